@@ -1,0 +1,12 @@
+//! The platform-free core of framemill: what runs when, and what is in memory.
+//!
+//! Games depend on the `framemill` crate, which re-exports this one beside a backend. Depend on
+//! this crate directly to write a backend.
+
+#![no_std]
+
+extern crate alloc;
+
+pub mod platform;
+
+mod sync;

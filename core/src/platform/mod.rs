@@ -1,0 +1,150 @@
+//! What a backend supplies: time, a way to sleep, a lock, and unwinding.
+//!
+//! A backend with one thread needs only a [`Clock`]. One with several implements [`Platform`].
+
+#![allow(unsafe_code)]
+
+mod lock;
+
+use alloc::boxed::Box;
+use core::any::Any;
+use core::cell::Cell;
+use core::time::Duration;
+
+pub use lock::RawLock;
+pub(crate) use lock::{Lock, SpinLock};
+
+/// A monotonic clock. Any `Fn() -> Duration` is one.
+pub trait Clock: Send + Sync + 'static {
+    /// The time since some fixed moment. It never goes back.
+    fn now(&self) -> Duration;
+}
+
+impl<F: Fn() -> Duration + Send + Sync + 'static> Clock for F {
+    fn now(&self) -> Duration {
+        self()
+    }
+}
+
+/// What a caught panic carried.
+pub type Panic = Box<dyn Any + Send>;
+
+/// The services a pool needs in order to use several threads.
+///
+/// # Safety
+///
+/// [`thread_word`](Self::thread_word) must keep the promise it states.
+pub unsafe trait Platform: Clock {
+    /// The address of the calling thread's word: a thread-local, or one per core on bare metal.
+    ///
+    /// It must be the same address on every call from one thread, stay valid for as long as that
+    /// thread can call a pool, and be used by no other thread and no interrupt meanwhile.
+    fn thread_word() -> *const ThreadWord
+    where
+        Self: Sized;
+
+    /// Makes a place for one thread to sleep.
+    fn parker(&self) -> Box<dyn Parker>;
+
+    /// Makes a lock for short sections off the frame path. The default spins, which is right only
+    /// where threads are not preempted.
+    fn lock(&self) -> Box<dyn RawLock> {
+        Box::new(SpinLock::default())
+    }
+
+    /// Calls `job` once and catches its panic. The default catches nothing, which suits targets
+    /// where a panic does not unwind; one that unwinds out of a stolen job then aborts.
+    fn catch(&self, job: &mut dyn FnMut()) -> Result<(), Panic> {
+        job();
+        Ok(())
+    }
+
+    /// Continues a panic that [`catch`](Self::catch) caught, perhaps on another thread.
+    fn resume(&self, _panic: Panic) -> ! {
+        panic!("a job panicked")
+    }
+}
+
+/// A place for one thread at a time to sleep, with a token so that no wake is lost.
+pub trait Parker: Send + Sync {
+    /// Blocks until the token is set, then clears it. May also return for no reason.
+    fn park(&self);
+
+    /// Sets the token. It is called on the frame path, so it must not allocate or block.
+    fn unpark(&self);
+}
+
+/// The word in which a pool remembers what the calling thread is doing.
+#[derive(Debug)]
+pub struct ThreadWord(pub(crate) Cell<*const ()>);
+
+impl ThreadWord {
+    /// The word of a thread that is in no pool.
+    pub const fn new() -> Self {
+        Self(Cell::new(core::ptr::null()))
+    }
+}
+
+impl Default for ThreadWord {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// [`Platform`] without its static function, so that a pool can hold any platform, or just a clock.
+pub(crate) trait Services: Send + Sync {
+    fn now(&self) -> Duration;
+    fn parker(&self) -> Box<dyn Parker>;
+    fn raw_lock(&self) -> Box<dyn RawLock>;
+    fn catch(&self, job: &mut dyn FnMut()) -> Result<(), Panic>;
+    fn resume(&self, panic: Panic) -> !;
+}
+
+impl<P: Platform> Services for P {
+    fn now(&self) -> Duration {
+        Clock::now(self)
+    }
+    fn parker(&self) -> Box<dyn Parker> {
+        Platform::parker(self)
+    }
+    fn raw_lock(&self) -> Box<dyn RawLock> {
+        self.lock()
+    }
+    fn catch(&self, job: &mut dyn FnMut()) -> Result<(), Panic> {
+        Platform::catch(self, job)
+    }
+    fn resume(&self, panic: Panic) -> ! {
+        Platform::resume(self, panic)
+    }
+}
+
+/// The services of a target that has only a clock.
+pub(crate) struct ClockOnly<C>(pub(crate) C);
+
+impl<C: Clock> Services for ClockOnly<C> {
+    fn now(&self) -> Duration {
+        self.0.now()
+    }
+    fn parker(&self) -> Box<dyn Parker> {
+        Box::new(NeverParks)
+    }
+    fn raw_lock(&self) -> Box<dyn RawLock> {
+        Box::new(SpinLock::default())
+    }
+    fn catch(&self, job: &mut dyn FnMut()) -> Result<(), Panic> {
+        job();
+        Ok(())
+    }
+    fn resume(&self, _panic: Panic) -> ! {
+        panic!("a job panicked")
+    }
+}
+
+struct NeverParks;
+
+impl Parker for NeverParks {
+    fn park(&self) {
+        crate::sync::spin_loop();
+    }
+    fn unpark(&self) {}
+}
