@@ -1,0 +1,191 @@
+//! Finding or installing toolchains and system programs.
+
+use crate::process::{read, run, which};
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The release taken from conda-forge: the oldest it has with a standard library for wasm32.
+const CONDA_RUST: &str = "1.96.0";
+
+pub(crate) const WASM: &str = "wasm32-unknown-unknown";
+
+/// Something this machine lacks and could not be given.
+#[derive(Debug)]
+pub(crate) struct Missing {
+    pub(crate) what: String,
+    pub(crate) mend: String,
+}
+
+impl std::fmt::Display for Missing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "needs {}: {}", self.what, self.mend)
+    }
+}
+
+impl std::error::Error for Missing {}
+
+/// A way to call cargo.
+pub(crate) enum Toolchain {
+    /// The one that built this program.
+    Current,
+    /// Another that rustup has.
+    Rustup(String),
+    /// One from conda-forge, in this folder.
+    Conda(PathBuf),
+}
+
+impl Toolchain {
+    /// A toolchain with the standard library of `target`.
+    pub(crate) fn with_target(target: &str) -> Result<Self> {
+        Self::with(target, ["target", "add", target], &format!("rust-std-{target}"))
+    }
+
+    /// A toolchain with the standard library's source, for `-Zbuild-std`.
+    pub(crate) fn with_source() -> Result<Self> {
+        Self::with("src/rust/library", ["component", "add", "rust-src"], "rust-src")
+    }
+
+    fn with(folder: &str, rustup: [&str; 3], package: &str) -> Result<Self> {
+        let has = |sysroot: &Path| sysroot.join("lib/rustlib").join(folder).is_dir();
+        let sysroot = PathBuf::from(read(Command::new("rustc").args(["--print", "sysroot"]))?);
+        let conda = conda_prefix(CONDA_RUST);
+        if has(&sysroot) {
+            return Ok(Self::Current);
+        }
+        if has(&conda) {
+            return Ok(Self::Conda(conda));
+        }
+        println!("setting up {package}");
+        if read(Command::new("rustup").args(rustup)).is_ok() && has(&sysroot) {
+            return Ok(Self::Current);
+        }
+        if conda_install(CONDA_RUST, &[package]) && has(&conda) {
+            return Ok(Self::Conda(conda));
+        }
+        Err(Missing { what: package.into(), mend: format!("rustup {}", rustup.join(" ")) }.into())
+    }
+
+    /// The release `version`, such as `1.95`.
+    pub(crate) fn release(version: &str) -> Result<Self> {
+        if read(Command::new("rustc").arg("-V"))?.starts_with(&format!("rustc {version}.")) {
+            return Ok(Self::Current);
+        }
+        let full = format!("{version}.0");
+        let install = ["toolchain", "install", &full, "--profile", "minimal", "--no-self-update"];
+        let rustup = |args: &[&str]| read(Command::new("rustup").args(args)).is_ok();
+        if rustup(&["run", &full, "rustc", "-V"]) || rustup(&install) {
+            return Ok(Self::Rustup(full));
+        }
+        if conda_prefix(&full).join("bin/cargo").is_file() || conda_install(&full, &[]) {
+            return Ok(Self::Conda(conda_prefix(&full)));
+        }
+        Err(Missing { what: format!("Rust {full}"), mend: format!("rustup install {full}") }.into())
+    }
+
+    /// Where this toolchain builds. Each has its own folder, so that none undoes another's work.
+    pub(crate) fn target_dir(&self) -> PathBuf {
+        match self {
+            Self::Current => crate::target_dir(),
+            Self::Rustup(name) => crate::target_dir().join(format!("rust-{name}")),
+            Self::Conda(prefix) => crate::target_dir().join(prefix.file_name().unwrap_or_default()),
+        }
+    }
+
+    /// `cargo` in the checkout, with arguments that are split at spaces.
+    pub(crate) fn cargo(&self, args: &str) -> Command {
+        let mut command = Command::new("cargo");
+        match self {
+            Self::Current => {}
+            Self::Rustup(name) => {
+                command = Command::new("rustup");
+                command.args(["run", name, "cargo"]);
+            }
+            Self::Conda(prefix) => {
+                let path = std::env::var_os("PATH").unwrap_or_default();
+                let dirs = std::iter::once(prefix.join("bin")).chain(std::env::split_paths(&path));
+                command = Command::new(prefix.join("bin/cargo"));
+                command.env("PATH", std::env::join_paths(dirs).unwrap_or(path));
+                // The cargo that started us points these at its own toolchain.
+                command.env_remove("CARGO").env_remove("LD_LIBRARY_PATH");
+            }
+        }
+        command.args(args.split_whitespace()).current_dir(crate::root());
+        command.env("CARGO_TARGET_DIR", self.target_dir());
+        command
+    }
+
+    /// As [`cargo`](Self::cargo), with `-Z` flags allowed.
+    pub(crate) fn unstable_cargo(&self, args: &str) -> Command {
+        let mut command = self.cargo(args);
+        command.env("RUSTC_BOOTSTRAP", "1");
+        command
+    }
+}
+
+/// The current toolchain's `cargo`, with arguments that are split at spaces.
+pub(crate) fn cargo(args: &str) -> Command {
+    Toolchain::Current.cargo(args)
+}
+
+/// This machine's target triple.
+pub(crate) fn host() -> Result<String> {
+    read(Command::new("rustc").args(["--print", "host-tuple"]))
+}
+
+/// Makes sure of a cargo subcommand that rustup ships as `component`.
+pub(crate) fn component(subcommand: &str, component: &str) -> Result<()> {
+    let works = || read(cargo(subcommand).arg("--version")).is_ok();
+    if works() || read(Command::new("rustup").args(["component", "add", component])).is_ok() {
+        return Ok(());
+    }
+    Err(Missing { what: component.into(), mend: format!("rustup component add {component}") }
+        .into())
+}
+
+/// Finds a program on `PATH`, installing its Debian package if we are root.
+pub(crate) fn program(name: &str, package: &str) -> Result<PathBuf> {
+    let is_root = || read(Command::new("id").arg("-u")).is_ok_and(|id| id == "0");
+    if which(name).is_none() && which("apt-get").is_some() && is_root() {
+        println!("setting up {package}");
+        let apt = |args: &[&str]| {
+            run(Command::new("apt-get")
+                .args(["-qq", "-o", "DPkg::Lock::Timeout=300"])
+                .args(args)
+                .env("DEBIAN_FRONTEND", "noninteractive"))
+        };
+        // A failed update may leave lists that are good enough.
+        let updated = apt(&["update"]);
+        if let Err(error) = apt(&["install", "-y", "--no-install-recommends", package]).and(updated)
+        {
+            eprintln!("{error:#}");
+        }
+    }
+    let mend = format!("sudo apt-get install {package}, or put it on PATH");
+    which(name).ok_or_else(|| Missing { what: name.into(), mend }.into())
+}
+
+fn conda_prefix(version: &str) -> PathBuf {
+    let cache = std::env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| std::env::home_dir().map(|home| home.join(".cache")))
+        .unwrap_or_else(crate::target_dir);
+    cache.join("framemill").join(format!("rust-{version}"))
+}
+
+/// Installs Rust `version` and more packages of that version. Returns whether it worked.
+fn conda_install(version: &str, packages: &[&str]) -> bool {
+    let prefix = conda_prefix(version);
+    let verb = if prefix.join("conda-meta").is_dir() { "install" } else { "create" };
+    let result = ["micromamba", "mamba", "conda"]
+        .into_iter()
+        .find_map(which)
+        .context("none of micromamba, mamba and conda is on PATH")
+        .and_then(|conda| {
+            run(Command::new(conda)
+                .args([verb, "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+                .arg(&prefix)
+                .args(["rust"].iter().chain(packages).map(|name| format!("{name}={version}"))))
+        });
+    result.inspect_err(|error| eprintln!("conda-forge: {error:#}")).is_ok()
+}

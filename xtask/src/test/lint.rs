@@ -1,0 +1,22 @@
+//! The `lint` leg.
+
+use super::Report;
+use crate::setup::{self, cargo};
+use anyhow::Result;
+
+pub(super) fn run(report: &mut Report) -> Result<()> {
+    setup::component("fmt", "rustfmt")?;
+    setup::component("clippy", "clippy")?;
+    report.command("rustfmt", &mut cargo("fmt --all --check"));
+    report.command(
+        "clippy",
+        &mut cargo("clippy -q --workspace --all-targets --all-features -- -D warnings"),
+    );
+    let published = "-p framemill -p framemill-core -p framemill-std";
+    report.command(
+        "rustdoc",
+        cargo(&format!("doc -q --no-deps --all-features {published}"))
+            .env("RUSTDOCFLAGS", "-D warnings"),
+    );
+    Ok(())
+}

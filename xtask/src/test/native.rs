@@ -1,0 +1,40 @@
+//! The `native` and `release` legs.
+
+use super::Report;
+use crate::setup::{self, cargo};
+use anyhow::Result;
+use std::path::Path;
+use std::process::Command;
+
+pub(super) const RUNNER: &str = "framemill-native-tests";
+
+/// Runs the runner that was built into `folder` once for each number of workers.
+pub(super) fn suite(report: &mut Report, folder: &Path, workers: &[usize], env: &[(&str, &str)]) {
+    for count in workers {
+        let mut runner = Command::new(folder.join(RUNNER));
+        runner.args(["--workers", &count.to_string()]).envs(env.iter().copied());
+        report.tests(&format!("{count} workers"), runner.current_dir(crate::root()));
+    }
+}
+
+pub(super) fn debug(report: &mut Report) -> Result<()> {
+    // Our packs are checked against these, and theirs against our reader.
+    for tool in ["zip", "unzip", "python3"] {
+        setup::program(tool, tool)?;
+    }
+    // Selecting the same packages and features as `cargo test` below lets the two share a build.
+    let build = "build -q --workspace --all-features --all-targets";
+    if report.command("build", &mut cargo(build)).is_some() {
+        suite(report, &crate::target_dir().join("debug"), &[0, 1, 2, 7, 32], &[]);
+        report.tests("cargo test", &mut cargo("test --workspace --all-features --no-fail-fast"));
+    }
+    Ok(())
+}
+
+pub(super) fn release(report: &mut Report) -> Result<()> {
+    let folder = crate::target_dir().join("release");
+    if report.command("build", &mut cargo(&format!("build -q --release -p {RUNNER}"))).is_some() {
+        suite(report, &folder, &[0, 1, 7], &[]);
+    }
+    Ok(())
+}
