@@ -6,7 +6,10 @@
 #![no_std]
 
 extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
 
+pub mod assets;
 pub mod platform;
 
 mod sync;

@@ -1,0 +1,273 @@
+//! One read, on its way through a source.
+
+use crate::assets::{AssetPath, Bytes, ErrorKind, SourceError};
+use crate::sync::{Arc, AtomicBool, AtomicUsize, Ordering::Relaxed};
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+use core::ops::Range;
+
+/// Whoever started a read: a manager, or a future of [`Mounts`](super::Mounts).
+pub(crate) trait Sink: Send + Sync {
+    /// Asks that the read may hold `total` bytes.
+    fn reserve(&self, read: u32, total: u64) -> bool;
+    fn answer(&self, answers: &mut dyn Iterator<Item = Answer>);
+}
+
+/// What a read and its starter both see while it is in flight.
+pub(crate) struct Signal {
+    pub(crate) id: u32,
+    sink: Arc<dyn Sink>,
+    /// Written by the starter.
+    cancelled: AtomicBool,
+    /// Written by the source.
+    received: AtomicUsize,
+}
+
+impl Signal {
+    pub(crate) fn new(id: u32, sink: Arc<dyn Sink>) -> Arc<Self> {
+        let (cancelled, received) = (AtomicBool::new(false), AtomicUsize::new(0));
+        Arc::new(Self { id, sink, cancelled, received })
+    }
+
+    pub(crate) fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    pub(crate) fn received(&self) -> u64 {
+        self.received.load(Relaxed) as u64
+    }
+}
+
+/// The bytes of a read, or the work that will make them.
+pub(crate) enum Payload {
+    Ready(Bytes),
+    Deferred(Box<dyn FnOnce() -> Result<Bytes, SourceError> + Send>),
+}
+
+impl Payload {
+    pub(crate) fn into_bytes(self) -> Result<Bytes, SourceError> {
+        match self {
+            Self::Ready(bytes) => Ok(bytes),
+            Self::Deferred(work) => work(),
+        }
+    }
+}
+
+/// How a read ended.
+pub(crate) struct Answer {
+    pub(crate) id: u32,
+    /// The bytes, and how many to charge for them.
+    pub(crate) result: Result<(Payload, u64), SourceError>,
+    /// The reservation that was refused, which overrides `result`.
+    pub(crate) refused: Option<u64>,
+    pub(crate) found_as: Option<AssetPath>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ReadPolicy {
+    pub(crate) max_size: u64,
+    pub(crate) strict_names: bool,
+}
+
+/// A request for a file or a range of it, which a [`Source`](super::Source) must finish.
+///
+/// A source finds the length, [reserves](Self::reserve) it, and only then allocates. When a method
+/// here returns an error, stop and pass that error to [`finish`](Self::finish). Dropping a read
+/// fails it.
+pub struct Read {
+    /// `None` once answered.
+    signal: Option<Arc<Signal>>,
+    path: AssetPath,
+    /// Where the mount's prefix ends in `path`.
+    offset: usize,
+    range: Option<Range<u64>>,
+    policy: ReadPolicy,
+    granted: u64,
+    refused: Option<u64>,
+    found_as: Option<AssetPath>,
+}
+
+impl Read {
+    pub(crate) fn new(
+        signal: Arc<Signal>,
+        path: AssetPath,
+        offset: usize,
+        range: Option<Range<u64>>,
+        policy: ReadPolicy,
+        granted: u64,
+    ) -> Self {
+        let signal = Some(signal);
+        Self { signal, path, offset, range, policy, granted, refused: None, found_as: None }
+    }
+
+    /// The file's canonical path, relative to the source's root.
+    pub fn path(&self) -> &str {
+        &self.path[self.offset..]
+    }
+
+    /// The bytes asked for, or `None` for the whole file. The range may end beyond the file.
+    pub fn range(&self) -> Option<Range<u64>> {
+        self.range.clone()
+    }
+
+    /// The bytes to deliver from a file of `file_len` bytes.
+    ///
+    /// # Errors
+    ///
+    /// If the range starts beyond the file.
+    pub fn span(&self, file_len: u64) -> Result<Range<u64>, SourceError> {
+        match self.range {
+            None => Ok(0..file_len),
+            Some(Range { start, end }) if start <= file_len => {
+                Ok(start..end.clamp(start, file_len))
+            }
+            Some(Range { start, .. }) => Err(SourceError::new(
+                ErrorKind::Io,
+                format!("the range starts at byte {start} of a file of {file_len}"),
+            )),
+        }
+    }
+
+    /// Charges `total` bytes, counting earlier calls, before the source allocates them. It never
+    /// blocks. A source that does not know the length calls it again as data arrives.
+    ///
+    /// # Errors
+    ///
+    /// If `total` is over the file size limit, the read was cancelled, or the budget has no room
+    /// yet. In the last case the manager makes room and starts the read again.
+    pub fn reserve(&mut self, total: u64) -> Result<(), SourceError> {
+        let limit = self.policy.max_size;
+        if total > limit {
+            let message = format!("{total} bytes is over the file size limit of {limit}");
+            return Err(SourceError::new(ErrorKind::TooLarge, message));
+        }
+        if self.is_cancelled() {
+            return Err(SourceError::new(ErrorKind::Cancelled, "the read was cancelled"));
+        }
+        if total > self.granted {
+            if !self.signal.as_ref().is_some_and(|signal| signal.sink.reserve(signal.id, total)) {
+                // A file that keeps outgrowing its reservation must not restart once a chunk.
+                let growing = self.signal.as_ref().is_some_and(|signal| signal.received() > 0);
+                self.refused = Some(if growing { limit.min(total + total / 4) } else { total });
+                return Err(SourceError::new(ErrorKind::Cancelled, "the read must wait for room"));
+            }
+            self.granted = total;
+        }
+        Ok(())
+    }
+
+    /// Reports the bytes received so far. A read whose count grows does not time out.
+    pub fn progress(&self, received: u64) {
+        if let Some(signal) = &self.signal {
+            signal.received.store(usize::try_from(received).unwrap_or(usize::MAX), Relaxed);
+        }
+    }
+
+    /// Whether nobody waits for the read any more. Drop it then, to free its slot.
+    pub fn is_cancelled(&self) -> bool {
+        self.signal.as_ref().is_none_or(|signal| signal.cancelled.load(Relaxed))
+    }
+
+    /// Reports that the file's real path, relative to the source's root, is `actual`, which
+    /// differs by letter case or Unicode form. The manager warns once.
+    ///
+    /// # Errors
+    ///
+    /// Under strict names.
+    pub fn found_as(&mut self, actual: &str) -> Result<(), SourceError> {
+        if actual == self.path() {
+            return Ok(());
+        }
+        let actual = String::from(&self.path[..self.offset]) + actual;
+        if self.policy.strict_names {
+            let message = format!("the file is named {actual:?}, and names are strict");
+            return Err(SourceError::new(ErrorKind::InvalidName, message));
+        }
+        self.found_as = Some(AssetPath::unchecked(&actual));
+        Ok(())
+    }
+
+    /// Whether [`found_as`](Self::found_as) would fail. A source on a file system that ignores
+    /// case checks the spelling when this is set.
+    pub fn has_strict_names(&self) -> bool {
+        self.policy.strict_names
+    }
+
+    /// Ends the read with the bytes asked for, reserving them if the source has not.
+    pub fn finish(self, result: Result<Bytes, SourceError>) {
+        self.send(result.map(with_length));
+    }
+
+    /// Ends several reads at the cost of one.
+    pub fn finish_all(reads: impl IntoIterator<Item = (Self, Result<Bytes, SourceError>)>) {
+        let mut sink: Option<Arc<dyn Sink>> = None;
+        let reads = reads.into_iter();
+        let mut answers = Vec::with_capacity(reads.size_hint().0);
+        for (mut read, result) in reads {
+            let Some((signal, answer)) = read.answer(result.map(with_length)) else { continue };
+            if sink.as_ref().is_none_or(|sink| !Arc::ptr_eq(sink, &signal.sink))
+                && let Some(sink) = sink.replace(signal.sink.clone())
+            {
+                sink.answer(&mut answers.drain(..));
+            }
+            answers.push(answer);
+        }
+        if let Some(sink) = sink {
+            sink.answer(&mut answers.into_iter());
+        }
+    }
+
+    /// Ends the read with `work` that makes its `len` bytes, such as inflating or verifying a
+    /// checksum. That runs later in a background job, so it cannot hitch a frame.
+    pub fn finish_in_job(
+        self,
+        len: u64,
+        work: impl FnOnce() -> Result<Bytes, SourceError> + Send + 'static,
+    ) {
+        self.send(Ok((Payload::Deferred(Box::new(work)), len)));
+    }
+
+    pub(crate) fn send(mut self, result: Result<(Payload, u64), SourceError>) {
+        self.reply(result);
+    }
+
+    fn reply(&mut self, result: Result<(Payload, u64), SourceError>) {
+        if let Some((signal, answer)) = self.answer(result) {
+            signal.sink.answer(&mut core::iter::once(answer));
+        }
+    }
+
+    fn answer(
+        &mut self,
+        result: Result<(Payload, u64), SourceError>,
+    ) -> Option<(Arc<Signal>, Answer)> {
+        let result = result.and_then(|(payload, len)| self.reserve(len).map(|()| (payload, len)));
+        let signal = self.signal.take()?;
+        let refused = self.refused.filter(|_| result.is_err());
+        let answer = Answer { id: signal.id, result, refused, found_as: self.found_as.take() };
+        Some((signal, answer))
+    }
+}
+
+fn with_length(bytes: Bytes) -> (Payload, u64) {
+    let len = bytes.len() as u64;
+    (Payload::Ready(bytes), len)
+}
+
+impl Drop for Read {
+    fn drop(&mut self) {
+        if self.signal.is_some() {
+            self.reply(Err(SourceError::new(ErrorKind::Io, "the source dropped the read")));
+        }
+    }
+}
+
+impl fmt::Debug for Read {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut debug = f.debug_struct("Read");
+        debug.field("path", &self.path()).field("range", &self.range).finish_non_exhaustive()
+    }
+}
