@@ -2,4 +2,7 @@
 
 #![no_std]
 
-pub use framemill_core::platform;
+pub use framemill_core::jobs::Pool;
+pub use framemill_core::{graph, jobs, platform, trace};
+#[cfg(all(feature = "backend", not(target_family = "wasm")))]
+pub use framemill_std::{Pinning, PoolBuilder, StartError, pool};

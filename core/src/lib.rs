@@ -10,6 +10,9 @@ extern crate alloc;
 extern crate std;
 
 pub mod assets;
+pub mod graph;
+pub mod jobs;
 pub mod platform;
+pub mod trace;
 
 mod sync;

@@ -63,6 +63,13 @@ pub unsafe trait Platform: Clock {
     fn resume(&self, _panic: Panic) -> ! {
         panic!("a job panicked")
     }
+
+    /// Passes the calling thread's name, if it has one, to `receive`, for traces.
+    fn thread_name(&self, _receive: &mut dyn FnMut(&str)) {}
+
+    /// Called when the pool is dropped, after its workers have been told to stop. A backend joins
+    /// its threads here, except the current one: a pool may be dropped by its own job.
+    fn join_threads(&self) {}
 }
 
 /// A place for one thread at a time to sleep, with a token so that no wake is lost.
@@ -98,6 +105,8 @@ pub(crate) trait Services: Send + Sync {
     fn raw_lock(&self) -> Box<dyn RawLock>;
     fn catch(&self, job: &mut dyn FnMut()) -> Result<(), Panic>;
     fn resume(&self, panic: Panic) -> !;
+    fn thread_name(&self, _receive: &mut dyn FnMut(&str)) {}
+    fn join_threads(&self) {}
 }
 
 impl<P: Platform> Services for P {
@@ -115,6 +124,12 @@ impl<P: Platform> Services for P {
     }
     fn resume(&self, panic: Panic) -> ! {
         Platform::resume(self, panic)
+    }
+    fn thread_name(&self, receive: &mut dyn FnMut(&str)) {
+        Platform::thread_name(self, receive);
+    }
+    fn join_threads(&self) {
+        Platform::join_threads(self);
     }
 }
 

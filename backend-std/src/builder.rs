@@ -1,0 +1,174 @@
+//! Starting a pool's threads.
+
+use crate::pinning::{Pinning, Pins};
+use crate::platform::{Native, Threads};
+use framemill_core::jobs::{Config, Pool, TooManyWorkers};
+use std::sync::{Arc, PoisonError, mpsc};
+use std::{fmt, io, thread};
+
+type Hook = Arc<dyn Fn(usize) + Send + Sync>;
+
+/// A pool with a worker for each core but the caller's. If the system will not start them, it logs a
+/// warning and gives a pool with none; use [`PoolBuilder`] to get the error instead.
+pub fn pool() -> Pool {
+    PoolBuilder::new().build().unwrap_or_else(|error| {
+        log::warn!("{error}; continuing with no workers");
+        PoolBuilder::new().workers(0).build().expect("a pool with no workers starts no thread")
+    })
+}
+
+/// Sets up a [`Pool`] and its worker threads.
+///
+/// ```
+/// # use framemill_std::PoolBuilder;
+/// let pool = PoolBuilder::new().workers(3).name("jobs").stack_size(1 << 20).build()?;
+/// assert_eq!(pool.workers(), 3);
+/// # Ok::<(), framemill_std::StartError>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct PoolBuilder {
+    workers: Option<usize>,
+    name: Option<String>,
+    stack_size: Option<usize>,
+    pin: bool,
+    on_start: Option<Hook>,
+    on_stop: Option<Hook>,
+    config: Config,
+}
+
+/// Why a pool could not be started. No thread is left running.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// More threads were asked for than a pool can track.
+    #[error(transparent)]
+    TooManyWorkers(#[from] TooManyWorkers),
+    /// A worker did not start.
+    #[error("could not start worker {worker}: {cause}")]
+    #[non_exhaustive]
+    Thread {
+        /// Its number, from zero.
+        worker: usize,
+        /// What the system said.
+        cause: io::Error,
+    },
+}
+
+impl PoolBuilder {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How many threads to start; by default one fewer than the machine can run at once, because the
+    /// caller works too. Zero is allowed.
+    pub fn workers(mut self, workers: usize) -> Self {
+        self.workers = Some(workers);
+        self
+    }
+
+    /// Names the threads `name-0`, `name-1` and so on; `framemill` by default.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// The size of each worker's stack in bytes; the standard library's default otherwise.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.stack_size = Some(bytes);
+        self
+    }
+
+    /// Pins each worker to a core of its own, among those that the calling thread may use. The first
+    /// is left for the caller, which is never pinned, and workers beyond the cores stay unpinned.
+    /// [`build_with_report`](Self::build_with_report) says what the system granted.
+    ///
+    /// It is off by default, because a thread started from a pinned one inherits its single core: a
+    /// library that starts its own pool on first use inside a job would get one thread.
+    #[cfg(feature = "pin")]
+    pub fn pin(mut self, pin: bool) -> Self {
+        self.pin = pin;
+        self
+    }
+
+    /// Runs `hook` with the worker's number on each worker, before the pool is returned.
+    pub fn on_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.on_start = Some(Arc::new(hook));
+        self
+    }
+
+    /// Runs `hook` with the worker's number on each worker, after its last job.
+    pub fn on_stop(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.on_stop = Some(Arc::new(hook));
+        self
+    }
+
+    /// Sets what is the same on every backend: capacities, spin time, lent threads and the seed.
+    pub fn config(mut self, config: Config) -> Self {
+        self.config = config;
+        self
+    }
+
+    /// Starts the workers.
+    ///
+    /// # Errors
+    /// If there are more than 1,000 threads in all, or one does not start.
+    pub fn build(self) -> Result<Pool, StartError> {
+        self.build_with_report().map(|(pool, _)| pool)
+    }
+
+    /// Starts the workers, and says where each was pinned.
+    ///
+    /// # Errors
+    /// As [`build`](Self::build). A core that is refused is no error.
+    pub fn build_with_report(self) -> Result<(Pool, Pinning), StartError> {
+        let spare_cores = || thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+        let workers = self.workers.unwrap_or_else(spare_cores);
+        let threads = Threads::default();
+        let pool = Pool::new(Native::new(threads.clone()), workers, self.config.clone())?;
+        let pins = if self.pin { Pins::allowed() } else { Pins::default() };
+        let mut cores = Vec::new();
+        for (index, worker) in (0..workers).map_while(|index| Some((index, pool.worker()?))) {
+            let (started, report) = mpsc::channel();
+            let (pin, on_start, on_stop) =
+                (pins.for_worker(index), self.on_start.clone(), self.on_stop.clone());
+            let failed = |cause| StartError::Thread { worker: index, cause };
+            let thread = self.thread(index).and_then(|thread| {
+                thread.spawn(move || {
+                    let core = pin.apply();
+                    on_start.inspect(|hook| hook(index));
+                    // The builder listens for as long as it has not failed.
+                    let _ = started.send(core);
+                    worker.run();
+                    on_stop.inspect(|hook| hook(index));
+                })
+            });
+            threads.lock().unwrap_or_else(PoisonError::into_inner).push(thread.map_err(failed)?);
+            let hook_panicked = |_| failed(io::Error::other("its start hook panicked"));
+            cores.push(report.recv().map_err(hook_panicked)?);
+        }
+        Ok((pool, Pinning::new(cores)))
+    }
+
+    fn thread(&self, index: usize) -> io::Result<thread::Builder> {
+        let name = self.name.as_deref().unwrap_or("framemill");
+        if name.contains('\0') {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "its name contains a NUL"));
+        }
+        let thread = thread::Builder::new().name(format!("{name}-{index}"));
+        Ok(self.stack_size.into_iter().fold(thread, thread::Builder::stack_size))
+    }
+}
+
+impl fmt::Debug for PoolBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PoolBuilder")
+            .field("workers", &self.workers)
+            .field("name", &self.name)
+            .field("stack_size", &self.stack_size)
+            .field("pin", &self.pin)
+            .field("config", &self.config)
+            .finish_non_exhaustive()
+    }
+}

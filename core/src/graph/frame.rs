@@ -1,0 +1,112 @@
+//! The loans for one run.
+
+#![allow(unsafe_code)]
+
+use super::access::Level;
+use super::{FrameError, Graph, Key, NodeId};
+use crate::jobs::Pool;
+
+/// One run of a [`Graph`], being set up. It holds what it is lent until [`run`](Self::run) returns.
+#[derive(Debug)]
+#[must_use = "a frame does nothing until it is run"]
+pub struct Frame<'a> {
+    graph: &'a mut Graph,
+    foreign_id: bool,
+    measure: bool,
+}
+
+impl Graph {
+    /// Starts a frame with nothing lent and every node switched on.
+    #[inline]
+    pub fn frame(&mut self) -> Frame<'_> {
+        self.loans.clear();
+        while let Some(node) = self.skipped.pop() {
+            self.bodies[node as usize].skipped = false;
+        }
+        Frame { graph: self, foreign_id: false, measure: false }
+    }
+}
+
+impl<'a> Frame<'a> {
+    /// Lends `data` for nodes to read and write as `key`.
+    #[inline]
+    pub fn lend<T: ?Sized>(self, key: Key<T>, data: &'a mut T) -> Self {
+        self.loan(key, data, Level::Exclusive)
+    }
+
+    /// Lends `data` for nodes only to read as `key`.
+    #[inline]
+    pub fn share<T: ?Sized>(self, key: Key<T>, data: &'a T) -> Self {
+        self.loan(key, core::ptr::from_ref(data).cast_mut(), Level::Shared)
+    }
+
+    #[inline]
+    fn loan<T: ?Sized>(mut self, key: Key<T>, data: *mut T, level: Level) -> Self {
+        if key.used(level).is_of(self.graph.id, &self.graph.keys) {
+            self.graph.loans.set(key, data, level);
+        } else {
+            self.foreign_id = true;
+        }
+        self
+    }
+
+    /// Switches `node` on or off for this frame. While off it needs no loans, and the nodes around it
+    /// keep their order.
+    pub fn enable(mut self, node: NodeId, on: bool) -> Self {
+        let graph = &mut *self.graph;
+        if node.graph != graph.id || node.index as usize >= graph.names.len() {
+            self.foreign_id = true;
+        } else if core::mem::replace(&mut graph.bodies[node.index as usize].skipped, !on) == on {
+            match on {
+                true => graph.skipped.retain(|&skipped| skipped != node.index),
+                false => graph.skipped.push(node.index),
+            }
+        }
+        self
+    }
+
+    /// Whether to time this frame's nodes for [`Graph::profile`], at two clock reads a node and loop.
+    pub fn measure(mut self, measure: bool) -> Self {
+        self.measure = measure;
+        self
+    }
+
+    /// Runs every node, with this thread taking part, and returns when all are done.
+    ///
+    /// # Errors
+    /// Before any node starts, if a loan is missing or an id is another graph's.
+    ///
+    /// # Panics
+    /// If a node does, once the running nodes have ended. Its dependents do not run, other nodes may
+    /// or may not, and the graph can be run again.
+    pub fn run(self, pool: &Pool) -> Result<(), FrameError> {
+        self.check()?;
+        self.graph.measured_frames += u32::from(self.measure);
+        // SAFETY: the loans have been checked, and each borrows for `'a`, which outlasts this call.
+        unsafe { self.graph.run(pool, self.measure) };
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), FrameError> {
+        if self.foreign_id {
+            return Err(FrameError::ForeignId);
+        }
+        let graph = &*self.graph;
+        for (index, key) in graph.keys.iter().enumerate() {
+            let lent = graph.loans.level(index);
+            let short = |&&(node, level): &&(u32, Level)| {
+                level > lent && !graph.bodies[node as usize].skipped
+            };
+            if key.needed > lent
+                && let Some(&(node, _)) = key.receivers.iter().find(short)
+            {
+                let (node, key) = (graph.names[node as usize].clone(), key.name.clone());
+                return Err(match lent {
+                    Level::None => FrameError::NotLent { node, key },
+                    _ => FrameError::OnlyShared { node, key },
+                });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! The frame graph: named steps and the order between them, checked once and run every frame.
+//!
+//! The graph stores no game data. Nodes declare the [`Key`]s they read and write, each run borrows
+//! the data behind them, and nodes get plain references. Two nodes that could race are a build error.
+//!
+//! ```
+//! # use framemill_core::{graph::Graph, jobs::{Config, Pool}};
+//! # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+//! let mut graph = Graph::builder();
+//! let positions = graph.key::<[f32]>("positions");
+//! let screen = graph.key::<String>("screen");
+//!
+//! graph.node("physics").run(positions.write(), |pool, positions| {
+//!     pool.for_each(positions, 1024, |x| *x += 1.0);
+//! });
+//! graph.node("render").after("physics").run_on_caller(
+//!     (positions.read(), screen.write()),
+//!     |_, (positions, screen)| *screen = format!("{positions:?}"),
+//! );
+//! let mut graph = graph.build()?;
+//!
+//! let (mut world, mut text) = (vec![0.0, 2.0], String::new());
+//! graph.frame().lend(positions, &mut world).lend(screen, &mut text).run(&pool)?;
+//! assert_eq!(text, "[1.0, 3.0]");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod access;
+mod builder;
+mod conflicts;
+mod dot;
+mod edges;
+mod error;
+mod frame;
+#[cfg(all(test, loom))]
+mod loom_models;
+mod plan;
+mod profile;
+mod ready;
+mod run;
+
+pub use access::{Access, Key, Read, SendAccess, Write};
+pub use builder::{Dependency, GraphBuilder, NodeBuilder};
+pub use error::{BuildError, Fault, FrameError};
+pub use frame::Frame;
+pub use profile::Profile;
+
+use access::{KeyInfo, Loans};
+use alloc::{string::String, vec::Vec};
+use core::fmt;
+use edges::Edges;
+use plan::Plan;
+use run::Body;
+
+/// Names a node of one graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NodeId {
+    graph: u32,
+    index: u32,
+}
+
+/// A checked plan for a frame; see the [module](self).
+///
+/// It may hold closures that are bound to the calling thread, so it stays on the thread that built it.
+pub struct Graph {
+    id: u32,
+    names: Vec<String>,
+    keys: Vec<KeyInfo>,
+    /// As declared. The plan has more when it runs by levels.
+    edges: Edges,
+    /// An order that respects the edges.
+    order: Vec<u32>,
+    plan: Plan,
+    bodies: Vec<Body>,
+    loans: Loans,
+    /// The nodes that the current frame has switched off.
+    skipped: Vec<u32>,
+    measured_frames: u32,
+}
+
+impl Graph {
+    /// Starts an empty graph.
+    pub fn builder() -> GraphBuilder {
+        GraphBuilder::default()
+    }
+
+    /// The node with this name. It searches, so keep the id.
+    pub fn node(&self, name: &str) -> Option<NodeId> {
+        let index = self.names.iter().position(|node| node == name)?;
+        Some(NodeId { graph: self.id, index: index as u32 })
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph").field("nodes", &self.names).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,99 @@
+//! The nodes that may start: lock-free stacks, linked through a table made at build.
+//!
+//! A node is pushed at most once a run, so nothing overflows, and a pop cannot mistake a node that
+//! has come back for one that never left.
+
+use crate::sync::{AtomicU32, CachePadded, Ordering};
+use alloc::vec::Vec;
+
+/// Threads push to a stack of their own, so that no line is written for every node.
+const STACKS: usize = if cfg!(loom) { 2 } else { 8 };
+const END: u32 = u32::MAX;
+
+pub(super) struct Ready {
+    tops: [CachePadded<AtomicU32>; STACKS],
+    /// The nodes that only the caller may run.
+    caller_top: CachePadded<AtomicU32>,
+    below: Vec<AtomicU32>,
+}
+
+/// Nodes linked together to be pushed at once. They will be popped in the order they were added.
+#[derive(Default)]
+pub(super) struct Chain {
+    first: u32,
+    last: u32,
+    pub(super) len: usize,
+}
+
+impl Ready {
+    pub(super) fn new(nodes: usize) -> Self {
+        let empty = || CachePadded::new(AtomicU32::new(END));
+        let below = (0..nodes).map(|_| AtomicU32::new(END)).collect();
+        Self { tops: core::array::from_fn(|_| empty()), caller_top: empty(), below }
+    }
+
+    #[inline]
+    pub(super) fn link(&self, chain: &mut Chain, node: u32) {
+        match chain.len {
+            0 => chain.first = node,
+            _ => self.below[chain.last as usize].store(node, Ordering::Relaxed),
+        }
+        chain.last = node;
+        chain.len += 1;
+    }
+
+    pub(super) fn push(&self, seat: usize, chain: &Chain) {
+        self.push_on(&self.tops[seat % STACKS], chain);
+    }
+
+    pub(super) fn push_for_caller(&self, chain: &Chain) {
+        self.push_on(&self.caller_top, chain);
+    }
+
+    fn push_on(&self, top: &AtomicU32, chain: &Chain) {
+        let on_top = |old| {
+            self.below[chain.last as usize].store(old, Ordering::Relaxed);
+            Some(chain.first)
+        };
+        // Release: whoever pops a node sees the links, and the work of its inputs.
+        let _ = top.fetch_update(Ordering::Release, Ordering::Relaxed, on_top);
+    }
+
+    /// Takes from the stack of `seat`, or else from another.
+    #[inline]
+    pub(super) fn pop(&self, seat: usize) -> Option<u32> {
+        (0..STACKS).find_map(|step| self.pop_from(&self.tops[(seat ^ step) % STACKS]))
+    }
+
+    #[inline]
+    pub(super) fn pop_for_caller(&self) -> Option<u32> {
+        self.pop_from(&self.caller_top)
+    }
+
+    #[inline]
+    fn pop_from(&self, top: &AtomicU32) -> Option<u32> {
+        let next = |node| (node != END).then(|| self.below[node as usize].load(Ordering::Relaxed));
+        top.fetch_update(Ordering::Acquire, Ordering::Acquire, next).ok()
+    }
+
+    /// How many nodes any thread may take, counting no more than three in each stack.
+    pub(super) fn unclaimed(&self) -> usize {
+        let depth = |top: &CachePadded<AtomicU32>| {
+            let node = |link: &AtomicU32| Some(link.load(Ordering::Relaxed)).filter(|&n| n != END);
+            core::iter::successors(node(top), |&n| node(&self.below[n as usize])).take(3).count()
+        };
+        self.tops.iter().map(depth).sum()
+    }
+
+    #[inline]
+    pub(super) fn has_caller_node(&self) -> bool {
+        self.caller_top.load(Ordering::Relaxed) != END
+    }
+
+    /// Forgets every ready node.
+    pub(super) fn discard(&self) {
+        for top in self.tops.iter().chain([&self.caller_top]) {
+            top.swap(END, Ordering::Relaxed);
+        }
+    }
+}

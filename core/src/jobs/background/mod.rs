@@ -1,0 +1,233 @@
+//! Background work: `'static` jobs that wait in a priority queue, and run under a cap.
+
+mod job;
+mod lane;
+
+pub use job::{Cancelled, Job};
+pub(crate) use lane::Lane;
+
+use super::Pool;
+use crate::platform::{Lock, Panic, Parker};
+use alloc::boxed::Box;
+use core::fmt;
+use core::ops::ControlFlow;
+use core::time::Duration;
+use job::{Entry, Outcome};
+use lane::{Key, Steps};
+
+/// A background job was not queued. It holds the closure, to try again or to run.
+pub struct Refused<F> {
+    job: F,
+    closed: bool,
+}
+
+impl<F> Refused<F> {
+    /// Whether the pool has been dropped. Otherwise its background queue was full.
+    pub fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    /// The closure.
+    pub fn into_inner(self) -> F {
+        self.job
+    }
+}
+
+impl<F> fmt::Display for Refused<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.closed {
+            "the background job was refused because its pool has been dropped"
+        } else {
+            "the background queue is full: try later, or raise `Config::background_capacity`"
+        })
+    }
+}
+
+impl<F> fmt::Debug for Refused<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Refused").field("closed", &self.closed).finish_non_exhaustive()
+    }
+}
+
+impl<F> core::error::Error for Refused<F> {}
+
+impl Pool {
+    /// Queues work that may take many frames. Higher priorities start first, and equal ones in the
+    /// order they came. With no workers it runs in [`pump`](Self::pump) or [`Job::wait`].
+    ///
+    /// ```
+    /// # use framemill_core::jobs::{Config, Pool};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let bake = pool.spawn(0, |pool| pool.reduce(0..100, 10, |r| r.len(), |a, b| a + b))?;
+    /// assert_eq!(bake.wait()?, 100);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the background queue is full.
+    pub fn spawn<T, F>(&self, priority: i32, job: F) -> Result<Job<T>, Refused<F>>
+    where
+        F: FnOnce(&Pool) -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.submit(priority, job, |job| {
+            let mut job = Some(job);
+            move |pool: &Pool| ControlFlow::Break(job.take().expect("it has one step")(pool))
+        })
+    }
+
+    /// Queues work that runs in steps: `step` is called until it returns `Break`. Between steps its
+    /// thread can turn to the frame or to a higher priority, and cancellation takes effect.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::{Config, Pool};
+    /// # use core::{ops::ControlFlow, time::Duration};
+    /// # let pool = Pool::single_threaded(|| Duration::ZERO, Config::new());
+    /// let mut rows = 0;
+    /// let job = pool.spawn_steps(0, move |_| {
+    ///     rows += 1;
+    ///     if rows < 64 { ControlFlow::Continue(()) } else { ControlFlow::Break(rows) }
+    /// })?;
+    /// while !job.is_finished() {
+    ///     pool.pump(Duration::from_millis(2)); // once a frame
+    /// }
+    /// assert_eq!(job.wait()?, 64);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the background queue is full.
+    pub fn spawn_steps<T, F>(&self, priority: i32, step: F) -> Result<Job<T>, Refused<F>>
+    where
+        F: FnMut(&Pool) -> ControlFlow<T> + Send + 'static,
+        T: Send + 'static,
+    {
+        self.submit(priority, step, |step| step)
+    }
+
+    /// Runs background steps on this thread, whatever the cap, until none is queued or `allowance`
+    /// has passed, and returns how many. It runs one even with no allowance, and cannot cut one short.
+    pub fn pump(&self, allowance: Duration) -> usize {
+        let began = self.now();
+        let mut steps = 0;
+        while self.run_next_step() {
+            steps += 1;
+            if self.now().saturating_sub(began) >= allowance {
+                break;
+            }
+        }
+        steps
+    }
+
+    fn submit<T, F, S>(
+        &self,
+        priority: i32,
+        job: F,
+        into_steps: impl FnOnce(F) -> S,
+    ) -> Result<Job<T>, Refused<F>>
+    where
+        S: FnMut(&Pool) -> ControlFlow<T> + Send + 'static,
+        T: Send + 'static,
+    {
+        let outcome = Outcome::new(self);
+        let entry = |job| Entry::boxed(into_steps(job), outcome.clone());
+        let key = self.shared.lane.push(priority, job, entry)?;
+        self.wake_for_background();
+        Ok(Job::new(self.view(), key, outcome))
+    }
+
+    /// Runs one step of the most urgent job, if there is one.
+    pub(crate) fn run_next_step(&self) -> bool {
+        let next = self.shared.lane.pop();
+        next.map(|(key, job)| self.run_steps(key, job)).is_some()
+    }
+
+    /// Runs one step, or all that remain once somebody is blocked on the job.
+    fn run_steps(&self, key: Key, job: Box<dyn Steps>) {
+        let mut next = Some(job);
+        while let Some(mut job) = next {
+            let _span = self.trace().span_of("job", "background job");
+            let more = self.with_context(|cx| match cx {
+                Some(cx) => cx.in_background(|| job.step(self)),
+                None => job.step(self),
+            });
+            next = if more { self.shared.lane.put_back(key, job) } else { return };
+        }
+        // A worker will look at the queue again, but a thread that pumped may not.
+        if !self.is_in_job() {
+            self.wake_for_background();
+        }
+    }
+}
+
+/// Submits background jobs to a pool without keeping its threads alive; see [`Pool::spawner`].
+#[derive(Debug)]
+pub struct Spawner(Pool);
+
+impl Spawner {
+    pub(super) fn new(view: Pool) -> Self {
+        Self(view)
+    }
+
+    /// As [`Pool::spawn`].
+    ///
+    /// # Errors
+    /// If the background queue is full, or the pool has been dropped.
+    pub fn spawn<T, F>(&self, priority: i32, job: F) -> Result<Job<T>, Refused<F>>
+    where
+        F: FnOnce(&Pool) -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.0.spawn(priority, job)
+    }
+
+    /// As [`Pool::spawn_steps`].
+    ///
+    /// # Errors
+    /// If the background queue is full, or the pool has been dropped.
+    pub fn spawn_steps<T, F>(&self, priority: i32, step: F) -> Result<Job<T>, Refused<F>>
+    where
+        F: FnMut(&Pool) -> ControlFlow<T> + Send + 'static,
+        T: Send + 'static,
+    {
+        self.0.spawn_steps(priority, step)
+    }
+
+    pub(crate) fn pump(&self, allowance: Duration) -> usize {
+        self.0.pump(allowance)
+    }
+
+    pub(crate) fn trace(&self) -> &crate::trace::Trace {
+        self.0.trace()
+    }
+
+    pub(crate) fn now(&self) -> Duration {
+        self.0.now()
+    }
+
+    pub(crate) fn workers(&self) -> usize {
+        self.0.workers()
+    }
+
+    pub(crate) fn background_cap(&self) -> usize {
+        self.0.shared.lane.cap()
+    }
+
+    pub(crate) fn lock<T>(&self, value: T) -> Lock<T> {
+        Lock::new(self.0.shared.services.raw_lock(), value)
+    }
+
+    pub(crate) fn catch<R>(&self, job: impl FnOnce() -> R) -> Result<R, Panic> {
+        self.0.catch(job)
+    }
+
+    pub(crate) fn parker(&self) -> Box<dyn Parker> {
+        self.0.shared.services.parker()
+    }
+}
+
+impl Clone for Spawner {
+    fn clone(&self) -> Self {
+        Self(self.0.view())
+    }
+}

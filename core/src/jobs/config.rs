@@ -1,0 +1,158 @@
+//! The capacities and policies that are fixed when a pool is made.
+
+use super::Helper;
+use super::sched::QUEUE_SLOTS;
+use crate::sync::Arc;
+use alloc::boxed::Box;
+use core::fmt;
+use core::time::Duration;
+
+pub(crate) type HelpHook = Arc<dyn Fn(Helper) + Send + Sync>;
+
+/// The settings of a [`Pool`](super::Pool) that mean the same on every backend.
+#[derive(Clone)]
+#[must_use]
+pub struct Config {
+    pub(crate) callers: usize,
+    pub(crate) lent_threads: usize,
+    pub(crate) helpers: Option<(usize, HelpHook)>,
+    pub(crate) queue_capacity: usize,
+    pub(crate) background_capacity: usize,
+    pub(crate) background_cap: Option<usize>,
+    pub(crate) spin: Duration,
+    pub(crate) seed: Option<u64>,
+}
+
+impl Config {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self {
+            callers: 8,
+            lent_threads: 0,
+            helpers: None,
+            queue_capacity: QUEUE_SLOTS,
+            background_capacity: 4096,
+            background_cap: None,
+            // Long enough to bridge two loops of one frame, and shorter than a wake from deep sleep.
+            spin: Duration::from_micros(8),
+            seed: None,
+        }
+    }
+
+    /// How many outside threads may share out work at once; 8 by default. Any further caller does
+    /// its work alone.
+    ///
+    /// # Panics
+    /// If `callers` is zero.
+    #[track_caller]
+    pub fn callers(mut self, callers: usize) -> Self {
+        assert!(callers > 0, "a pool needs room for at least one caller");
+        self.callers = callers;
+        self
+    }
+
+    /// Makes room for threads that the host lends for good, each through
+    /// [`Pool::worker`](super::Pool::worker).
+    pub fn lent_threads(mut self, threads: usize) -> Self {
+        self.lent_threads = threads;
+        self
+    }
+
+    /// Lets up to `count` of the host's threads help while there is work.
+    ///
+    /// `hook` is called when work is offered and no worker is idle. It should pass the [`Helper`]
+    /// to one of the host's threads, as in `rayon::spawn(move || helper.help())`. It runs on the
+    /// frame path, so it should be quick, and it must not panic.
+    pub fn helpers(mut self, count: usize, hook: impl Fn(Helper) + Send + Sync + 'static) -> Self {
+        let hook: Box<dyn Fn(Helper) + Send + Sync> = Box::new(hook);
+        self.helpers = Some((count, hook.into()));
+        self
+    }
+
+    /// How many joins, loops, scopes and graph runs one thread may have on offer at once; 32 by
+    /// default and at most. Work nested deeper runs inline.
+    ///
+    /// # Panics
+    /// If `offers` is zero or more than 32.
+    #[track_caller]
+    pub fn queue_capacity(mut self, offers: usize) -> Self {
+        assert!(
+            (1..=QUEUE_SLOTS).contains(&offers),
+            "the queue capacity must be from 1 to {QUEUE_SLOTS}, not {offers}"
+        );
+        self.queue_capacity = offers;
+        self
+    }
+
+    /// How many background jobs may wait to start; 4,096 by default. One more is
+    /// [`Refused`](super::Refused).
+    ///
+    /// # Panics
+    /// If `jobs` is zero.
+    #[track_caller]
+    pub fn background_capacity(mut self, jobs: usize) -> Self {
+        assert!(jobs > 0, "the background capacity must be at least 1");
+        self.background_capacity = jobs;
+        self
+    }
+
+    /// How many workers may do background work at once, counting those that help with what it
+    /// forks. By default half of them, and at least one.
+    ///
+    /// # Panics
+    /// If `workers` is zero.
+    #[track_caller]
+    pub fn background_cap(mut self, workers: usize) -> Self {
+        assert!(workers > 0, "the background cap must be at least 1");
+        self.background_cap = Some(workers);
+        self
+    }
+
+    /// How long an idle worker looks for work before it sleeps; 8 µs by default.
+    pub fn spin(mut self, time: Duration) -> Self {
+        self.spin = time;
+        self
+    }
+
+    /// Makes a pool for tests, which has no workers and runs frame work in an order drawn from
+    /// `seed`: any order of whole jobs that threads could have produced, and the same one each time.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::{Config, Pool};
+    /// # use core::time::Duration;
+    /// # use std::sync::Mutex;
+    /// let order = |seed| {
+    ///     let pool = Pool::single_threaded(|| Duration::ZERO, Config::new().seed(seed));
+    ///     let log = Mutex::new(Vec::new());
+    ///     pool.for_each(0..10, 1, |index| log.lock().unwrap().push(index));
+    ///     log.into_inner().unwrap()
+    /// };
+    /// assert_eq!(order(1), order(1));
+    /// assert_ne!(order(1), order(2));
+    /// ```
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("callers", &self.callers)
+            .field("lent_threads", &self.lent_threads)
+            .field("helpers", &self.helpers.as_ref().map_or(0, |(count, _)| *count))
+            .field("queue_capacity", &self.queue_capacity)
+            .field("background_capacity", &self.background_capacity)
+            .field("background_cap", &self.background_cap)
+            .field("spin", &self.spin)
+            .field("seed", &self.seed)
+            .finish()
+    }
+}

@@ -1,0 +1,89 @@
+//! Hands out the chunks of a loop, each exactly once.
+//!
+//! The chunks are dealt into parts, each with a cursor on its own cache line. A thread starts in its
+//! home part, which holds the same data as last frame, and so shares no line until it runs out.
+
+use crate::sync::{AtomicUsize, CachePadded, Ordering::Relaxed};
+use core::ops::Range;
+
+/// Beyond this many threads, two share a home part.
+const MAX_PARTS: usize = if cfg!(loom) { 2 } else { 16 };
+
+pub(crate) struct Cursors {
+    /// How many claims each part has had; only the first `parts` are used.
+    claims: [CachePadded<AtomicUsize>; MAX_PARTS],
+    /// A power of two, which spares divisions.
+    parts: usize,
+    part_len: usize,
+    chunks: usize,
+    chunk_len: usize,
+    len: usize,
+}
+
+/// The items of chunk `index`.
+#[inline]
+pub(super) fn chunk(index: usize, chunk_len: usize, len: usize) -> Range<usize> {
+    let start = index * chunk_len;
+    start..start + chunk_len.min(len - start)
+}
+
+impl Cursors {
+    #[inline]
+    pub(crate) fn new(len: usize, chunk_len: usize, threads: usize) -> Self {
+        // A cursor may pass its end once for each thread, and must not wrap.
+        assert!(len <= isize::MAX as usize, "a loop takes at most `isize::MAX` items");
+        let chunks = if chunk_len == 1 { len } else { len.div_ceil(chunk_len) };
+        let parts = threads.next_power_of_two().min(MAX_PARTS);
+        let part_len = (chunks + parts - 1) >> parts.trailing_zeros();
+        Self { claims: Default::default(), parts, part_len, chunks, chunk_len, len }
+    }
+
+    pub(super) fn chunks(&self) -> usize {
+        self.chunks
+    }
+
+    /// The chunks of `part`.
+    #[inline]
+    fn part(&self, part: usize) -> Range<usize> {
+        let start = part * self.part_len;
+        start..(start + self.part_len).min(self.chunks)
+    }
+
+    /// Claims the first chunk of a home part, before any other thread can see the cursors.
+    #[inline]
+    pub(super) fn claim_first(&self, seat: usize) -> Option<Range<usize>> {
+        let home = seat & (self.parts - 1);
+        self.claims[home].store(1, Relaxed);
+        self.part(home).next().map(|index| chunk(index, self.chunk_len, self.len))
+    }
+
+    /// Claims chunks until none is left, and passes the items of each to `run`.
+    #[inline]
+    pub(crate) fn claim_all(&self, seat: usize, mut run: impl FnMut(Range<usize>)) {
+        for step in 0..self.parts {
+            // Each thread tours the parts in its own order, so thieves spread out.
+            let part = (seat ^ step) & (self.parts - 1);
+            let (claims, chunks) = (&self.claims[part], self.part(part));
+            let mut next = chunks.start + claims.load(Relaxed);
+            while next < chunks.end {
+                next = chunks.start + claims.fetch_add(1, Relaxed);
+                if next < chunks.end {
+                    run(chunk(next, self.chunk_len, self.len));
+                    next += 1;
+                }
+            }
+        }
+    }
+
+    pub(crate) fn unclaimed(&self) -> usize {
+        let left = |part| self.part(part).len().saturating_sub(self.claims[part].load(Relaxed));
+        (0..self.parts).map(left).sum()
+    }
+
+    /// Leaves nothing to claim.
+    pub(crate) fn exhaust(&self) {
+        for claims in &self.claims[..self.parts] {
+            claims.fetch_max(self.part_len, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! How a loop is cut into chunks, and whether sharing them pays.
+
+use crate::jobs::Pool;
+use crate::sync::{AtomicU32, Ordering::Relaxed};
+use core::time::Duration;
+
+// Times in nanoseconds.
+/// Below this a loop is over before an awake worker has made up for the cache lines it moved.
+const WORTH_SHARING: f32 = 6_000.0;
+/// A wake from deep sleep costs the waker about 5 µs, and the worker arrives some 25 µs later.
+const WORTH_WAKING: f32 = 40_000.0;
+/// Claiming a chunk costs about a hundredth of this.
+const SHORTEST_CHUNK: f32 = 1_000.0;
+/// No thread is kept from other work, or keeps the frame waiting, for longer.
+const LONGEST_CHUNK: f32 = 500_000.0;
+/// Threads finish within a chunk of each other, so this bounds the imbalance.
+const CHUNKS_A_THREAD: usize = 16;
+/// With a count as the grain the cost is unknown, but this many items are worth a steal.
+const MANY_ITEMS: usize = 16_384;
+
+/// How many items make one job of a loop.
+///
+/// | Type | Meaning |
+/// |---|---|
+/// | `usize` | Exactly this many items. |
+/// | [`Duration`] | What one item costs. Chunks last at most 500 µs, and a loop too small to repay sharing runs inline. |
+/// | [`&Tuner`](Tuner) | The same, with the cost measured. |
+pub trait Grain: Sealed {}
+
+/// A grain that cuts the same way on every run and machine, as a reduction needs: a count or a cost.
+pub trait FixedGrain: Grain + SealedFixed {}
+
+pub trait Sealed {
+    fn split(&self, pool: &Pool, len: usize) -> Split<'_>;
+}
+
+pub trait SealedFixed {
+    /// The items in each leaf of a reduction. Users' results depend on it, so it can never change.
+    fn leaf(&self, len: usize) -> usize;
+}
+
+/// The plan for one call of a loop.
+#[derive(Debug)]
+pub struct Split<'t> {
+    /// With the whole length or more, the loop runs inline.
+    pub(super) chunk: usize,
+    pub(super) wake: bool,
+    pub(super) large: bool,
+    /// Set when this call is to be timed.
+    tuner: Option<&'t Tuner>,
+}
+
+impl Split<'_> {
+    const INLINE: Self = Self { chunk: usize::MAX, wake: false, large: false, tuner: None };
+
+    #[inline]
+    fn by_cost(pool: &Pool, len: usize, item: f32) -> Self {
+        let total = item * len as f32;
+        if pool.workers() == 0 {
+            return Self::alone(pool, len);
+        }
+        if total < WORTH_SHARING {
+            return Self::INLINE;
+        }
+        let all_resting = pool.shared.sleepers.resting() >= pool.workers();
+        let wake = total >= WORTH_WAKING || all_resting && pool.shared.burst.add(pool, total);
+        if all_resting && !wake {
+            return Self::INLINE;
+        }
+        let even = total / ((pool.workers() + 1) * CHUNKS_A_THREAD) as f32;
+        let items = (even.clamp(SHORTEST_CHUNK, LONGEST_CHUNK) / item) as usize;
+        // Whole vectors and cache lines, where that is a small change.
+        let chunk = if items >= 256 { items & !63 } else { items.max(1) };
+        Self { chunk, wake, large: true, tuner: None }
+    }
+
+    /// With no workers there is one chunk, except that the seeded scheduler may cut anywhere.
+    fn alone(pool: &Pool, len: usize) -> Self {
+        let chunk = pool.shuffle().map_or(usize::MAX, |shuffle| 1 + len / (1 + shuffle.below(64)));
+        Self { chunk, ..Self::INLINE }
+    }
+
+    /// Runs the caller's share of the loop, which returns how many items it did.
+    #[inline]
+    pub(super) fn timed(&self, pool: &Pool, share: impl FnOnce() -> usize) {
+        let began = self.tuner.map(|tuner| (tuner, pool.now()));
+        let items = share();
+        if let Some((tuner, began)) = began {
+            tuner.record(pool.now().saturating_sub(began), items);
+        }
+    }
+}
+
+impl Grain for usize {}
+impl FixedGrain for usize {}
+
+impl Sealed for usize {
+    #[inline]
+    #[track_caller]
+    fn split(&self, _pool: &Pool, len: usize) -> Split<'_> {
+        Split { chunk: self.leaf(len), wake: true, large: len >= MANY_ITEMS, tuner: None }
+    }
+}
+
+impl SealedFixed for usize {
+    #[inline]
+    #[track_caller]
+    fn leaf(&self, _len: usize) -> usize {
+        assert!(*self > 0, "the grain of a loop must be at least one item");
+        *self
+    }
+}
+
+impl Grain for Duration {}
+impl FixedGrain for Duration {}
+
+#[track_caller]
+fn item_nanos(cost: Duration) -> u64 {
+    assert!(!cost.is_zero(), "the cost of an item must be above zero; a `Tuner` can measure it");
+    cost.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+impl Sealed for Duration {
+    #[track_caller]
+    fn split(&self, pool: &Pool, len: usize) -> Split<'_> {
+        Split::by_cost(pool, len, item_nanos(*self) as f32)
+    }
+}
+
+impl SealedFixed for Duration {
+    #[track_caller]
+    fn leaf(&self, len: usize) -> usize {
+        // Literals, not the constants above, which may be tuned.
+        let item = item_nanos(*self);
+        let leaf = (item.saturating_mul(len as u64) / 256).clamp(4_000, 500_000);
+        (leaf / item).max(1) as usize
+    }
+}
+
+/// Measures what a loop's items cost, and picks its grain. Keep one for each loop, between frames.
+///
+/// It follows changes of length at once, and of cost within 16 calls, as it times only a few.
+#[derive(Debug, Default)]
+pub struct Tuner {
+    /// The bits of an `f32` in nanoseconds; zero until measured.
+    item: AtomicU32,
+    /// Calls until the next one that is timed. Racing callers can only make that sooner or later.
+    untimed: AtomicU32,
+}
+
+impl Tuner {
+    /// A tuner that has measured nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn record(&self, time: Duration, items: usize) {
+        if items == 0 {
+            return;
+        }
+        let old = f32::from_bits(self.item.load(Relaxed));
+        let sample = time.as_nanos().max(1) as f32 / items as f32;
+        // A surprise is believed, and checked on the very next call: it may have been preemption.
+        let expected = sample < old * 2.0 && old < sample * 2.0;
+        self.item.store(if expected { (old + sample) / 2.0 } else { sample }.to_bits(), Relaxed);
+        self.untimed.store(if expected { 15 } else { 0 }, Relaxed);
+    }
+}
+
+impl Grain for &Tuner {}
+
+impl Sealed for &Tuner {
+    #[inline]
+    fn split(&self, pool: &Pool, len: usize) -> Split<'_> {
+        if pool.workers() == 0 {
+            return Split::alone(pool, len);
+        }
+        let untimed = self.untimed.load(Relaxed);
+        self.untimed.store(untimed.saturating_sub(1), Relaxed);
+        let tuner = (untimed == 0).then_some(*self);
+        match self.item.load(Relaxed) {
+            0 => {
+                let chunk = len.div_ceil((pool.workers() + 1) * CHUNKS_A_THREAD).max(1);
+                Split { chunk, wake: true, large: false, tuner }
+            }
+            item => Split { tuner, ..Split::by_cost(pool, len, f32::from_bits(item)) },
+        }
+    }
+}
+
+/// Notices a run of loops that are each too short to repay a wake, but together do. It is written
+/// only while every worker sleeps.
+#[derive(Default)]
+pub(crate) struct Burst {
+    /// When the last such loop should have ended, in wrapping nanoseconds.
+    end: AtomicU32,
+    /// The time that the run has taken.
+    total: AtomicU32,
+}
+
+impl Burst {
+    /// Adds a loop, and says whether the workers should now be woken.
+    fn add(&self, pool: &Pool, nanos: f32) -> bool {
+        let (now, nanos) = (pool.now().as_nanos() as u32, nanos as u32);
+        let gap = now.wrapping_sub(self.end.load(Relaxed)).cast_signed().unsigned_abs();
+        // A woken worker helps with the next loop only if it is still spinning by then.
+        let continues = u128::from(gap) < pool.shared.spin.as_nanos();
+        let before = if continues { self.total.load(Relaxed) } else { 0 };
+        let wake = before as f32 >= WORTH_WAKING;
+        self.total.store(if wake { 0 } else { before + nanos }, Relaxed);
+        self.end.store(now.wrapping_add(nanos), Relaxed);
+        wake
+    }
+}

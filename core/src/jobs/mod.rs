@@ -1,0 +1,35 @@
+//! The job system: one [`Pool`] for work that must finish this frame and work that may take many.
+//!
+//! Frame work ([`join`](Pool::join), [`scope`](Pool::scope), [`for_each`](Pool::for_each),
+//! [`reduce`](Pool::reduce), [`collect`](Pool::collect)) borrows from the stack and keeps the
+//! **frame contract**:
+//!
+//! 1. The caller works, and can finish any call alone.
+//! 2. A wait runs only descendants of what it waits for. In return, a job must never wait for a
+//!    sibling, which may not have started.
+//! 3. Nothing allocates, locks or waits for room. When a queue is full, work runs inline.
+//! 4. Deterministic closures give the same bits on any number of workers.
+//! 5. Idle workers spin briefly, then sleep with no timer.
+//! 6. A panic reaches the call that owns the job, after its running siblings end.
+//!
+//! Background work ([`spawn`](Pool::spawn)) is `'static`, has a priority, and is capped so that it
+//! leaves workers for the frame.
+
+mod background;
+mod config;
+mod join;
+mod loops;
+mod meter;
+mod pool;
+pub(crate) mod sched;
+mod scope;
+mod shuffle;
+mod worker;
+
+pub use background::{Cancelled, Job, Refused, Spawner};
+pub use config::Config;
+pub use loops::{FixedGrain, Grain, Items, Tuner};
+pub(crate) use meter::Cost;
+pub use pool::{Pool, TooManyWorkers};
+pub use scope::Scope;
+pub use worker::{Helper, Worker};

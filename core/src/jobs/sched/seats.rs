@@ -1,0 +1,96 @@
+//! The pool's fixed set of seats, and the family tree that their slots form.
+
+use super::queue::{QUEUE_SLOTS, Queue, Slot, SlotId, State};
+use super::sleep::Bed;
+use crate::platform::Services;
+use crate::sync::{AtomicBool, CachePadded, Ordering};
+use alloc::boxed::Box;
+
+/// Why a thread sits in a seat.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    Caller,
+    Worker,
+    Helper,
+}
+
+/// Thieves poll the queue, so what only its own thread writes is kept on other lines.
+pub(super) struct Seat {
+    pub(super) queue: CachePadded<Queue>,
+    pub(super) bed: Bed,
+    taken: AtomicBool,
+}
+
+/// Laid out as the first caller, the workers, the helpers, then the other callers: the threads of a
+/// usual frame get consecutive numbers, and so distinct home parts of a loop.
+pub(crate) struct Seats {
+    pub(super) all: Box<[Seat]>,
+    workers: usize,
+    helpers: usize,
+    pub(super) queue_capacity: usize,
+}
+
+impl Seats {
+    pub(crate) fn new(
+        services: &dyn Services,
+        workers: usize,
+        helpers: usize,
+        callers: usize,
+        queue_capacity: usize,
+    ) -> Self {
+        let seat = |_| Seat {
+            queue: CachePadded::default(),
+            bed: Bed::new(services.parker()),
+            taken: AtomicBool::new(false),
+        };
+        let all = (0..workers + helpers + callers).map(seat).collect();
+        Self { all, workers, helpers, queue_capacity }
+    }
+
+    /// Takes a free seat for `role`.
+    #[inline]
+    pub(crate) fn take(&self, role: Role) -> Option<usize> {
+        // Acquire: the new sitter sees the queue as the last one left it.
+        let take = |&index: &usize| {
+            self.all.get(index).is_some_and(|seat| {
+                !seat.taken.load(Ordering::Relaxed) && !seat.taken.swap(true, Ordering::Acquire)
+            })
+        };
+        let (helpers, callers) = (1 + self.workers, 1 + self.workers + self.helpers);
+        match role {
+            Role::Caller if take(&0) => Some(0),
+            Role::Caller => (callers..self.all.len()).find(take),
+            Role::Worker => (1..helpers).find(take),
+            Role::Helper => (helpers..callers).find(take),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn vacate(&self, seat: usize) {
+        self.all[seat].taken.store(false, Ordering::Release);
+    }
+
+    #[inline]
+    pub(super) fn slot(&self, id: SlotId) -> &Slot {
+        &self.all[id.seat()].queue.slots[id.index()]
+    }
+
+    /// `id` and its ancestors. Slots that are being reused can show a loop, so the walk is bounded.
+    pub(super) fn lineage(&self, id: SlotId) -> impl Iterator<Item = SlotId> {
+        let parent = |&id: &SlotId| Some(self.slot(id).parent()).filter(|&id| id != SlotId::NONE);
+        core::iter::successors(Some(id), parent).take(self.all.len() * QUEUE_SLOTS)
+    }
+
+    /// The first offer that looks open and is `wanted`, searching from seat `first` round.
+    pub(super) fn find(
+        &self,
+        first: usize,
+        wanted: impl Fn(SlotId, State) -> bool,
+    ) -> Option<(SlotId, State)> {
+        (first..self.all.len()).chain(0..first).find_map(|seat| {
+            let open = self.all[seat].queue.open_slots();
+            open.map(|(index, state)| (SlotId::new(seat, index), state))
+                .find(|&(id, state)| wanted(id, state))
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! Any number of borrowing closures, kept in cells on the scope's stack.
+//!
+//! Sound because a cell belongs to whoever cleared its bit, in `free` to write it or in `ready` to
+//! read it, and passes on with a release that sets the other bit; and because every closure is run
+//! or dropped before the scope returns, so before anything that it borrows.
+
+#![allow(unsafe_code)]
+
+use super::Pool;
+use super::sched::{Offer, Posting, Sign, Supply, Terms, Work};
+use crate::sync::{AtomicU32, CachePadded, Ordering, UnsafeCell};
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+
+const CELLS: usize = if cfg!(loom) { 2 } else { 32 };
+/// Emptied cells go back this many at a time, so a spawner that finds none free reads a quiet line.
+const RETURN_BATCH: u32 = 8;
+
+/// Room for a closure, and what moves it out to run or drop it.
+#[repr(C, align(16))]
+struct Stored {
+    closure: MaybeUninit<[u8; 112]>,
+    take: unsafe fn(*const Stored, &mut Emptied, bool),
+}
+
+struct Cells<'p> {
+    pool: &'p Pool,
+    free: CachePadded<AtomicU32>,
+    ready: CachePadded<AtomicU32>,
+    cells: [UnsafeCell<MaybeUninit<Stored>>; CELLS],
+}
+
+// SAFETY: the bitmaps give each cell to one thread at a time, and only `Send` closures are stored.
+unsafe impl Sync for Cells<'_> {}
+
+/// Cells that one thread has emptied and not yet given back.
+struct Emptied<'a> {
+    free: &'a AtomicU32,
+    bits: u32,
+}
+
+impl Emptied<'_> {
+    fn give_back(&mut self) {
+        if self.bits != 0 {
+            self.free.fetch_or(core::mem::take(&mut self.bits), Ordering::Release);
+        }
+    }
+}
+
+impl Drop for Emptied<'_> {
+    fn drop(&mut self) {
+        self.give_back();
+    }
+}
+
+/// Clears the bit of `bitmap` that `choose` picks among those set, and returns its index.
+#[inline]
+fn claim(bitmap: &AtomicU32, choose: impl Fn(u32) -> u32) -> Option<usize> {
+    let mut bits = bitmap.load(Ordering::Relaxed);
+    while bits != 0 {
+        let index = choose(bits);
+        match bitmap.compare_exchange(bits, bits ^ 1 << index, Ordering::Acquire, Ordering::Relaxed)
+        {
+            Ok(_) => return Some(index as usize),
+            Err(now) => bits = now,
+        }
+    }
+    None
+}
+
+/// # Safety
+/// `stored` must hold an `F` that the caller has claimed, and whose cell is in `emptied`.
+unsafe fn take<F: FnOnce()>(stored: *const Stored, emptied: &mut Emptied, run: bool) {
+    // SAFETY: the closure is the first field, and is read once.
+    let job = unsafe { stored.cast::<F>().read() };
+    if emptied.bits.count_ones() >= RETURN_BATCH {
+        emptied.give_back();
+    }
+    if run {
+        job();
+    }
+}
+
+impl Cells<'_> {
+    /// Empties the cells, running their closures or only dropping them.
+    fn drain(&self, run: bool) {
+        let choose = |bits: u32| {
+            let skip = self.pool.shuffle().map_or(0, |s| s.below(bits.count_ones() as usize));
+            (0..skip).fold(bits, |bits, _| bits & (bits - 1)).trailing_zeros()
+        };
+        let mut emptied = Emptied { free: &self.free, bits: 0 };
+        while let Some(index) = claim(&self.ready, choose) {
+            emptied.bits |= 1 << index;
+            self.cells[index].with(|cell| {
+                let stored = cell.cast::<Stored>();
+                // SAFETY: a ready cell has been written, and this thread has claimed it.
+                let take = unsafe { (*stored).take };
+                // SAFETY: `take` was stored with this very closure.
+                unsafe { take(stored, &mut emptied, run) };
+            });
+        }
+    }
+}
+
+impl Work for Cells<'_> {
+    fn run(&self, _seat: usize) {
+        self.drain(true);
+    }
+
+    fn unclaimed(&self) -> usize {
+        self.ready.load(Ordering::Relaxed).count_ones() as usize
+    }
+
+    fn abandon(&self) {
+        self.drain(false);
+    }
+}
+
+/// Spawns jobs that borrow from the stack; see [`Pool::scope`].
+pub struct Scope<'scope, 'env: 'scope> {
+    cells: &'scope Cells<'scope>,
+    sign: Sign<'scope>,
+    /// Invariant, so that neither lifetime can be shrunk to admit a shorter borrow.
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// Runs `job` before the scope ends.
+    ///
+    /// It may run before `spawn` returns: that happens when 32 jobs are already waiting, and when
+    /// the closure captures more than 112 bytes (or needs alignment beyond 16), so capture large
+    /// values by reference.
+    #[inline]
+    pub fn spawn<F: FnOnce() + Send + 'scope>(&'scope self, job: F) {
+        let cells = self.cells;
+        let fits = size_of::<F>() <= core::mem::offset_of!(Stored, take)
+            && align_of::<F>() <= align_of::<Stored>();
+        if fits
+            && !cells.pool.shuffle().is_some_and(|shuffle| shuffle.coin())
+            && let Some(index) = claim(&cells.free, u32::trailing_zeros)
+        {
+            cells.cells[index].with_mut(|cell| {
+                let stored = cell.cast::<Stored>();
+                // SAFETY: this thread has claimed the cell, and the closure fits its first field.
+                unsafe { stored.cast::<F>().write(job) };
+                // SAFETY: as above; a function pointer has no old value to drop.
+                unsafe { (*stored).take = take::<F> };
+            });
+            cells.ready.fetch_or(1 << index, Ordering::Release);
+            self.sign.restock(1);
+        } else {
+            job();
+        }
+    }
+}
+
+impl Pool {
+    /// Runs `body`, which may spawn jobs that borrow from the stack, and returns when all are done.
+    /// Jobs may spawn more through the same scope.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::{Config, Pool};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut islands = [vec![3, 1], vec![2, 0], vec![5]];
+    /// pool.scope(|scope| {
+    ///     for island in &mut islands {
+    ///         scope.spawn(|| island.sort());
+    ///     }
+    /// });
+    /// assert_eq!(islands[1], [0, 2]);
+    /// ```
+    pub fn scope<'env, R>(
+        &self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+    ) -> R {
+        self.with_context(|cx| {
+            let cells = Cells {
+                pool: self,
+                free: CachePadded::new(AtomicU32::new(u32::MAX >> (32 - CELLS))),
+                ready: CachePadded::default(),
+                cells: core::array::from_fn(|_| UnsafeCell::new(MaybeUninit::uninit())),
+            };
+            let posting = Posting::new(&cells, Supply::Growing);
+            let offer = Offer::reserve(self, cx);
+            let scope = Scope { cells: &cells, sign: offer.sign(), lifetimes: PhantomData };
+            offer.share(&posting, Terms::unknown(0), || body(&scope))
+        })
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,152 @@
+//! A record of what ran when, for [Perfetto](https://ui.perfetto.dev).
+//!
+//! While it is on, a pool records stolen and background jobs, graph nodes, tasks, loads, evictions
+//! and memory, in a fixed ring for each thread. While it is off, each of those costs a branch. With
+//! the `tracing` feature, the same go to the `tracing` crate's subscriber whether it is on or off.
+//!
+//! ```
+//! # use framemill_core::jobs::{Config, Pool};
+//! # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+//! pool.trace().start(10_000);
+//! {
+//!     let _span = pool.trace().span("my physics");
+//!     // ...
+//! }
+//! let json = pool.trace().export(); // save it as trace.json
+//! assert!(json.contains("my physics"));
+//! ```
+
+mod export;
+mod ring;
+
+use crate::platform::{Services, ThreadWord};
+use crate::sync::{Arc, AtomicBool, Ordering::Relaxed};
+use alloc::boxed::Box;
+use core::fmt;
+use core::time::Duration;
+use ring::{Ring, Shape};
+
+/// A pool's trace; see [`Pool::trace`](crate::jobs::Pool::trace).
+pub struct Trace {
+    on: AtomicBool,
+    rings: Box<[Ring]>,
+    services: Arc<dyn Services>,
+    thread_word: Option<fn() -> *const ThreadWord>,
+}
+
+impl Trace {
+    pub(crate) fn new(
+        services: Arc<dyn Services>,
+        thread_word: Option<fn() -> *const ThreadWord>,
+        threads: usize,
+    ) -> Self {
+        let rings = (0..threads.max(1)).map(|_| Ring::default()).collect();
+        Self { on: AtomicBool::new(false), rings, services, thread_word }
+    }
+
+    /// Forgets what was recorded, and starts to keep the last `events` of each thread. An event
+    /// takes about 128 bytes, all reserved now for every thread that the pool has room for.
+    pub fn start(&self, events: usize) {
+        self.rings.iter().for_each(|ring| ring.reset(events));
+        self.on.store(true, Relaxed);
+    }
+
+    /// Stops recording, and keeps what was recorded.
+    pub fn stop(&self) {
+        self.on.store(false, Relaxed);
+    }
+
+    /// Records the time from now until the span is dropped.
+    #[inline]
+    pub fn span<'a>(&'a self, name: &'a str) -> Span<'a> {
+        self.span_of("user", name)
+    }
+
+    /// Whether anything listens: check it before working to make a name.
+    #[inline]
+    pub(crate) fn is_on(&self) -> bool {
+        #[cfg(feature = "tracing")]
+        if tracing::enabled!(target: "framemill", tracing::Level::INFO) {
+            return true;
+        }
+        self.on.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn span_of<'a>(&'a self, category: &'static str, name: &'a str) -> Span<'a> {
+        Span {
+            began: self.on.load(Relaxed).then(|| (self, self.services.now())),
+            category,
+            name,
+            #[cfg(feature = "tracing")]
+            _forwarded: tracing::info_span!(target: "framemill", "framemill", category, name)
+                .entered(),
+            stays_on_its_thread: core::marker::PhantomData,
+        }
+    }
+
+    /// Records something that ends now and overlaps other things, such as a load.
+    pub(crate) fn interval(&self, category: &'static str, name: &str, began: Duration) {
+        #[cfg(feature = "tracing")]
+        tracing::info!(target: "framemill", category, name, time = ?self.services.now().saturating_sub(began));
+        self.record(category, name, Shape::Interval { began });
+    }
+
+    /// Records a moment that concerns some bytes, such as an eviction.
+    pub(crate) fn instant(&self, category: &'static str, name: &str, bytes: u64) {
+        #[cfg(feature = "tracing")]
+        tracing::info!(target: "framemill", category, name, bytes);
+        self.record(category, name, Shape::Instant { bytes });
+    }
+
+    /// Records a point on a graph of memory use.
+    pub(crate) fn counter(&self, name: &str, bytes: u64) {
+        #[cfg(feature = "tracing")]
+        tracing::info!(target: "framemill", category = "memory", name, bytes);
+        self.record("memory", name, Shape::Counter { bytes });
+    }
+
+    #[inline(never)]
+    fn record(&self, category: &'static str, name: &str, shape: Shape) {
+        if self.on.load(Relaxed) {
+            // The word's address tells threads apart. Any beyond the rings share the last.
+            let thread = self.thread_word.map_or(1, |word| word().addr());
+            let own = self.rings.iter().find(|ring| ring.belongs_to(thread));
+            let ring = own.unwrap_or(&self.rings[self.rings.len() - 1]);
+            ring.push(&*self.services, category, name, shape);
+        }
+    }
+}
+
+/// A stretch of time on one thread, recorded when it is dropped.
+#[must_use = "a span ends when it is dropped"]
+pub struct Span<'a> {
+    began: Option<(&'a Trace, Duration)>,
+    category: &'static str,
+    name: &'a str,
+    #[cfg(feature = "tracing")]
+    _forwarded: tracing::span::EnteredSpan,
+    /// As a forwarded span must, so that the feature breaks no program.
+    stays_on_its_thread: core::marker::PhantomData<*const ()>,
+}
+
+impl Drop for Span<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some((trace, began)) = self.began {
+            trace.record(self.category, self.name, Shape::Span { began });
+        }
+    }
+}
+
+impl fmt::Debug for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Trace").field("on", &self.on.load(Relaxed)).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Span<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Span").field("name", &self.name).finish_non_exhaustive()
+    }
+}
