@@ -6,3 +6,11 @@ pub use framemill_core::jobs::Pool;
 pub use framemill_core::{graph, jobs, platform, trace};
 #[cfg(all(feature = "backend", not(target_family = "wasm")))]
 pub use framemill_std::{Pinning, PoolBuilder, StartError, pool};
+#[cfg(all(feature = "backend", target_family = "wasm"))]
+pub use framemill_wasm::{Pinning, PoolBuilder, StartError, pool};
+
+/// What only a browser has: its frame loop and its console.
+#[cfg(all(feature = "backend", target_family = "wasm"))]
+pub mod web {
+    pub use framemill_wasm::{Frame, Frames, log_to_console, spawn};
+}

@@ -3,6 +3,7 @@
 mod process;
 mod setup;
 mod test;
+mod web;
 
 use anyhow::Result;
 use std::path::{Path, PathBuf};
@@ -16,12 +17,20 @@ struct Task {
     run: fn(&[String]) -> Result<bool>,
 }
 
-const TASKS: &[Task] = &[Task {
-    name: "test",
-    arguments: "[LEG...]",
-    summary: "run the test matrix, or the named legs of it",
-    run: test::main,
-}];
+const TASKS: &[Task] = &[
+    Task {
+        name: "test",
+        arguments: "[LEG...]",
+        summary: "run the test matrix, or the named legs of it",
+        run: test::main,
+    },
+    Task {
+        name: "web",
+        arguments: "[--port N | --out DIR]",
+        summary: "serve the browser demo, or write it as a static site",
+        run: web::main,
+    },
+];
 
 /// A mistake on the command line.
 #[derive(Debug)]

@@ -1,5 +1,7 @@
 //! `cargo xtask test`: the test matrix.
 
+mod bare_metal;
+mod browser;
 mod features;
 mod lint;
 mod loom;
@@ -27,6 +29,8 @@ const LEGS: &[Leg] = &[
     Leg { name: "loom", summary: "models of the concurrent code", run: loom::run },
     Leg { name: "tsan", summary: "the suite under ThreadSanitizer", run: sanitizers::thread },
     Leg { name: "asan", summary: "the suite under AddressSanitizer", run: sanitizers::address },
+    Leg { name: "browser", summary: "the suite, the HTTP cases and the demo in Chromium", run: browser::run },
+    Leg { name: "bare-metal", summary: "the suite and the example on a Cortex-M4 in QEMU", run: bare_metal::run },
     Leg { name: "features", summary: "each feature, other targets, the minimum Rust", run: features::run },
 ];
 

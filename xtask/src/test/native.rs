@@ -38,3 +38,10 @@ pub(super) fn release(report: &mut Report) -> Result<()> {
     }
     Ok(())
 }
+
+/// Gives another backend's digests something to be compared with, when it runs alone.
+pub(super) fn reference(report: &mut Report) {
+    if !report.has_run("native") && !report.has_run("release") {
+        report.digests_of("native reference", &mut cargo(&format!("run -q --release -p {RUNNER}")));
+    }
+}

@@ -73,6 +73,14 @@ impl Report {
         lines
     }
 
+    /// Runs a runner of the suite for its digests alone.
+    pub(crate) fn digests_of(&mut self, run: &str, command: &mut Command) {
+        let lines = self.command(run, command).unwrap_or_default();
+        let digests =
+            lines.iter().filter_map(|line| line.strip_prefix("digest ")?.rsplit_once(' '));
+        digests.for_each(|(name, value)| self.digest(run, name, value));
+    }
+
     /// Runs `cargo test` or a runner of the suite, and records each result and digest it prints.
     pub(crate) fn tests(&mut self, name: &str, command: &mut Command) {
         self.read_tests(name, process::watch(command, LIMIT));
@@ -117,6 +125,16 @@ impl Report {
         let by = format!("{} ({run})", self.leg().name);
         let value = value.trim_start_matches("0x").trim_start_matches('0').to_lowercase();
         self.digests.entry(name.into()).or_default().push((by, value));
+    }
+
+    /// Whether a leg of this name has run.
+    pub(crate) fn has_run(&self, name: &str) -> bool {
+        self.legs.iter().any(|leg| leg.name == name && leg.passed > 0)
+    }
+
+    /// Adds a measurement to the closing text.
+    pub(crate) fn note(&mut self, text: String) {
+        self.notes.push(text);
     }
 
     /// Adds a row of results for the digests that more than one run reported.

@@ -1,0 +1,70 @@
+//! Runs the acceptance suite and the HTTP cases in a browser. `xtask/web` loads it anew for each
+//! case, since a panic ends the module.
+
+#![cfg(target_family = "wasm")]
+
+mod frames;
+
+use framemill::{Pool, PoolBuilder, jobs::Config};
+use framemill_acceptance::{Backend, Counting, HeapStats};
+use std::alloc::System;
+use std::pin::Pin;
+use wasm_bindgen::prelude::wasm_bindgen;
+use web_sys::console;
+
+#[global_allocator]
+static HEAP: Counting<System> = Counting::new(System);
+
+type AsyncCase = (&'static str, fn() -> Pin<Box<dyn Future<Output = ()>>>);
+
+macro_rules! async_cases {
+    ($($module:ident::$name:ident),* $(,)?) => {
+        &[$((stringify!($name), || Box::pin($module::$name()))),*]
+    };
+}
+
+/// The cases that must return to the browser's event loop.
+const ASYNC_CASES: &[AsyncCase] =
+    async_cases![frames::frames_follow_the_display, frames::frames_go_on_in_a_hidden_tab,];
+
+struct Browser;
+
+impl Backend for Browser {
+    fn pool_with(&self, config: Config) -> Pool {
+        PoolBuilder::new().config(config).build().unwrap()
+    }
+
+    fn heap(&self) -> &HeapStats {
+        &HEAP.stats
+    }
+
+    fn digest(&self, name: &str, value: u64) {
+        console::log_1(&format!("digest {name} {value:016x}").into());
+    }
+}
+
+/// The names of all cases.
+#[wasm_bindgen]
+pub fn names() -> Vec<String> {
+    let shared = framemill_acceptance::cases().map(|case| case.name);
+    shared.chain(ASYNC_CASES.iter().map(|case| case.0)).map(String::from).collect()
+}
+
+/// Runs one case, which panics to fail.
+#[wasm_bindgen]
+pub async fn run(name: String) {
+    // Not `log_to_console`, because cases install a logger of their own.
+    std::panic::set_hook(Box::new(|panic| console::error_1(&panic.to_string().into())));
+    match framemill_acceptance::cases().find(|case| case.name == name) {
+        Some(case) => (case.run)(&Browser),
+        None => ASYNC_CASES.iter().find(|case| case.0 == name).expect("no such case").1().await,
+    }
+}
+
+/// Does what the driver expects to see on the console.
+#[wasm_bindgen]
+pub fn warn_and_panic() {
+    framemill::web::log_to_console();
+    log::warn!("a warning");
+    panic!("on purpose");
+}

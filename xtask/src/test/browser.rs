@@ -1,0 +1,37 @@
+//! The `browser` leg.
+
+use super::{Report, native};
+use crate::process::{self, which};
+use crate::setup::{self, Missing, Toolchain, WASM};
+use crate::web;
+use anyhow::Result;
+use std::path::PathBuf;
+
+const RUNNER: &str = "framemill-browser-tests";
+
+/// The program in `CHROMIUM`, or one on `PATH`.
+fn chromium() -> Result<PathBuf> {
+    if cfg!(windows) {
+        let (what, mend) = ("Linux or macOS".into(), "run this leg under WSL".into());
+        return Err(Missing { what, mend }.into());
+    }
+    let installed =
+        || ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(which);
+    let found = std::env::var_os("CHROMIUM").map(PathBuf::from).or_else(installed);
+    found.map_or_else(|| setup::program("chromium", "chromium"), Ok)
+}
+
+pub(super) fn run(report: &mut Report) -> Result<()> {
+    let (chromium, toolchain) = (chromium()?, Toolchain::with_target(WASM)?);
+    native::reference(report);
+    let folder = crate::target_dir().join("web");
+
+    let module =
+        web::build(&format!("-p {RUNNER}"), "sanitize")?.join("framemill_browser_tests.wasm");
+    process::read(web::tool("bind").arg(module).arg(folder.join("suite")))?;
+    report.tests("Chromium", web::tool("suite").arg(&chromium).arg(folder.join("suite")));
+
+    let lint = format!("clippy -q --target {WASM} -p framemill-wasm -p {RUNNER} -- -D warnings");
+    report.command("clippy", &mut toolchain.cargo(&lint));
+    Ok(())
+}

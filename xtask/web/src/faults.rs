@@ -1,0 +1,73 @@
+//! The server's half of the HTTP cases; the other half is in `tests/browser/src/http.rs`.
+
+use crate::server::Request;
+use std::collections::HashMap;
+use std::io::{self, Read, Write};
+use std::sync::Mutex;
+
+/// How often each thing has happened. A case asks for `count/THING`.
+#[derive(Default)]
+pub(crate) struct Faults(Mutex<HashMap<String, usize>>);
+
+impl Faults {
+    fn count(&self, thing: &str, more: usize) -> usize {
+        let mut counts = self.0.lock().expect("no handler panics");
+        let count = counts.entry(thing.into()).or_default();
+        *count += more;
+        *count
+    }
+
+    /// Answers a request for `name` in the way that its name says.
+    pub(crate) fn answer(&self, name: &str, request: &mut Request) -> io::Result<()> {
+        let body = "0123456789".repeat(1000).into_bytes();
+        let visit = self.count(name, 1);
+        match name.split_once('/').unwrap_or((name, "")) {
+            ("count", thing) => {
+                request.send("200 OK", "", self.count(thing, 0).to_string().as_bytes())
+            }
+            ("echo", rest) => request.send("200 OK", "", rest.as_bytes()),
+            ("forbidden", _) => request.send("403 Forbidden", "", b"the token has expired"),
+            ("busy-once", _) if visit > 1 => request.send("200 OK", "", &body),
+            ("busy-once" | "busy", _) => request.send("503 Service Unavailable", "", b"later"),
+            ("gzip", _) => {
+                request.send("200 OK", "Content-Encoding: gzip\r\n", &crate::gzip(&body)?)
+            }
+            ("no-length", _) => {
+                request.send_head("200 OK", "")?;
+                request.socket.write_all(&body)
+            }
+            ("cut", _) => {
+                request.send_head("200 OK", &format!("Content-Length: {}\r\n", body.len()))?;
+                request.socket.write_all(&body[..4000])
+            }
+            ("ranges", _) => request.send_range("", &body),
+            ("ignores-ranges", _) => request.send("200 OK", "", &body),
+            ("wrong-range", _) => request.send(
+                "206 Partial Content",
+                "Content-Range: bytes 0-4/10000\r\n",
+                &body[..5],
+            ),
+            ("fallback", _) => request.send(
+                "200 OK",
+                "Content-Type: text/html\r\n",
+                b"<!doctype html><title>App</title>",
+            ),
+            ("endless", _) => {
+                request.send_head("200 OK", "")?;
+                loop {
+                    request.socket.write_all(&body)?;
+                }
+            }
+            ("stalls", _) => {
+                self.count("stalled", 1);
+                request.send_head("200 OK", &format!("Content-Length: {}\r\n", body.len()))?;
+                request.socket.write_all(&body[..4000])?;
+                // The browser sends nothing more, so this returns when it hangs up.
+                let closed = request.socket.read(&mut [0]);
+                self.count("aborted", 1);
+                closed.map(drop)
+            }
+            _ => request.send("404 Not Found", "", b"no such file"),
+        }
+    }
+}

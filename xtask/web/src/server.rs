@@ -1,0 +1,125 @@
+//! A small HTTP server on loopback. Handlers write to the socket themselves, so that the tests can
+//! misbehave as no server library would.
+
+use anyhow::{Context, Result};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+pub(crate) struct Request {
+    /// Decoded, without the query.
+    pub(crate) path: String,
+    /// The first and last byte asked for.
+    range: Option<(usize, usize)>,
+    pub(crate) socket: TcpStream,
+}
+
+/// Serves until the program ends, and returns the server's URL. Port 0 is any free one.
+pub(crate) fn start(
+    port: u16,
+    handle: impl Fn(&mut Request) -> io::Result<()> + Send + Sync + 'static,
+) -> Result<String> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .with_context(|| format!("listening on port {port}; --port chooses another"))?;
+    let url = format!("http://{}", listener.local_addr()?);
+    let handle = Arc::new(handle);
+    std::thread::spawn(move || {
+        for socket in listener.incoming().flatten() {
+            let handle = Arc::clone(&handle);
+            // An error here means that the browser went away, which is its right.
+            std::thread::spawn(move || {
+                Request::read(socket).map(|mut request| handle(&mut request))
+            });
+        }
+    });
+    Ok(url)
+}
+
+impl Request {
+    fn read(socket: TcpStream) -> Option<Self> {
+        let mut head = Vec::new();
+        let mut reader = BufReader::new((&socket).take(64 * 1024));
+        while reader.read_until(b'\n', &mut head).ok()? > 2 {}
+        let mut headers = [httparse::EMPTY_HEADER; 100];
+        let mut parsed = httparse::Request::new(&mut headers);
+        parsed.parse(&head).ok()?;
+        let path = percent_encoding::percent_decode_str(parsed.path?.split('?').next()?);
+        let range = parsed.headers.iter().find(|header| header.name.eq_ignore_ascii_case("range"));
+        let range = range.and_then(|header| {
+            let (first, last) =
+                str::from_utf8(header.value).ok()?.strip_prefix("bytes=")?.split_once('-')?;
+            Some((first.parse().ok()?, last.parse().unwrap_or(usize::MAX)))
+        });
+        Some(Self { path: path.decode_utf8_lossy().into_owned(), range, socket })
+    }
+
+    /// Sends the status line and `headers`, each of which ends in CRLF.
+    pub(crate) fn send_head(&mut self, status: &str, headers: &str) -> io::Result<()> {
+        let always = "Connection: close\r\nCache-Control: no-store\r\n";
+        self.socket.write_all(format!("HTTP/1.1 {status}\r\n{always}{headers}\r\n").as_bytes())
+    }
+
+    pub(crate) fn send(&mut self, status: &str, headers: &str, body: &[u8]) -> io::Result<()> {
+        self.send_head(status, &format!("{headers}Content-Length: {}\r\n", body.len()))?;
+        self.socket.write_all(body)
+    }
+
+    /// Sends `body`, or the part of it that was asked for.
+    pub(crate) fn send_range(&mut self, headers: &str, body: &[u8]) -> io::Result<()> {
+        let length = body.len();
+        match self.range {
+            Some((first, _)) if first >= length => self.send(
+                "416 Range Not Satisfiable",
+                &format!("Content-Range: bytes */{length}\r\n"),
+                b"",
+            ),
+            Some((first, last)) if first <= last => {
+                let last = last.min(length - 1);
+                let headers = format!("{headers}Content-Range: bytes {first}-{last}/{length}\r\n");
+                self.send("206 Partial Content", &headers, &body[first..=last])
+            }
+            _ => self.send("200 OK", headers, body),
+        }
+    }
+
+    /// Answers from `folder`, which appears at `prefix`.
+    pub(crate) fn send_file(&mut self, folder: &Path, prefix: &str) -> io::Result<()> {
+        let name = self.path.strip_prefix(prefix);
+        let name = name.map(|name| Path::new(if name.is_empty() { "index.html" } else { name }));
+        let inside =
+            |name: &&Path| name.components().all(|part| matches!(part, Component::Normal(_)));
+        let Some(body) = name.filter(inside).and_then(|name| std::fs::read(folder.join(name)).ok())
+        else {
+            return self.send("404 Not Found", "", b"no such file");
+        };
+        let kind = match name.and_then(Path::extension).and_then(|extension| extension.to_str()) {
+            Some("html") => "text/html; charset=utf-8",
+            Some("js") => "text/javascript",
+            Some("wasm") => "application/wasm",
+            Some("css") => "text/css",
+            _ => "application/octet-stream",
+        };
+        self.send_range(&format!("Content-Type: {kind}\r\n"), &body)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn serves_its_folder_and_nothing_above() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        let url = start(0, move |request| request.send_file(&folder, "/site/")).unwrap();
+        let get = |path: &str| {
+            let mut socket = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+            write!(socket, "GET {path} HTTP/1.1\r\nRange: bytes=4-6\r\n\r\n").unwrap();
+            io::read_to_string(socket).unwrap()
+        };
+        assert!(get("/site/server%2Ers?x").ends_with("\r\n\r\nA s"));
+        for path in ["/server.rs", "/site/../Cargo.toml", "/site/%2e%2e/Cargo.toml"] {
+            assert!(get(path).starts_with("HTTP/1.1 404"), "{path}");
+        }
+    }
+}
