@@ -3,7 +3,7 @@
 #![no_std]
 
 pub use framemill_core::jobs::Pool;
-pub use framemill_core::{graph, jobs, platform, trace};
+pub use framemill_core::{graph, jobs, platform, tasks, trace};
 #[cfg(all(feature = "backend", not(target_family = "wasm")))]
 pub use framemill_std::{Pinning, PoolBuilder, StartError, pool};
 #[cfg(all(feature = "backend", target_family = "wasm"))]

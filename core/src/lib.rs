@@ -13,6 +13,7 @@ pub mod assets;
 pub mod graph;
 pub mod jobs;
 pub mod platform;
+pub mod tasks;
 pub mod trace;
 
 mod sync;

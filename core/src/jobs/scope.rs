@@ -14,7 +14,8 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 const CELLS: usize = if cfg!(loom) { 2 } else { 32 };
-/// Emptied cells go back this many at a time, so a spawner that finds none free reads a quiet line.
+/// While jobs are piled up, emptied cells go back this many at a time, so a spawner that finds none
+/// free reads a quiet line.
 const RETURN_BATCH: u32 = 8;
 
 /// Room for a closure, and what moves it out to run or drop it.
@@ -38,6 +39,8 @@ unsafe impl Sync for Cells<'_> {}
 struct Emptied<'a> {
     free: &'a AtomicU32,
     bits: u32,
+    /// Whether they go back as soon as the latest has been read.
+    due: bool,
 }
 
 impl Emptied<'_> {
@@ -74,7 +77,7 @@ fn claim(bitmap: &AtomicU32, choose: impl Fn(u32) -> u32) -> Option<usize> {
 unsafe fn take<F: FnOnce()>(stored: *const Stored, emptied: &mut Emptied, run: bool) {
     // SAFETY: the closure is the first field, and is read once.
     let job = unsafe { stored.cast::<F>().read() };
-    if emptied.bits.count_ones() >= RETURN_BATCH {
+    if emptied.due {
         emptied.give_back();
     }
     if run {
@@ -89,9 +92,10 @@ impl Cells<'_> {
             let skip = self.pool.shuffle().map_or(0, |s| s.below(bits.count_ones() as usize));
             (0..skip).fold(bits, |bits, _| bits & (bits - 1)).trailing_zeros()
         };
-        let mut emptied = Emptied { free: &self.free, bits: 0 };
+        let mut emptied = Emptied { free: &self.free, bits: 0, due: true };
         while let Some(index) = claim(&self.ready, choose) {
             emptied.bits |= 1 << index;
+            emptied.due = emptied.bits.count_ones() >= RETURN_BATCH || self.unclaimed() < 16;
             self.cells[index].with(|cell| {
                 let stored = cell.cast::<Stored>();
                 // SAFETY: a ready cell has been written, and this thread has claimed it.

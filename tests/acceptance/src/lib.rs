@@ -7,7 +7,11 @@
 
 extern crate alloc;
 
+mod graph;
 mod heap;
+mod jobs;
+pub mod tasks;
+pub mod tools;
 
 pub use heap::{Counting, HeapStats};
 
@@ -54,6 +58,13 @@ macro_rules! cases {
 
 /// Every case that runs on every backend.
 pub fn cases() -> impl Iterator<Item = Case> {
-    let groups: &[&[Case]] = &[];
+    let groups: &[&[Case]] = &[
+        jobs::loops::CASES,
+        jobs::background::CASES,
+        graph::building::CASES,
+        graph::running::CASES,
+        tasks::order::CASES,
+        tasks::asynchrony::CASES,
+    ];
     groups.iter().flat_map(|group| group.iter().copied())
 }

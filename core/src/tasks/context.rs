@@ -1,0 +1,279 @@
+//! What a running task can reach.
+//!
+//! The world and the tasks are shared by pointer, and this file decides who gets a reference.
+//!
+//! - An asynchronous task gets only shared references, to `Sync` things that its rules name. For as
+//!   long as it is in flight nothing writes those: whoever would, joins it first.
+//! - A task in order joins every flight that writes what it is about to read, and every flight that
+//!   reads or writes what it is about to write. No flight starts until it returns.
+//! - No task gets a second reference to itself, and a `&mut` borrows the whole context.
+
+#![allow(unsafe_code)]
+
+use super::commands::Command;
+use super::flights::{Join, Need};
+use super::roster::{Entry, Newcomer, Roster, Spot};
+use super::{Async, Denied, Game, Task, TaskError, TaskId, Which};
+use crate::jobs::Pool;
+use alloc::{boxed::Box, format, vec::Vec};
+use core::any::Any;
+use core::cell::RefCell;
+use core::fmt;
+
+/// What every task of a run sees.
+pub(super) struct Scene<'a, G: Game> {
+    pub(super) pool: &'a Pool,
+    pub(super) roster: &'a Roster<G>,
+    /// From a `&'a mut`.
+    pub(super) world: *mut G::World,
+}
+
+pub(super) enum Mode<'a, G: Game> {
+    InOrder { host: &'a mut G::Host, flights: Option<&'a dyn Join<G>> },
+    Async(&'a Async<G>),
+}
+
+/// Who is running.
+pub(super) enum Runner<'a, G: Game> {
+    /// One of these entries: the one at [`Context::index`].
+    Listed(&'a [Entry<G>]),
+    Killed(TaskId),
+}
+
+/// A task's view of the game. Calls that can be [`Denied`] are denied only to asynchronous tasks.
+pub struct Context<'a, G: Game> {
+    pub(super) scene: &'a Scene<'a, G>,
+    pub(super) mode: Mode<'a, G>,
+    pub(super) kind: G::Kind,
+    pub(super) runner: Runner<'a, G>,
+    pub(super) index: usize,
+    pub(super) outbox: RefCell<&'a mut Vec<Command<G>>>,
+}
+
+impl<'a, G: Game> Context<'a, G> {
+    /// The running task's id.
+    pub fn id(&self) -> TaskId {
+        match self.runner {
+            Runner::Listed(entries) => entries[self.index].id,
+            Runner::Killed(id) => id,
+        }
+    }
+
+    /// The running task's kind.
+    pub fn kind(&self) -> G::Kind {
+        self.kind
+    }
+
+    /// The pool, for parallel work within the task.
+    pub fn pool(&self) -> &'a Pool {
+        self.scene.pool
+    }
+
+    /// Reads the world. An asynchronous task declares this with [`Async::reads_world`].
+    #[inline]
+    pub fn world(&self) -> Result<&G::World, Denied> {
+        if matches!(self.mode, Mode::Async(rules) if !rules.reads_world) {
+            return Err(self.deny(format_args!("read the world: add `.reads_world()`")));
+        }
+        // SAFETY: only a task in order writes the world, with all readers joined and its context
+        // borrowed. `reads_world` required it to be `Sync`.
+        Ok(unsafe { &*self.scene.world })
+    }
+
+    /// Changes the world, once any asynchronous task that reads it has ended.
+    #[inline]
+    pub fn world_mut(&mut self) -> Result<&mut G::World, Denied> {
+        self.require_order("change the world")?;
+        self.join(Need::WriteWorld);
+        // SAFETY: every reader has been joined, and `self` is borrowed.
+        Ok(unsafe { &mut *self.scene.world })
+    }
+
+    /// The renderer, audio and whatever else stays on the calling thread.
+    #[inline]
+    pub fn host(&mut self) -> Result<&mut G::Host, Denied> {
+        self.host_and_world().map(|(host, _)| host)
+    }
+
+    /// The host, and the world to read beside it: for drawing.
+    #[inline]
+    pub fn host_and_world(&mut self) -> Result<(&mut G::Host, &G::World), Denied> {
+        self.require_order("use the host")?;
+        let Mode::InOrder { host, .. } = &mut self.mode else { return Err(Denied) };
+        // SAFETY: only a task in order writes the world, and this is that task.
+        Ok((host, unsafe { &*self.scene.world }))
+    }
+
+    /// Reads the first task of type `T` that `which` picks, other than the running one. An
+    /// asynchronous task declares the kinds it reads with [`Async::reads`].
+    pub fn get<T: Task<G> + Sync>(
+        &self,
+        which: impl Into<Which<G::Kind>>,
+    ) -> Result<Option<&T>, Denied> {
+        let Some(spot) = self.find::<T>(which.into()) else { return Ok(None) };
+        let group = &self.scene.roster.groups[spot.group];
+        match self.mode {
+            Mode::Async(rules) if !rules.reads.contains(&group.kind) => {
+                let kind = group.kind;
+                return Err(
+                    self.deny(format_args!("read a task of kind {kind:?}: add `.reads({kind:?})`"))
+                );
+            }
+            Mode::Async(_) => {}
+            Mode::InOrder { .. } => self.join(Need::ReadTask(spot)),
+        }
+        // SAFETY: it is not the running task, nothing that writes it is in flight, and it is `Sync`.
+        let task: &dyn Any = unsafe { &**group.tasks[spot.index].get() };
+        Ok(task.downcast_ref())
+    }
+
+    /// Changes the first task of type `T` that `which` picks, other than the running one.
+    pub fn get_mut<T: Task<G>>(
+        &mut self,
+        which: impl Into<Which<G::Kind>>,
+    ) -> Result<Option<&mut T>, Denied> {
+        self.require_order("change another task")?;
+        let Some(spot) = self.find::<T>(which.into()) else { return Ok(None) };
+        self.join(Need::WriteTask(spot));
+        let cell = &self.scene.roster.groups[spot.group].tasks[spot.index];
+        // SAFETY: it is not the running task, nothing that uses it is in flight, and `self` is borrowed.
+        let task: &mut dyn Any = unsafe { &mut **cell.get() };
+        Ok(task.downcast_mut())
+    }
+
+    /// The ids of the tasks that `which` picks, in list order. This run's spawns and kills do not show.
+    pub fn ids(&self, which: Which<G::Kind>) -> impl Iterator<Item = TaskId> + use<'a, G> {
+        let roster = self.scene.roster;
+        roster.spots(which).map(|spot| roster.entry(spot).id)
+    }
+
+    /// How many tasks `which` picks. This run's spawns and kills do not show.
+    pub fn count(&self, which: impl Into<Which<G::Kind>>) -> usize {
+        self.scene.roster.count(which.into())
+    }
+
+    /// Adds a task when the run ends. It gets its id then, and can see it in [`Task::start`].
+    pub fn spawn(&self, kind: G::Kind, task: impl Task<G> + Send) {
+        self.ask(Command::Spawn(Newcomer::new(kind, task, false)));
+    }
+
+    /// Like [`spawn`](Self::spawn), for a task that is not `Send`.
+    pub fn spawn_local(&self, kind: G::Kind, task: impl Task<G>) -> Result<(), Denied> {
+        self.require_order("spawn a local task")?;
+        self.ask(Command::Spawn(Newcomer::new(kind, task, true)));
+        Ok(())
+    }
+
+    /// Kills tasks when the run ends. Residents die only by their id.
+    pub fn kill(&self, which: impl Into<Which<G::Kind>>) {
+        self.ask(Command::Kill(which.into()));
+    }
+
+    /// Delivers `event` when the run ends.
+    pub fn send(&self, which: impl Into<Which<G::Kind>>, event: G::Event) {
+        self.ask(Command::Send(which.into(), event));
+    }
+
+    fn ask(&self, command: Command<G>) {
+        self.outbox.borrow_mut().push(command);
+    }
+
+    /// Looks at entries alone, which nothing writes during a run.
+    fn find<T: 'static>(&self, which: Which<G::Kind>) -> Option<Spot> {
+        let (roster, own_id) = (self.scene.roster, self.id());
+        roster
+            .spots(which)
+            .find(|&spot| roster.entry(spot).is::<T>() && roster.entry(spot).id != own_id)
+    }
+
+    #[inline]
+    fn join(&self, need: Need<G::Kind>) {
+        if let Mode::InOrder { flights: Some(flights), .. } = self.mode {
+            flights.join(need, (self.kind, self.id()));
+        }
+    }
+
+    #[inline]
+    fn require_order(&self, access: &str) -> Result<(), Denied> {
+        match self.mode {
+            Mode::InOrder { .. } => Ok(()),
+            Mode::Async(_) => {
+                Err(self.deny(format_args!("{access}, which only a task in order may")))
+            }
+        }
+    }
+
+    #[cold]
+    fn deny(&self, access: fmt::Arguments) -> Denied {
+        if let Runner::Listed(entries) = self.runner {
+            let (task, access) = (entries[self.index].name(self.kind), format!("{access}"));
+            self.ask(Command::Fail(Box::new(TaskError::Undeclared {
+                id: self.id(),
+                task,
+                access,
+            })));
+        }
+        Denied
+    }
+}
+
+impl<G: Game> fmt::Debug for Context<'_, G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("id", &self.id()).field("kind", &self.kind).finish()
+    }
+}
+
+/// Runs callbacks between walks, when nothing is in flight.
+pub(super) struct Stagehand<'a, G: Game> {
+    pub(super) pool: &'a Pool,
+    pub(super) world: &'a mut G::World,
+    pub(super) host: &'a mut G::Host,
+    pub(super) inbox: &'a mut Vec<Command<G>>,
+}
+
+impl<G: Game> Stagehand<'_, G> {
+    /// Calls the task at `spot`.
+    pub(super) fn call(
+        &mut self,
+        roster: &mut Roster<G>,
+        spot: Spot,
+        callback: impl FnOnce(&mut dyn Task<G>, &mut Context<G>) -> Result<(), Denied>,
+    ) {
+        let group = &roster.groups[spot.group];
+        // SAFETY: the roster is borrowed exclusively, and the context never yields the running task.
+        let task = unsafe { &mut **group.tasks[spot.index].get() };
+        let runner = Runner::Listed(&group.entries);
+        self.with_context(roster, (group.kind, runner, spot.index), |cx| callback(task, cx));
+    }
+
+    /// Calls a task that has left the roster.
+    pub(super) fn call_killed(
+        &mut self,
+        roster: &mut Roster<G>,
+        (kind, id): (G::Kind, TaskId),
+        callback: impl FnOnce(&mut Context<G>) -> Result<(), Denied>,
+    ) {
+        self.with_context(roster, (kind, Runner::Killed(id), 0), callback);
+    }
+
+    fn with_context(
+        &mut self,
+        roster: &Roster<G>,
+        (kind, runner, index): (G::Kind, Runner<G>, usize),
+        callback: impl FnOnce(&mut Context<G>) -> Result<(), Denied>,
+    ) {
+        let scene = &Scene { pool: self.pool, roster, world: self.world };
+        let mode = Mode::InOrder { host: self.host, flights: None };
+        let outbox = (&mut *self.inbox).into();
+        // Nothing is denied to a task in order.
+        let _ = callback(&mut Context { scene, mode, kind, runner, index, outbox });
+    }
+}
+
+impl<G: Game> Roster<G> {
+    /// A task, between runs.
+    pub(super) fn task(&self, spot: Spot) -> &dyn Any {
+        // SAFETY: this is called only through `&TaskList`, and a run borrows the list exclusively.
+        unsafe { &**self.groups[spot.group].tasks[spot.index].get() }
+    }
+}

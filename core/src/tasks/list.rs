@@ -1,0 +1,221 @@
+//! The task list, as the game's main loop sees it.
+
+use super::commands::{Command, Commands, stop};
+use super::context::Stagehand;
+use super::report::Recorder;
+use super::roster::{Newcomer, Roster, Spot};
+use super::walk::walk;
+use super::{Async, Full, Game, Report, Stage, Task, TaskError, TaskId, Which};
+use crate::jobs::Pool;
+use alloc::rc::Rc;
+use core::any::Any;
+use core::cell::RefCell;
+use core::fmt;
+
+/// A game's tasks, in order; see the [module](super).
+///
+/// Changes made here show at once. The callbacks that they cause need the world, so those come at
+/// the start of the next [`run`](Self::run), or in [`flush`](Self::flush).
+pub struct TaskList<G: Game> {
+    roster: Roster<G>,
+    commands: Commands<G>,
+    capacity: usize,
+    overlap: bool,
+    report: Option<RefCell<Report<G::Kind>>>,
+}
+
+impl<G: Game> TaskList<G> {
+    /// An empty list that holds at most `capacity` tasks.
+    ///
+    /// # Panics
+    /// If `capacity` is zero.
+    #[track_caller]
+    pub fn new(capacity: usize) -> Self {
+        assert!(capacity > 0, "a task list needs room for at least one task");
+        Self {
+            roster: Roster::new(),
+            commands: Commands::new(),
+            capacity,
+            overlap: true,
+            report: None,
+        }
+    }
+
+    /// Adds a task after the others of its kind.
+    ///
+    /// # Errors
+    /// If the list is full.
+    pub fn spawn<T: Task<G> + Send>(&mut self, kind: G::Kind, task: T) -> Result<TaskId, Full<T>> {
+        self.add(kind, task, false)
+    }
+
+    /// Adds a task that need not be `Send`, and can never be asynchronous.
+    ///
+    /// # Errors
+    /// If the list is full.
+    pub fn spawn_local<T: Task<G>>(&mut self, kind: G::Kind, task: T) -> Result<TaskId, Full<T>> {
+        self.add(kind, task, true)
+    }
+
+    fn add<T: Task<G>>(&mut self, kind: G::Kind, task: T, local: bool) -> Result<TaskId, Full<T>> {
+        if self.roster.len() >= self.capacity {
+            return Err(Full { task, capacity: self.capacity });
+        }
+        let id = self.roster.insert(Newcomer::new(kind, task, local));
+        self.commands.push(Command::Start(id));
+        Ok(id)
+    }
+
+    /// Kills tasks, and returns how many. Residents die only by their id.
+    pub fn kill(&mut self, which: impl Into<Which<G::Kind>>) -> usize {
+        let before = self.roster.len();
+        let inbox = &mut self.commands.inbox;
+        self.roster.kill(which.into(), |kind, entry, task| inbox.extend(stop(kind, entry, task)));
+        before - self.roster.len()
+    }
+
+    /// Makes tasks survive a kill by kind or of all, as a music player survives a change of level.
+    pub fn set_resident(&mut self, which: impl Into<Which<G::Kind>>, resident: bool) {
+        self.roster.edit(which.into(), |roster, spot| roster.entry_mut(spot).resident = resident);
+    }
+
+    /// Queues `event` for [`Task::event`].
+    pub fn send(&mut self, which: impl Into<Which<G::Kind>>, event: G::Event) {
+        self.commands.push(Command::Send(which.into(), event));
+    }
+
+    /// How many tasks `which` picks.
+    pub fn count(&self, which: impl Into<Which<G::Kind>>) -> usize {
+        self.roster.count(which.into())
+    }
+
+    /// The ids of the tasks that `which` picks, in list order.
+    pub fn ids(&self, which: Which<G::Kind>) -> impl Iterator<Item = TaskId> {
+        self.roster.spots(which).map(|spot| self.roster.entry(spot).id)
+    }
+
+    /// The tasks of type `T` that `which` picks, in list order.
+    pub fn iter<T: Task<G>>(&self, which: Which<G::Kind>) -> impl Iterator<Item = &T> {
+        self.roster.spots(which).filter_map(|spot| self.roster.task(spot).downcast_ref())
+    }
+
+    /// The first task of type `T` that `which` picks.
+    pub fn get<T: Task<G>>(&self, which: impl Into<Which<G::Kind>>) -> Option<&T> {
+        self.iter(which.into()).next()
+    }
+
+    /// The first task of type `T` that `which` picks.
+    pub fn get_mut<T: Task<G>>(&mut self, which: impl Into<Which<G::Kind>>) -> Option<&mut T> {
+        let roster = &mut self.roster;
+        let Spot { group, index } =
+            roster.spots(which.into()).find(|&s| roster.entry(s).is::<T>())?;
+        let task: &mut dyn Any = &mut **roster.groups[group].tasks[index].get_mut();
+        task.downcast_mut()
+    }
+
+    /// Lets tasks run beside the ones after them, until their join point. For a kind, it holds for
+    /// the tasks spawned later too, unless they are local.
+    ///
+    /// The result stays the same, provided that nothing changes what they read through a shared
+    /// reference (an atomic or a lock in the world). Such a task may change only itself, and read
+    /// only what `rules` declares.
+    ///
+    /// # Errors
+    /// If the join point is not after the tasks' kind, one of them is local, or the id is dead.
+    /// Nothing has changed then.
+    pub fn set_async(
+        &mut self,
+        which: impl Into<Which<G::Kind>>,
+        rules: Async<G>,
+    ) -> Result<(), TaskError> {
+        let (which, rules) = (which.into(), Rc::new(rules));
+        self.roster.check_rules(which, &rules)?;
+        self.roster.set_rules(which, Some(rules));
+        Ok(())
+    }
+
+    /// Undoes [`set_async`](Self::set_async).
+    pub fn set_in_order(&mut self, which: impl Into<Which<G::Kind>>) {
+        self.roster.set_rules(which.into(), None);
+    }
+
+    /// The one switch: while it is off, every task runs in its place on the calling thread. Tasks
+    /// keep their rules, so a mistake in those is still an error.
+    pub fn allow_async(&mut self, allow: bool) {
+        self.overlap = allow;
+    }
+
+    /// Starts to time each kind, afresh.
+    pub fn start_report(&mut self) {
+        self.report = Some(RefCell::new(Report::new()));
+    }
+
+    /// Stops timing, and returns the report if one was started.
+    pub fn take_report(&mut self) -> Option<Report<G::Kind>> {
+        self.report.take().map(RefCell::into_inner)
+    }
+
+    /// Runs every task once, then applies their spawns, kills and events in list order. What `start`,
+    /// `stop` and `event` ask for in turn is applied at the next start or end of a run.
+    ///
+    /// # Errors
+    /// The first in list order, after the whole run: a task went beyond its rules, or spawned
+    /// another when the list was full.
+    ///
+    /// # Panics
+    /// If a task does, once the running tasks have ended. The list can be run again, and keeps what
+    /// was asked of it.
+    pub fn run(
+        &mut self,
+        pool: &Pool,
+        stage: Stage,
+        world: &mut G::World,
+        host: &mut G::Host,
+    ) -> Result<(), TaskError> {
+        /// Empties the outboxes while their places are still known, on a panic too.
+        struct Walking<'a, G: Game>(&'a mut Roster<G>, &'a mut Commands<G>);
+
+        impl<G: Game> Drop for Walking<'_, G> {
+            fn drop(&mut self) {
+                self.1.gather(self.0);
+            }
+        }
+
+        let before = self.flush(pool, world, host);
+        {
+            let walking = Walking(&mut self.roster, &mut self.commands);
+            let hand = Stagehand { pool, world, host, inbox: &mut walking.1.inbox };
+            walk(
+                walking.0,
+                hand,
+                (stage, self.overlap),
+                &Recorder::new(pool, self.report.as_ref()),
+            );
+        }
+        before.and(self.flush(pool, world, host))
+    }
+
+    /// Makes the callbacks that are due, without running a stage: after killing all at exit, say.
+    ///
+    /// # Errors
+    /// As [`run`](Self::run).
+    pub fn flush(
+        &mut self,
+        pool: &Pool,
+        world: &mut G::World,
+        host: &mut G::Host,
+    ) -> Result<(), TaskError> {
+        let result = self.commands.apply((&mut self.roster, self.capacity), (pool, world, host));
+        self.roster.sweep();
+        result
+    }
+}
+
+impl<G: Game> fmt::Debug for TaskList<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskList")
+            .field("tasks", &self.roster.len())
+            .field("capacity", &self.capacity)
+            .finish_non_exhaustive()
+    }
+}

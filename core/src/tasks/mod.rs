@@ -1,0 +1,170 @@
+//! The task list: objects that update in a strict order, and can be made parallel afterwards.
+//!
+//! Tasks run by ascending kind, then by creation. One call of [`TaskList::set_async`] lets a task
+//! run beside the ones after it. That can change the speed, never the result: whatever would have
+//! seen the task's work, or disturbed what it reads, waits for it first.
+//!
+//! ```
+//! # use framemill_core::jobs::{Config, Pool};
+//! use framemill_core::tasks::{Context, Denied, Game, Stage, Task, TaskList, join_before};
+//! # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+//!
+//! #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+//! enum Kind { Paths, Hud }
+//!
+//! struct Maze;
+//! impl Game for Maze {
+//!     type Kind = Kind;
+//!     type World = Vec<u8>;
+//!     type Host = ();
+//!     type Event = ();
+//! }
+//!
+//! struct PathFinder { walls: usize }
+//! impl Task<Maze> for PathFinder {
+//!     fn update(&mut self, cx: &mut Context<Maze>) -> Result<(), Denied> {
+//!         self.walls = cx.world()?.iter().filter(|&&cell| cell == b'#').count();
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let mut tasks = TaskList::new(100);
+//! let finder = tasks.spawn(Kind::Paths, PathFinder { walls: 0 })?;
+//! tasks.set_async(finder, join_before(Kind::Hud).reads_world())?; // the one line
+//!
+//! tasks.run(&pool, Stage::UPDATE, &mut b"#..#".to_vec(), &mut ())?;
+//! assert_eq!(tasks.get::<PathFinder>(finder).unwrap().walls, 2);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod commands;
+mod context;
+mod error;
+mod flights;
+mod list;
+#[cfg(all(test, loom))]
+mod loom_models;
+mod report;
+mod roster;
+mod rules;
+mod walk;
+
+pub use context::Context;
+pub use error::{Denied, Full, TaskError};
+pub use list::TaskList;
+pub use report::{EarlyJoin, KindReport, Report};
+pub use rules::{Async, join_at_end, join_before};
+
+use core::any::Any;
+use core::fmt::{self, Debug};
+
+/// Names the types that a game's tasks share. Implement it on any empty struct.
+pub trait Game: 'static {
+    /// Sorts tasks, lowest first: an enum or an integer.
+    type Kind: Copy + Ord + Debug + Send + Sync;
+    /// The state that belongs to no task. Each run borrows it.
+    type World;
+    /// What stays on the calling thread, such as the renderer and audio. Each run borrows it.
+    type Host;
+    /// What tasks send each other.
+    type Event: Send;
+}
+
+/// A game object. Every method may be left out; each passes on [`Denied`] with `?`.
+#[allow(unused_variables)]
+pub trait Task<G: Game>: Any {
+    /// Called once, in order, before anything else.
+    fn start(&mut self, cx: &mut Context<G>) -> Result<(), Denied> {
+        Ok(())
+    }
+
+    /// Called in [`Stage::UPDATE`].
+    fn update(&mut self, cx: &mut Context<G>) -> Result<(), Denied> {
+        Ok(())
+    }
+
+    /// Called in [`Stage::RENDER`].
+    fn render(&mut self, cx: &mut Context<G>) -> Result<(), Denied> {
+        Ok(())
+    }
+
+    /// Called in each stage that [`Stage::new`] made.
+    fn other_stage(&mut self, stage: Stage, cx: &mut Context<G>) -> Result<(), Denied> {
+        Ok(())
+    }
+
+    /// Called, in order, for each event sent to the task.
+    fn event(&mut self, event: &G::Event, cx: &mut Context<G>) -> Result<(), Denied> {
+        Ok(())
+    }
+
+    /// Called once, in order, after the task has been killed. Dropping the list does not call it.
+    fn stop(&mut self, cx: &mut Context<G>) -> Result<(), Denied> {
+        Ok(())
+    }
+}
+
+/// A weak reference to a task. Its list never reuses it, so once the task is dead it finds nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskId(u64);
+
+impl From<TaskId> for u64 {
+    fn from(id: TaskId) -> Self {
+        id.0
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "#{}", self.0)
+    }
+}
+
+/// Picks tasks. A [`TaskId`] converts to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Which<K> {
+    /// One task.
+    Id(TaskId),
+    /// The tasks of a kind.
+    Kind(K),
+    /// Every task.
+    All,
+}
+
+impl<K> From<TaskId> for Which<K> {
+    fn from(id: TaskId) -> Self {
+        Self::Id(id)
+    }
+}
+
+/// One pass over the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stage {
+    pass: Pass,
+    allows_async: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Pass {
+    Update,
+    Render,
+    Other(u32),
+}
+
+impl Stage {
+    /// Calls [`Task::update`].
+    pub const UPDATE: Self = Self { pass: Pass::Update, allows_async: true };
+    /// Calls [`Task::render`], always in order.
+    pub const RENDER: Self = Self { pass: Pass::Render, allows_async: false };
+
+    /// A stage of the game's own, which calls [`Task::other_stage`].
+    pub const fn new(number: u32) -> Self {
+        Self { pass: Pass::Other(number), allows_async: true }
+    }
+
+    /// Like [`new`](Self::new), but every task runs in order and may touch anything.
+    pub const fn in_order(number: u32) -> Self {
+        Self { pass: Pass::Other(number), allows_async: false }
+    }
+}

@@ -1,0 +1,97 @@
+//! One pass over the list.
+
+#![allow(unsafe_code)]
+
+use super::commands::Command;
+use super::context::{Context, Mode, Runner, Scene, Stagehand};
+use super::flights::{Flights, Join, Need, with_flights};
+use super::report::Recorder;
+use super::roster::{Group, Roster, Spot};
+use super::{Game, Pass, Stage, Task};
+use alloc::vec::Vec;
+use core::ops::Range;
+
+/// A denial has been recorded where it happened, so the result adds nothing.
+#[inline(always)]
+pub(super) fn call_stage<G: Game>(stage: Stage, task: &mut dyn Task<G>, cx: &mut Context<G>) {
+    let _ = match stage.pass {
+        Pass::Update => task.update(cx),
+        Pass::Render => task.render(cx),
+        Pass::Other(_) => task.other_stage(stage, cx),
+    };
+}
+
+struct Walk<'a, G: Game> {
+    scene: &'a Scene<'a, G>,
+    stage: Stage,
+    host: &'a mut G::Host,
+    inbox: &'a mut Vec<Command<G>>,
+    recorder: &'a Recorder<'a, G>,
+}
+
+/// Runs every task once. With `overlap` off, asynchronous tasks keep their rules but run in place.
+pub(super) fn walk<G: Game>(
+    roster: &mut Roster<G>,
+    Stagehand { pool, world, host, inbox }: Stagehand<G>,
+    (stage, overlap): (Stage, bool),
+    recorder: &Recorder<G>,
+) {
+    let scene = &Scene { pool, roster, world };
+    let mut walk = Walk { scene, stage, host, inbox, recorder };
+    let groups = &scene.roster.groups;
+    if stage.allows_async && groups.iter().any(|group| group.with_rules > 0) {
+        with_flights((scene, recorder), (stage, overlap), |flights| {
+            (0..groups.len()).for_each(|group| walk.mixed(group, flights));
+        });
+    } else {
+        groups.iter().for_each(|group| walk.in_order(group, 0..group.tasks.len(), None));
+    }
+}
+
+impl<G: Game> Walk<'_, G> {
+    /// Runs a group as stretches of tasks in order and flights.
+    fn mixed(&mut self, at: usize, flights: &Flights<G>) {
+        let group = &self.scene.roster.groups[at];
+        flights.reach(group.kind);
+        let mut start = 0;
+        while let Some(first) = group.entries.get(start) {
+            let len = match &first.rules {
+                None if group.with_rules == 0 => group.entries.len(),
+                Some(rules) if rules.reads.contains(&group.kind) => 1,
+                rules => group.entries[start..].iter().take_while(|e| e.rules == *rules).count(),
+            };
+            if first.rules.is_some() {
+                self.inbox.push(Command::Outboxes(Spot { group: at, index: start }, len));
+                flights.launch(at, start..start + len);
+            } else {
+                flights.join(Need::WriteKind(group.kind), (group.kind, first.id));
+                self.in_order(group, start..start + len, Some(flights));
+            }
+            start += len;
+        }
+    }
+
+    /// Runs tasks that are not in flight, and that no flight reads.
+    fn in_order(&mut self, group: &Group<G>, indices: Range<usize>, flights: Option<&dyn Join<G>>) {
+        if indices.is_empty() {
+            return;
+        }
+        let _span = self.scene.pool.trace().span_of("task", &group.label);
+        let began = self.recorder.own_time();
+        let mut cx = Context {
+            scene: self.scene,
+            mode: Mode::InOrder { host: self.host, flights },
+            kind: group.kind,
+            runner: Runner::Listed(&group.entries),
+            index: 0,
+            outbox: (&mut *self.inbox).into(),
+        };
+        let stage = self.stage;
+        for (index, task) in indices.clone().zip(&group.tasks[indices]) {
+            cx.index = index;
+            // SAFETY: nothing in flight uses the task, and the context never yields the running one.
+            call_stage(stage, unsafe { &mut **task.get() }, &mut cx);
+        }
+        self.recorder.ran_in_order(group.kind, began);
+    }
+}

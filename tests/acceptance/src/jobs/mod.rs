@@ -1,0 +1,5 @@
+//! Cases for the job system.
+
+pub(crate) mod background;
+pub(crate) mod loops;
+pub(crate) mod particles;

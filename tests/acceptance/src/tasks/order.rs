@@ -1,0 +1,140 @@
+//! The list in order.
+
+use super::{Script, Toy, script, update};
+use crate::{Backend, Case, cases};
+use alloc::string::{String, ToString};
+use alloc::{format, vec::Vec};
+use framemill_core::jobs::Pool;
+use framemill_core::tasks::{
+    Context, Denied, Stage, Task, TaskError, TaskList, Which, join_at_end,
+};
+
+pub(crate) const CASES: &[Case] =
+    cases![tasks_run_in_kind_order, commands_apply_in_list_order, stages_and_residents];
+
+/// Writes every call it gets to the host's log, except updates while it is asynchronous.
+struct Teller(&'static str);
+
+const AUDIO: Stage = Stage::in_order(7);
+
+impl Teller {
+    fn tell(&self, call: &str, cx: &mut Context<Toy>) -> Result<(), Denied> {
+        cx.host()?.push(format!("{call}{}", self.0));
+        Ok(())
+    }
+}
+
+impl Task<Toy> for Teller {
+    fn start(&mut self, cx: &mut Context<Toy>) -> Result<(), Denied> {
+        self.tell("+", cx)
+    }
+
+    fn update(&mut self, cx: &mut Context<Toy>) -> Result<(), Denied> {
+        self.tell("", cx)
+    }
+
+    fn render(&mut self, cx: &mut Context<Toy>) -> Result<(), Denied> {
+        self.tell("draw:", cx)
+    }
+
+    fn other_stage(&mut self, stage: Stage, cx: &mut Context<Toy>) -> Result<(), Denied> {
+        self.tell(if stage == AUDIO { "mix:" } else { "other:" }, cx)
+    }
+
+    fn event(&mut self, &event: &u64, cx: &mut Context<Toy>) -> Result<(), Denied> {
+        if event == 99 {
+            cx.send(cx.id(), 99);
+        }
+        self.tell(&format!("{event}>"), cx)
+    }
+
+    fn stop(&mut self, cx: &mut Context<Toy>) -> Result<(), Denied> {
+        assert_eq!(cx.count(cx.id()), 0);
+        self.tell("-", cx)
+    }
+}
+
+fn told(list: &mut TaskList<Toy>, pool: &Pool, stage: Stage) -> String {
+    let mut log = Vec::new();
+    list.run(pool, stage, &mut 0, &mut log).unwrap();
+    log.join(" ")
+}
+
+fn tasks_run_in_kind_order(backend: &dyn Backend) {
+    let (pool, mut list) = (backend.pool(), TaskList::new(10));
+    let names = [(5, "a"), (1, "b"), (5, "c"), (3, "d"), (1, "e")];
+    let [a, b, c, d, e] = names.map(|(kind, name)| list.spawn(kind, Teller(name)).unwrap());
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "+a +b +c +d +e b e d a c");
+    assert!(list.ids(Which::All).eq([b, e, d, a, c]));
+    assert_eq!([1, 2, 3].map(|kind| list.count(Which::Kind(kind))), [2, 0, 1]);
+    assert_eq!(list.get::<Teller>(Which::Kind(5)).unwrap().0, "a");
+    assert!(list.get::<Script>(a).is_none());
+    list.get_mut::<Teller>(c).unwrap().0 = "C";
+
+    assert_eq!((list.kill(a), list.kill(a), list.kill(Which::Kind(1))), (1, 0, 2));
+    assert_eq!((list.count(Which::All), list.count(a), list.count(c)), (2, 0, 1));
+    let f = list.spawn(1, Teller("f")).unwrap();
+    let unborn = list.spawn(1, Teller("unborn")).unwrap();
+    list.kill(unborn);
+    assert!(f > e && list.get::<Teller>(a).is_none() && list.ids(Which::Kind(1)).eq([f]));
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "-a -b -e +f f d C");
+    assert!(list.get::<Teller>(b).is_none());
+}
+
+fn commands_apply_in_list_order(backend: &dyn Backend) {
+    let (pool, mut list) = (backend.pool(), TaskList::new(10));
+    let old = list.spawn(5, Teller("old")).unwrap();
+    // The first is asynchronous, and so the last to finish.
+    let first = script(move |_, cx| {
+        cx.send(Which::All, 1);
+        cx.spawn(4, Teller("x"));
+        cx.kill(cx.id());
+        Ok(())
+    });
+    let second = script(move |_, cx| {
+        assert!(cx.get_mut::<Script>(cx.id())?.is_none(), "a task cannot get itself");
+        cx.spawn_local(4, Teller("y"))?;
+        cx.kill(old);
+        cx.send(Which::All, 2);
+        cx.kill(cx.id());
+        assert_eq!((cx.count(old), cx.ids(Which::Kind(4)).count()), (1, 0));
+        Ok(())
+    });
+    let first = list.spawn(1, first).unwrap();
+    list.spawn(2, second).unwrap();
+    list.set_async(first, join_at_end()).unwrap();
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "+old old 1>old +x +y -old 2>x 2>y");
+
+    // An event that sends itself again cannot hang the frame.
+    let x = list.ids(Which::All).next().unwrap();
+    list.send(x, 99);
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "99>x x y 99>x");
+}
+
+fn stages_and_residents(backend: &dyn Backend) {
+    let (pool, mut list) = (backend.pool(), TaskList::new(3));
+    let [music, _, _] = ["music", "hero", "foe"].map(|name| list.spawn(1, Teller(name)).unwrap());
+    list.set_async(Which::Kind(1), join_at_end()).unwrap();
+    let drawn = told(&mut list, &pool, Stage::RENDER);
+    assert_eq!(drawn, "+music +hero +foe draw:music draw:hero draw:foe");
+    assert_eq!(told(&mut list, &pool, AUDIO), "mix:music mix:hero mix:foe");
+    assert!(list.run(&pool, Stage::new(7), &mut 0, &mut Vec::new()).is_err(), "asynchronous there");
+    list.set_in_order(Which::All);
+
+    let full = list.spawn(1, Teller("extra")).unwrap_err();
+    assert!(full.to_string().ends_with("Teller: the task list holds its capacity of 3"), "{full}");
+    assert_eq!(full.into_inner().0, "extra");
+
+    list.set_resident(music, true);
+    assert_eq!((list.kill(Which::Kind(1)), list.kill(Which::All)), (2, 0));
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "-hero -foe music");
+
+    let twins =
+        script(|_, cx| Ok(["kept", "refused"].into_iter().for_each(|n| cx.spawn(2, Teller(n)))));
+    list.spawn(0, twins).unwrap();
+    assert!(matches!(update(&mut list, &pool), Err(TaskError::Full { capacity: 3, .. })));
+    assert_eq!((list.kill(Which::All), list.kill(music)), (2, 1));
+    let mut log = Vec::new();
+    list.flush(&pool, &mut 0, &mut log).unwrap();
+    assert_eq!(log, ["-kept", "-music"]);
+}

@@ -1,0 +1,83 @@
+//! Runs the acceptance suite on the native backend: `[--workers N] [NAME...]`.
+
+mod child;
+mod gate;
+mod threads;
+mod watchdog;
+
+use framemill::jobs::Config;
+use framemill::{Pool, PoolBuilder};
+use framemill_acceptance::{Backend, Case, Counting, HeapStats};
+use std::alloc::System;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+use watchdog::Watchdog;
+
+#[global_allocator]
+static HEAP: Counting<System> = Counting::new(System);
+
+/// The cases that need threads or files.
+const NATIVE: &[&[Case]] = &[threads::CONTRACT, threads::LIFECYCLE, threads::TASKS];
+
+/// The payload of a panic that a case means to cause; it is not printed.
+#[derive(Debug, PartialEq)]
+struct Planted(usize);
+
+struct Native {
+    workers: usize,
+}
+
+impl Backend for Native {
+    fn pool_with(&self, config: Config) -> Pool {
+        PoolBuilder::new().workers(self.workers).config(config).build().unwrap()
+    }
+
+    fn heap(&self) -> &HeapStats {
+        &HEAP.stats
+    }
+
+    fn digest(&self, name: &str, value: u64) {
+        println!("digest {name} {value:016x}");
+    }
+}
+
+fn main() -> ExitCode {
+    let native = NATIVE.iter().flat_map(|group| group.iter().copied());
+    let all: Vec<Case> = framemill_acceptance::cases().chain(native).collect();
+    let (mut backend, mut chosen) = (Native { workers: 1 }, Vec::new());
+    let mut words = std::env::args().skip(1);
+    while let Some(word) = words.next() {
+        if word == "--workers" {
+            let Some(Ok(workers)) = words.next().map(|count| count.parse()) else {
+                eprintln!("--workers takes a number");
+                return ExitCode::from(2);
+            };
+            backend.workers = workers;
+        } else if let Some(case) = all.iter().find(|case| case.name == word) {
+            chosen.push(*case);
+        } else {
+            eprintln!("there is no case named `{word}`");
+            return ExitCode::from(2);
+        }
+    }
+    run(if chosen.is_empty() { &all } else { &chosen }, &backend)
+}
+
+fn run(cases: &[Case], backend: &Native) -> ExitCode {
+    let print_panic = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        if !info.payload().is::<Planted>() {
+            print_panic(info);
+        }
+    }));
+    let watchdog = Watchdog::start();
+    let mut failed = 0;
+    for case in cases {
+        watchdog.watch(case.name);
+        let passed = panic::catch_unwind(AssertUnwindSafe(|| (case.run)(backend))).is_ok();
+        println!("case {} ... {}", case.name, if passed { "ok" } else { "FAILED" });
+        failed += usize::from(!passed);
+    }
+    println!("{} passed, {failed} failed", cases.len() - failed);
+    ExitCode::from(u8::from(failed > 0))
+}

@@ -1,0 +1,24 @@
+//! The cases about jobs, graphs and tasks that need real threads and unwinding.
+
+#[cfg(target_os = "linux")]
+mod affinity;
+mod contract;
+mod lifecycle;
+mod tasks;
+
+pub(crate) use contract::CASES as CONTRACT;
+pub(crate) use lifecycle::CASES as LIFECYCLE;
+pub(crate) use tasks::CASES as TASKS;
+
+use framemill::jobs::Config;
+use framemill::{Pool, PoolBuilder};
+use framemill_acceptance::Backend;
+
+fn pool_of(workers: usize, config: Config) -> Pool {
+    PoolBuilder::new().workers(workers).config(config).build().unwrap()
+}
+
+/// The run's number of workers, or `least` if that is more.
+fn workers(backend: &dyn Backend, least: usize) -> usize {
+    backend.pool().workers().max(least)
+}

@@ -1,0 +1,69 @@
+//! Asynchronous tasks on real threads.
+
+use super::lifecycle::planted;
+use super::{pool_of, workers};
+use crate::Planted;
+use crate::gate::Gate;
+use framemill::jobs::Config;
+use framemill::tasks::{TaskList, Which, join_at_end, join_before};
+use framemill_acceptance::tasks::{Script, script, update};
+use framemill_acceptance::{Backend, Case, cases};
+use std::panic::panic_any;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) const CASES: &[Case] = cases![async_tasks_overlap, async_panic_reaches_the_caller];
+
+fn async_tasks_overlap(backend: &dyn Backend) {
+    let pool = pool_of(workers(backend, 4), Config::new());
+    for _ in 0..20 {
+        // The first two kinds meet, four tasks at once; the second is still there to meet the third.
+        let (gates, mut list) = (Arc::new([(); 3].map(|()| Gate::default())), TaskList::new(6));
+        for kind in [1, 1, 2, 2, 3, 3] {
+            let gates = gates.clone();
+            let task = script(move |_, _| {
+                let [first_wave, first_kind_done, second_wave] = &*gates;
+                match kind {
+                    1 => (first_wave.meet(4), first_kind_done.raise()).0,
+                    2 => (first_wave.meet(4), second_wave.meet(4)).0,
+                    _ => (assert_eq!(first_kind_done.count(), 2), second_wave.meet(4)).0,
+                }
+                Ok(())
+            });
+            list.spawn(kind, task).unwrap();
+        }
+        list.set_async(Which::All, join_at_end()).unwrap();
+        list.set_async(Which::Kind(1), join_before(3)).unwrap();
+        list.start_report();
+        update(&mut list, &pool).unwrap();
+        assert_eq!(gates[2].count(), 4);
+        assert!(list.take_report().unwrap().kinds().all(|(_, line)| line.run() > Duration::ZERO));
+    }
+}
+
+fn async_panic_reaches_the_caller(backend: &dyn Backend) {
+    let pool = pool_of(workers(backend, 1), Config::new());
+    for round in 0..50 {
+        // Both are running, on two threads, when the asynchronous one or the one in order panics.
+        let (both, mut list) = (Arc::new(Gate::default()), TaskList::new(9));
+        let counter = list.spawn(0, script(|_, _| Ok(()))).unwrap();
+        for kind in [1, 2] {
+            let both = both.clone();
+            let task = script(move |runs, cx| {
+                *runs += 1;
+                cx.send(counter, 1);
+                both.meet(2);
+                assert!(
+                    *runs > 1 || usize::from(kind) != 1 + round % 2 || panic_any(Planted(round))
+                );
+                Ok(())
+            });
+            list.spawn(kind, task).unwrap();
+        }
+        list.set_async(Which::Kind(1), join_at_end()).unwrap();
+        assert_eq!(planted(|| _ = update(&mut list, &pool)), Planted(round));
+        list.spawn(0, script(|_, _| Ok(()))).unwrap();
+        update(&mut list, &pool).unwrap();
+        assert!(list.iter::<Script>(Which::All).map(|task| task.value).eq([4, 0, 2, 2]));
+    }
+}
