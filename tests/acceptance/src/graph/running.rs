@@ -188,7 +188,15 @@ fn hundred_runs_one_hash(backend: &dyn Backend) {
 fn frames_do_not_allocate(backend: &dyn Backend) {
     let (pool, mut game, mut tasks) = (backend.pool(), Game::new(1000), TaskList::new(40));
     for at in 0..40 {
-        tasks.spawn(at % 4, script(|_, cx| Ok(cx.send(cx.id(), 1)))).unwrap();
+        tasks
+            .spawn(
+                at % 4,
+                script(|_, cx| {
+                    cx.send(cx.id(), 1);
+                    Ok(())
+                }),
+            )
+            .unwrap();
     }
     tasks.set_async(Which::Kind(1), join_before(3)).unwrap();
     let mut frame = || (update(&mut tasks, &pool).unwrap(), game.frame(&pool));

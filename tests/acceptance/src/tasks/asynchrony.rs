@@ -28,8 +28,14 @@ fn async_joins_before_its_kind(backend: &dyn Backend) {
             let (mut list, turns) = (TaskList::new(9), Arc::new(AtomicU32::new(0)));
             let ids = [1, 2, 3, 5].map(|kind| {
                 let turns = turns.clone();
-                list.spawn(kind, script(move |at, _| Ok(*at = turns.fetch_add(1, SeqCst).into())))
-                    .unwrap()
+                list.spawn(
+                    kind,
+                    script(move |at, _| {
+                        *at = turns.fetch_add(1, SeqCst).into();
+                        Ok(())
+                    }),
+                )
+                .unwrap()
             });
             list.set_async(ids[0], join.map_or_else(join_at_end, join_before)).unwrap();
             update(&mut list, &pool).unwrap();
@@ -67,19 +73,63 @@ fn conflict_joins_early(backend: &dyn Backend) {
     const PLAYER: Which<u8> = Which::Kind(1);
     // What a later task does, what it should see, and whether that forces a join.
     let later_tasks: [(Later, u64, bool); 6] = [
-        (|seen, cx| Ok(*seen = cx.get::<Script>(FINDER)?.unwrap().value), 7, true),
-        (|seen, cx| Ok(*seen = cx.get_mut::<Script>(FINDER)?.unwrap().value), 7, true),
-        (|_, cx| Ok(cx.get_mut::<Script>(PLAYER)?.unwrap().value = 1000), 0, true),
-        (|_, cx| Ok(*cx.world_mut()? = 1000), 0, true),
-        (|seen, cx| Ok(*seen = cx.get::<Script>(PLAYER)?.unwrap().value + cx.world()?), 7, false),
-        (|_, cx| Ok(cx.host()?.clear()), 0, false),
+        (
+            |seen, cx| {
+                *seen = cx.get::<Script>(FINDER)?.unwrap().value;
+                Ok(())
+            },
+            7,
+            true,
+        ),
+        (
+            |seen, cx| {
+                *seen = cx.get_mut::<Script>(FINDER)?.unwrap().value;
+                Ok(())
+            },
+            7,
+            true,
+        ),
+        (
+            |_, cx| {
+                cx.get_mut::<Script>(PLAYER)?.unwrap().value = 1000;
+                Ok(())
+            },
+            0,
+            true,
+        ),
+        (
+            |_, cx| {
+                *cx.world_mut()? = 1000;
+                Ok(())
+            },
+            0,
+            true,
+        ),
+        (
+            |seen, cx| {
+                *seen = cx.get::<Script>(PLAYER)?.unwrap().value + cx.world()?;
+                Ok(())
+            },
+            7,
+            false,
+        ),
+        (
+            |_, cx| {
+                cx.host()?.clear();
+                Ok(())
+            },
+            0,
+            false,
+        ),
     ];
     let pool = backend.pool();
     for (later, sees, forces) in later_tasks {
         let mut list = TaskList::new(9);
         list.spawn(1, script(|at, cx| Ok((*at, *cx.world_mut()?) = (3, 4)))).unwrap();
-        let sum =
-            script(|sum, cx| Ok(*sum = cx.get::<Script>(PLAYER)?.unwrap().value + cx.world()?));
+        let sum = script(|sum, cx| {
+            *sum = cx.get::<Script>(PLAYER)?.unwrap().value + cx.world()?;
+            Ok(())
+        });
         let (finder, later) = (list.spawn(2, sum).unwrap(), list.spawn(3, script(later)).unwrap());
         list.set_async(finder, join_before(9).reads(1).reads_world()).unwrap();
         list.start_report();

@@ -129,8 +129,10 @@ fn stages_and_residents(backend: &dyn Backend) {
     assert_eq!((list.kill(Which::Kind(1)), list.kill(Which::All)), (2, 0));
     assert_eq!(told(&mut list, &pool, Stage::UPDATE), "-hero -foe music");
 
-    let twins =
-        script(|_, cx| Ok(["kept", "refused"].into_iter().for_each(|n| cx.spawn(2, Teller(n)))));
+    let twins = script(|_, cx| {
+        ["kept", "refused"].into_iter().for_each(|n| cx.spawn(2, Teller(n)));
+        Ok(())
+    });
     list.spawn(0, twins).unwrap();
     assert!(matches!(update(&mut list, &pool), Err(TaskError::Full { capacity: 3, .. })));
     assert_eq!((list.kill(Which::All), list.kill(music)), (2, 1));
