@@ -14,6 +14,7 @@ pub mod graph;
 pub mod jobs;
 pub mod platform;
 pub mod tasks;
+pub mod streaming;
 pub mod trace;
 
 mod sync;

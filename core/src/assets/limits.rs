@@ -1,5 +1,9 @@
 //! Bounds on what one file may ask for.
 
+use super::{AssetError, AssetPath, ErrorKind};
+use alloc::format;
+use alloc::string::String;
+
 /// Bounds that turn a corrupt or absurd file into a quick error, before any large allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -57,6 +61,16 @@ impl Limits {
     /// The most dependencies, parts and further files of one asset.
     pub const fn dependencies(&self) -> usize {
         self.dependencies
+    }
+
+    pub(crate) fn check_path(&self, path: &AssetPath) -> Result<(), AssetError> {
+        let (length, limit) = (path.len(), self.path_length);
+        if length <= limit {
+            return Ok(());
+        }
+        let start: String = path.chars().take(64).chain("...".chars()).collect();
+        let message = format!("{length} bytes is over the path length limit of {limit}");
+        Err(AssetError::new(&AssetPath::unchecked(&start), ErrorKind::TooLarge, message))
     }
 }
 

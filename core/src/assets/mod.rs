@@ -1,17 +1,62 @@
 //! What is in memory: sources, loaders, counted handles and a budget.
+//!
+//! ```
+//! # use framemill_core::{assets::*, jobs::*};
+//! # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+//! let mut assets = Assets::new(&pool, MemorySource::new().with("hello.txt", "Hello"));
+//! let hello = assets.load::<String>("hello.txt");
+//! assert_eq!(assets.wait(&hello, &mut ())?, "Hello");
+//! # Ok::<(), AssetError>(())
+//! ```
+//!
+//! A load is read by a [`Source`], decoded by a [`Loader`] in a background job, waits for its
+//! dependencies, and is published by [`Assets::tick`], after its [`Finisher`] if it has one.
 
+pub mod sim;
+
+mod builder;
 mod bytes;
+mod context;
+mod engine;
 mod error;
+mod event;
+mod explain;
+mod finisher;
+mod group;
+mod handle;
+mod index;
+mod key;
 mod limits;
+mod loader;
+mod machine;
+mod manager;
+mod node;
 mod path;
+pub(crate) mod rank;
+mod registry;
+pub(crate) mod request;
+mod shared;
 mod size;
 mod source;
+mod store;
 mod text;
+mod tick;
 
+pub use builder::AssetsBuilder;
 pub use bytes::Bytes;
+pub use context::{LoadContext, Part};
 pub use error::{AssetError, BoxError, ErrorKind, SourceError};
+pub use event::{Event, Stats};
+pub use explain::Explanation;
+pub use finisher::{FinishContext, Finisher, Host};
+pub use group::Group;
+pub use handle::{AssetId, Handle, State, UntypedId};
 pub use limits::Limits;
+pub use loader::Loader;
+pub use manager::Assets;
 pub use path::{AssetPath, PathError, fold_name};
+pub use request::{AsRequest, AssetList, Request};
+pub use shared::SharedAssets;
 pub use size::{Memory, Size};
 pub use source::{MemorySource, MountId, Mounts, Read, ReadAt, Reader, Source};
 pub use text::{TextError, decode_text};

@@ -1,0 +1,114 @@
+//! Loose files under a folder.
+
+mod files;
+mod names;
+#[cfg(all(feature = "hot-reload", debug_assertions))]
+mod watch;
+#[cfg(not(all(feature = "hot-reload", debug_assertions)))]
+#[path = "no_watch.rs"]
+mod watch;
+
+use crate::{BlockingSource, IoThreads};
+use files::Files;
+use framemill_core::assets::{Bytes, Read, Reader, Source, SourceError};
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use watch::Watcher;
+
+/// The files under a folder, read on [`IoThreads`]. In a browser, the type of this name fetches
+/// them from under a base URL.
+///
+/// No name reaches outside the folder, except through a symbolic link that is in it.
+pub struct Folder(IoThreads<Watched>);
+
+struct Watched {
+    files: Arc<Files>,
+    watcher: OnceLock<Watcher>,
+}
+
+impl Folder {
+    /// The files under `root`. A relative one is taken from the working directory as it is now.
+    pub fn new(root: impl AsRef<Path>) -> Self {
+        let files = Arc::new(Files::new(root.as_ref()));
+        Self(IoThreads::new(Watched { files, watcher: OnceLock::new() }))
+    }
+
+    /// As [`IoThreads::threads`].
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self(self.0.threads(threads))
+    }
+
+    /// Has assets reloaded when their files change. Where the system cannot send events, it polls.
+    ///
+    /// It does nothing without both the `hot-reload` feature and debug assertions.
+    #[must_use]
+    pub fn watch(self) -> Self {
+        self.start_watcher(None)
+    }
+
+    /// Like [`watch`](Self::watch), but looks at the files each `interval`: for network drives,
+    /// shared folders of virtual machines and others that stay silent without an error.
+    #[must_use]
+    pub fn watch_by_polling(self, interval: Duration) -> Self {
+        self.start_watcher(Some(interval))
+    }
+
+    /// Whether a watcher is running.
+    pub fn is_watched(&self) -> bool {
+        self.0.source().watcher.get().is_some()
+    }
+
+    fn start_watcher(self, polling: Option<Duration>) -> Self {
+        let Watched { files, watcher } = self.0.source();
+        if let Some(started) = Watcher::start(files, polling) {
+            watcher.get_or_init(|| started);
+        }
+        self
+    }
+}
+
+impl BlockingSource for Watched {
+    fn read(&self, read: &mut Read) -> Result<Bytes, SourceError> {
+        match self.watcher.get() {
+            Some(watcher) => watcher.read(read),
+            None => self.files.read(read),
+        }
+    }
+
+    fn open(&self, path: &str) -> Result<Reader, SourceError> {
+        self.files.reader(path)
+    }
+}
+
+impl Source for Folder {
+    fn read(&self, read: Read) {
+        self.0.read(read);
+    }
+
+    fn read_all(&self, reads: Vec<Read>) {
+        self.0.read_all(reads);
+    }
+
+    fn open(&self, path: &str) -> Result<Reader, SourceError> {
+        self.0.open(path)
+    }
+
+    fn tick(&self, changed: &mut dyn FnMut(&str)) {
+        if let Some(watcher) = self.0.source().watcher.get() {
+            watcher.take_changes().iter().for_each(|name| changed(name));
+        }
+    }
+
+    fn wait(&self) -> bool {
+        self.0.wait()
+    }
+}
+
+impl fmt::Debug for Folder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Folder").field(&self.0.source().files.root()).finish()
+    }
+}

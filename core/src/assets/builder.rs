@@ -1,0 +1,198 @@
+//! A manager's settings.
+
+use super::engine::Engine;
+use super::finisher::AnyFinisher;
+use super::key::TypeInfo;
+use super::loader::FnLoader;
+use super::machine::Config;
+use super::registry::Registry;
+use super::store::Store;
+use super::tick::{Allowance, Ticker};
+use super::{Assets, BoxError, Bytes, Finisher, Host, Limits, Loader, Memory, Mounts};
+use super::{SharedAssets, Size, Source};
+use crate::jobs::{Pool, Spawner};
+use crate::platform::Clock;
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::fmt;
+use core::time::Duration;
+
+/// Sets up an [`Assets`]. Loaders for [`Bytes`] and `String` are built in.
+#[must_use]
+pub struct AssetsBuilder<H: Host = ()> {
+    spawner: Spawner,
+    config: Config,
+    registry: Registry,
+    finishers: Vec<Box<dyn AnyFinisher<H>>>,
+    mounts: Mounts,
+    clock: Option<Box<dyn Clock>>,
+    allowance: Allowance,
+    job_priority: i32,
+}
+
+impl<H: Host> AssetsBuilder<H> {
+    pub(super) fn new(pool: &Pool) -> Self {
+        let spawner = pool.spawner();
+        Self {
+            config: Config {
+                budget: Size::MAX,
+                strict_budget: false,
+                strict_names: false,
+                limits: Limits::new(),
+                max_reads: 64,
+                max_decodes: spawner.background_cap().max(1),
+                retries: 3,
+                backoff: Duration::from_millis(100),
+                timeout: Duration::from_secs(30),
+                capacity: 0,
+            },
+            spawner,
+            registry: Registry::new(),
+            finishers: Vec::new(),
+            mounts: Mounts::new(),
+            clock: None,
+            allowance: Allowance { time: Duration::from_millis(2), count: usize::MAX },
+            job_priority: 0,
+        }
+    }
+
+    /// Puts `source` over the folder `prefix`, which is empty for the root. Later mounts override
+    /// earlier ones.
+    ///
+    /// # Panics
+    ///
+    /// If `prefix` is not a path below the root. [`Mounts::mount`] returns that as an error.
+    #[track_caller]
+    pub fn mount(self, prefix: &str, source: impl Source) -> Self {
+        if let Err(error) = self.mounts.mount(prefix, source) {
+            panic!("cannot mount at {prefix:?}: {error}");
+        }
+        self
+    }
+
+    /// Uses a table that is shared with other code, in place of anything mounted so far.
+    pub fn mounts(self, mounts: Mounts) -> Self {
+        Self { mounts, ..self }
+    }
+
+    /// Adds a loader.
+    pub fn loader(mut self, loader: impl Loader) -> Self {
+        self.registry.add_loader(loader);
+        self
+    }
+
+    /// Adds a function as the loader of `T`. Its assets are charged the length of their files.
+    pub fn loader_fn<T: Send + 'static>(
+        self,
+        decode: impl Fn(Bytes) -> Result<T, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.loader(FnLoader(decode))
+    }
+
+    /// Adds a finisher, so that its asset type loads through the loaders of its input type.
+    pub fn finisher<F: Finisher<H>>(mut self, finisher: F) -> Self {
+        self.registry.add_finisher(TypeInfo::of::<F::Asset>(), TypeInfo::of::<F::Input>());
+        self.finishers.push(Box::new(finisher));
+        self
+    }
+
+    /// Sets the budget for one kind of memory. With none, nothing is ever evicted.
+    pub fn budget(mut self, memory: Memory, bytes: u64) -> Self {
+        self.config.budget.set(memory, bytes);
+        self
+    }
+
+    /// Whether a required load that cannot fit fails, instead of going over the budget.
+    pub fn strict_budget(mut self, strict: bool) -> Self {
+        self.config.strict_budget = strict;
+        self
+    }
+
+    /// Whether a name in the wrong letter case or Unicode form fails, as it would on most web
+    /// servers, instead of loading with a warning.
+    pub fn strict_names(mut self, strict: bool) -> Self {
+        self.config.strict_names = strict;
+        self
+    }
+
+    /// Sets the bounds on what one file may ask for.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.config.limits = limits;
+        self
+    }
+
+    /// Sets the most reads that sources have at once, from 1 to 4,096. The default is 64; fewer
+    /// are started while files are large.
+    pub fn max_reads(mut self, reads: usize) -> Self {
+        self.config.max_reads = reads.clamp(1, 4096);
+        self
+    }
+
+    /// Sets the most loaders that run at once, at least 1. The default is the pool's background cap.
+    pub fn max_decodes(mut self, decodes: usize) -> Self {
+        self.config.max_decodes = decodes.max(1);
+        self
+    }
+
+    /// Sets the priority of decoding among the pool's background jobs. The default is 0.
+    pub fn job_priority(self, job_priority: i32) -> Self {
+        Self { job_priority, ..self }
+    }
+
+    /// Sets how often a transient error or a time-out is retried, and the first delay, which
+    /// doubles each time. The default is 3 times from 100 ms.
+    pub fn retries(mut self, count: u32, first_delay: Duration) -> Self {
+        (self.config.retries, self.config.backoff) = (count, first_delay);
+        self
+    }
+
+    /// Sets how long a read may make no progress. The default is 30 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.config.timeout = timeout;
+        self
+    }
+
+    /// Sets the time after which a tick starts no more finishes or unloads, beyond the first of
+    /// each. The default is 2 ms.
+    pub fn tick_time(mut self, time: Duration) -> Self {
+        self.allowance.time = time;
+        self
+    }
+
+    /// Sets the most finishes, and the most unloads, that one tick starts; at least 1. By default
+    /// only time limits them.
+    pub fn tick_count(mut self, count: usize) -> Self {
+        self.allowance.count = count.max(1);
+        self
+    }
+
+    /// Sizes the tables for this many assets in memory, so that no tick has to grow them.
+    pub fn capacity(mut self, assets: usize) -> Self {
+        self.config.capacity = assets;
+        self
+    }
+
+    /// Takes allowances, delays and time-outs from `clock`, such as a
+    /// [`SimClock`](super::sim::SimClock), instead of the pool's.
+    pub fn clock(self, clock: impl Clock) -> Self {
+        Self { clock: Some(Box::new(clock)), ..self }
+    }
+
+    /// Makes the manager, which stays on this thread.
+    pub fn build(self) -> Assets<H> {
+        let Self { spawner, config, registry, mounts, .. } = self;
+        let pools = spawner.clone();
+        let clock = self.clock.unwrap_or_else(|| Box::new(move || pools.now()));
+        let engine = Engine::new(spawner, config, registry, mounts.clone(), self.job_priority);
+        let (store, local) = Store::new(config.capacity);
+        let ticker = Ticker::new(self.finishers, clock, self.allowance);
+        Assets { shared: SharedAssets { store, engine, mounts }, local, ticker }
+    }
+}
+
+impl<H: Host> fmt::Debug for AssetsBuilder<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut debug = f.debug_struct("AssetsBuilder");
+        debug.field("config", &self.config).field("mounts", &self.mounts).finish_non_exhaustive()
+    }
+}

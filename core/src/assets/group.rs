@@ -1,0 +1,77 @@
+//! Many assets under one hold, one state and one progress.
+
+use super::node::Hold;
+use super::rank::Rank;
+use super::{AssetError, SharedAssets, Size, State, UntypedId};
+use crate::sync::{AtomicU32, Ordering::Relaxed};
+use alloc::vec::Vec;
+use core::fmt;
+
+/// Holds a list of assets until it is dropped. See [`SharedAssets::load_group`].
+pub struct Group {
+    hold: Hold,
+    members: Vec<UntypedId>,
+    /// The bits of the highest progress reported; those of positive floats order as the floats do.
+    progress: AtomicU32,
+}
+
+impl Group {
+    pub(super) fn new(hold: Hold, members: Vec<UntypedId>) -> Self {
+        Self { hold, members, progress: AtomicU32::new(0) }
+    }
+
+    /// The assets, in the order of the list.
+    pub fn members(&self) -> &[UntypedId] {
+        &self.members
+    }
+
+    /// Ready once every member is, and failed once every member has ended and any has failed.
+    pub fn state(&self, assets: &SharedAssets) -> State {
+        if self.is_done(assets) {
+            let ready = self.members.iter().all(|&id| assets.is_ready(id));
+            return if ready { State::Ready } else { State::Failed };
+        }
+        assets.engine.with(|machine| machine.group_state(&self.members))
+    }
+
+    /// Whether every member is ready or has failed.
+    pub fn is_done(&self, assets: &SharedAssets) -> bool {
+        self.members.iter().all(|&id| assets.is_ready(id) || assets.store.is_failed(id))
+    }
+
+    /// From 0 to 1, counting dependencies as they are found. It never falls, and reaches 1 only
+    /// when the group [is done](Self::is_done).
+    pub fn progress(&self, assets: &SharedAssets) -> f32 {
+        let now = if self.is_done(assets) {
+            1.0
+        } else {
+            assets.engine.with(|machine| machine.progress(&self.members)).min(0.99)
+        };
+        f32::from_bits(self.progress.fetch_max(now.to_bits(), Relaxed)).max(now)
+    }
+
+    /// Why members have failed.
+    pub fn errors<'a>(&'a self, assets: &'a SharedAssets) -> impl Iterator<Item = &'a AssetError> {
+        self.members.iter().filter_map(|&id| assets.error(id))
+    }
+
+    /// The memory charged to the members and all that they require.
+    pub fn size(&self, assets: &SharedAssets) -> Size {
+        assets.engine.with(|machine| machine.footprint(&self.members))
+    }
+
+    /// Raises or lowers the priority from the next tick on.
+    pub fn set_priority(&self, priority: i32) {
+        self.set_rank(Rank::new(self.hold.node().wish().class(), priority));
+    }
+
+    pub(crate) fn set_rank(&self, rank: Rank) {
+        self.hold.set_rank(rank);
+    }
+}
+
+impl fmt::Debug for Group {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Group").field("members", &self.members.len()).finish_non_exhaustive()
+    }
+}

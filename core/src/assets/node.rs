@@ -1,0 +1,303 @@
+//! The shared count behind handles, and how the manager hears that it changed.
+//!
+//! A node lives in an `Arc`. Besides the manager's own references, all of a node's [`Hold`]s
+//! together own one strong count, and the [`Inbox`] owns one while the node is listed there.
+//!
+//! Sound because each of those counts changes hands in a single step on `Node::word`: whoever
+//! takes the holders from 0 to 1 adds the first, whoever takes them to 0 gives it up, and only
+//! whoever sets `LISTED` may push, so a node is in the list at most once and `next` has one writer.
+
+#![allow(unsafe_code)]
+
+use super::UntypedId;
+use super::key::Key;
+use super::rank::Rank;
+use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::sync::{Arc, AtomicPtr, AtomicU32};
+use core::mem::{self, ManuallyDrop};
+use core::ptr::{self, NonNull};
+
+const LISTED: u32 = 1;
+const ONE_HOLDER: u32 = 2;
+
+pub(crate) struct Node {
+    pub(crate) key: Key,
+    pub(crate) id: UntypedId,
+    /// The holders, and `LISTED`.
+    word: AtomicU32,
+    /// The [`Rank`] that the holders ask for.
+    wish: AtomicU32,
+    next: AtomicPtr<Node>,
+    inbox: Arc<Inbox>,
+}
+
+impl Node {
+    pub(crate) fn new(key: Key, id: UntypedId, inbox: Arc<Inbox>) -> Arc<Self> {
+        let (word, wish) = (AtomicU32::new(0), AtomicU32::new(Rank::LOWEST.0));
+        Arc::new(Self { key, id, word, wish, next: AtomicPtr::new(ptr::null_mut()), inbox })
+    }
+
+    pub(crate) fn holders(&self) -> u32 {
+        self.word.load(Acquire) / ONE_HOLDER
+    }
+
+    pub(crate) fn wish(&self) -> Rank {
+        Rank(self.wish.load(Relaxed))
+    }
+
+    /// Lets the next holder set any rank. Call it only while nobody can acquire the node.
+    pub(crate) fn forget_wish(&self) {
+        self.wish.store(Rank::LOWEST.0, Relaxed);
+    }
+
+    /// Adds a holder and returns whether it is the only one.
+    #[inline]
+    fn add_holder(&self) -> bool {
+        let before = self.word.fetch_add(ONE_HOLDER, Relaxed);
+        if before > u32::MAX / 2 {
+            self.word.fetch_sub(ONE_HOLDER, Relaxed);
+            panic!("an asset has over a billion handles");
+        }
+        before < ONE_HOLDER
+    }
+}
+
+/// One counted hold on a node.
+pub(crate) struct Hold(NonNull<Node>);
+
+// SAFETY: a hold is a shared reference that keeps its node alive, and nodes are `Send + Sync`.
+unsafe impl Send for Hold {}
+// SAFETY: as above.
+unsafe impl Sync for Hold {}
+
+impl Hold {
+    /// Holds `node` at `rank` or above, and tells the manager if that is news.
+    #[inline]
+    pub(crate) fn acquire(node: &Arc<Node>, rank: Rank) -> Self {
+        let (hold, is_news) = Self::count(node, rank);
+        if is_news {
+            hold.announce();
+        }
+        hold
+    }
+
+    /// The same for the manager itself, which needs no telling.
+    pub(crate) fn acquire_quietly(node: &Arc<Node>, rank: Rank) -> Self {
+        Self::count(node, rank).0
+    }
+
+    #[inline]
+    fn count(node: &Arc<Node>, rank: Rank) -> (Self, bool) {
+        let first = node.add_holder();
+        if first {
+            mem::forget(node.clone());
+        }
+        let raised = rank > node.wish();
+        if raised {
+            node.wish.fetch_max(rank.0, Relaxed);
+        }
+        let pointer = NonNull::new(Arc::as_ptr(node).cast_mut()).expect("an `Arc` is never null");
+        (Self(pointer), first || raised)
+    }
+
+    #[inline]
+    pub(crate) fn node(&self) -> &Node {
+        // SAFETY: the holders' strong count keeps the node alive while this one exists.
+        unsafe { self.0.as_ref() }
+    }
+
+    pub(crate) fn set_rank(&self, rank: Rank) {
+        if self.node().wish.swap(rank.0, Relaxed) != rank.0 {
+            self.announce();
+        }
+    }
+
+    fn announce(&self) {
+        // Release: a drain that clears `LISTED` after this sees the new wish.
+        if self.node().word.fetch_or(LISTED, AcqRel) & LISTED == 0 {
+            // SAFETY: this borrows the holders' count, and does not give it up.
+            let holders = ManuallyDrop::new(unsafe { Arc::from_raw(self.0.as_ptr()) });
+            Inbox::push(Arc::clone(&holders));
+        }
+    }
+
+    #[cold]
+    fn drop_last(&mut self, was_listed: bool) {
+        // SAFETY: the caller took the holders to 0, so their strong count is now its own.
+        let node = unsafe { Arc::from_raw(self.0.as_ptr()) };
+        if !was_listed {
+            Inbox::push(node);
+        }
+    }
+}
+
+impl Clone for Hold {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.node().add_holder();
+        Self(self.0)
+    }
+}
+
+impl Drop for Hold {
+    #[inline]
+    fn drop(&mut self) {
+        let word = &self.node().word;
+        let mut before = word.load(Relaxed);
+        loop {
+            let last = before < 2 * ONE_HOLDER;
+            let after = if last { LISTED } else { before - ONE_HOLDER };
+            // AcqRel: every holder's use of the node comes before the last one lets it go.
+            match word.compare_exchange_weak(before, after, AcqRel, Relaxed) {
+                Ok(_) if last => return self.drop_last(before & LISTED != 0),
+                Ok(_) => return,
+                Err(now) => before = now,
+            }
+        }
+    }
+}
+
+/// The nodes whose holders came, went or changed their minds: a stack linked through the nodes,
+/// so that a push cannot fail or allocate.
+pub(crate) struct Inbox(AtomicPtr<Node>);
+
+/// Marks the inbox of a manager that is gone. No node has this address.
+const CLOSED: *mut Node = ptr::without_provenance_mut(1);
+
+impl Inbox {
+    pub(crate) fn new() -> Arc<Self> {
+        Arc::new(Self(AtomicPtr::new(ptr::null_mut())))
+    }
+
+    /// The caller has just set `LISTED`.
+    fn push(node: Arc<Node>) {
+        // Once the node is listed, a drain may free it, and with it the inbox.
+        let inbox = node.inbox.clone();
+        let pointer = Arc::as_ptr(&node).cast_mut();
+        let mut head = inbox.0.load(Relaxed);
+        while head != CLOSED {
+            node.next.store(head, Relaxed);
+            match inbox.0.compare_exchange_weak(head, pointer, Release, Relaxed) {
+                Ok(_) => return mem::forget(node),
+                Err(now) => head = now,
+            }
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.load(Relaxed).is_null()
+    }
+
+    /// Visits each listed node. A change made from then on lists the node again.
+    pub(crate) fn drain(&self, visit: impl FnMut(&Node)) {
+        let taken = |head: *mut Node| (!head.is_null() && head != CLOSED).then(ptr::null_mut);
+        if let Ok(head) = self.0.fetch_update(Acquire, Relaxed, taken) {
+            Self::unlist(head, visit);
+        }
+    }
+
+    /// Empties the list for good, so that the last handle frees its node.
+    pub(crate) fn close(&self) {
+        Self::unlist(self.0.swap(CLOSED, Acquire), |_| {});
+    }
+
+    /// `next` is a list that the caller has just taken from the inbox.
+    fn unlist(mut next: *mut Node, mut visit: impl FnMut(&Node)) {
+        while !next.is_null() && next != CLOSED {
+            // SAFETY: `push` left a strong count with each node of the list, which is ours alone.
+            let node = unsafe { Arc::from_raw(next) };
+            next = node.next.load(Relaxed);
+            node.word.fetch_and(!LISTED, AcqRel);
+            visit(&node);
+        }
+    }
+}
+
+#[cfg(all(test, loom))]
+mod loom_models {
+    use super::*;
+    use crate::assets::AssetPath;
+    use crate::assets::key::TypeInfo;
+    use crate::assets::rank::Class;
+    use loom::thread;
+
+    fn setup() -> (Arc<Inbox>, Arc<Node>, Hold) {
+        let inbox = Inbox::new();
+        let key = Key::new(AssetPath::unchecked("a"), TypeInfo::of::<()>());
+        let node = Node::new(key, UntypedId { index: 0, generation: 1 }, inbox.clone());
+        let hold = Hold::acquire_quietly(&node, rank(0));
+        (inbox, node, hold)
+    }
+
+    fn rank(priority: i32) -> Rank {
+        Rank::new(Class::Required, priority)
+    }
+
+    /// What a tick does to learn whether the node may be evicted.
+    fn tick(inbox: &Inbox, held: &mut bool) {
+        inbox.drain(|node| *held = node.holders() > 0);
+    }
+
+    #[test]
+    fn a_drop_during_a_tick_is_never_lost() {
+        loom::model(|| {
+            let (inbox, node, first) = setup();
+            let droppers = [first.clone(), first].map(|hold| thread::spawn(move || drop(hold)));
+            let mut held = true;
+            tick(&inbox, &mut held);
+            droppers.into_iter().for_each(|dropper| dropper.join().unwrap());
+            tick(&inbox, &mut held);
+            assert!(!held);
+            assert_eq!(Arc::strong_count(&node), 1);
+        });
+    }
+
+    #[test]
+    fn a_reacquired_node_is_never_taken_for_unheld() {
+        loom::model(|| {
+            let (inbox, node, old) = setup();
+            let dropper = thread::spawn(move || drop(old));
+            let mut held = true;
+            tick(&inbox, &mut held);
+            let new = Hold::acquire(&node, rank(0));
+            tick(&inbox, &mut held);
+            assert!(held);
+            dropper.join().unwrap();
+            tick(&inbox, &mut held);
+            assert!(held);
+            drop(new);
+            tick(&inbox, &mut held);
+            assert!(!held);
+            assert_eq!(Arc::strong_count(&node), 1);
+        });
+    }
+
+    #[test]
+    fn a_priority_set_during_a_tick_arrives() {
+        loom::model(|| {
+            let (inbox, _node, hold) = setup();
+            hold.set_rank(rank(1));
+            let setter = thread::spawn(move || {
+                hold.set_rank(rank(2));
+                hold
+            });
+            let mut seen = rank(0);
+            inbox.drain(|node| seen = node.wish());
+            let _hold = setter.join().unwrap();
+            inbox.drain(|node| seen = node.wish());
+            assert_eq!(seen, rank(2));
+            inbox.close();
+        });
+    }
+
+    #[test]
+    fn a_handle_that_outlives_its_manager_leaks_nothing() {
+        loom::model(|| {
+            let (inbox, node, hold) = setup();
+            let dropper = thread::spawn(move || drop(hold));
+            inbox.close();
+            dropper.join().unwrap();
+            assert_eq!(Arc::strong_count(&node), 1);
+        });
+    }
+}

@@ -1,0 +1,50 @@
+//! How much an asset is wanted.
+
+/// Whether an asset must be in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Class {
+    Unwanted,
+    Optional,
+    Required,
+}
+
+/// A class and then a priority, ordered as one word so that it can be raised atomically.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank(pub(crate) u32);
+
+const PRIORITY_BITS: u32 = 30;
+const BIAS: i32 = 1 << (PRIORITY_BITS - 1);
+
+impl Rank {
+    pub(crate) const LOWEST: Self = Self(0);
+
+    #[inline]
+    pub(crate) fn new(class: Class, priority: i32) -> Self {
+        let biased = priority.clamp(-BIAS, BIAS - 1) + BIAS;
+        Self((class as u32) << PRIORITY_BITS | biased as u32)
+    }
+
+    pub(crate) fn class(self) -> Class {
+        match self.0 >> PRIORITY_BITS {
+            0 => Class::Unwanted,
+            1 => Class::Optional,
+            _ => Class::Required,
+        }
+    }
+
+    pub(crate) fn priority(self) -> i32 {
+        (self.0 & ((1 << PRIORITY_BITS) - 1)) as i32 - BIAS
+    }
+
+    pub(crate) fn with_class(self, class: Class) -> Self {
+        Self::new(class, self.priority())
+    }
+
+    pub(crate) fn is_wanted(self) -> bool {
+        self.class() != Class::Unwanted
+    }
+
+    pub(crate) fn is_required(self) -> bool {
+        self.class() == Class::Required
+    }
+}

@@ -1,0 +1,176 @@
+//! The part of the manager that any thread of a frame may use.
+
+use super::engine::Engine;
+use super::key::TypeInfo;
+use super::node::Hold;
+use super::rank::{Class, Rank};
+use super::request::{Spec, Wish};
+use super::store::Store;
+use super::{AsRequest, AssetError, AssetId, AssetList, AssetPath, Explanation, Group, Handle};
+use super::{Mounts, State, Stats, UntypedId};
+use crate::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+
+/// Requests and reads, for any thread. [`Assets`](super::Assets) dereferences to it; lend
+/// [`shared()`](super::Assets::shared) to loops and graph nodes.
+///
+/// While it is borrowed no tick can run, so no value appears, changes or goes.
+pub struct SharedAssets {
+    pub(super) store: Store,
+    pub(super) engine: Arc<Engine>,
+    pub(super) mounts: Mounts,
+}
+
+impl SharedAssets {
+    /// Requests an asset, which starts loading by the next tick. Whatever is wrong with the
+    /// request shows as a failed load.
+    ///
+    /// If the last tick knew the asset, this takes no lock, and for a canonical path it allocates
+    /// nothing. A higher priority than the asset has raises it.
+    #[inline]
+    #[must_use = "dropping the handle cancels the load"]
+    pub fn load<T: 'static>(&self, request: impl AsRequest<T>) -> Handle<T> {
+        let wish = request.wish();
+        let priority = wish.spec().map_or(0, |spec| spec.priority);
+        let declares = wish.spec().is_some_and(|spec| spec.needs.is_some());
+        match self.store.find(wish.key::<T>()) {
+            Some(node) if !declares => {
+                Handle::new(Hold::acquire(node, Rank::new(Class::Required, priority)))
+            }
+            _ => self.load_slowly(wish),
+        }
+    }
+
+    #[inline(never)]
+    fn load_slowly<T: 'static>(&self, wish: Wish<'_>) -> Handle<T> {
+        let spec = wish.to_spec::<T>();
+        let respelled = spec.key.path.as_str() != wish.key::<T>().path;
+        let known = (respelled || spec.needs.is_some()).then(|| self.store.find(spec.key.borrowed()));
+        let known = known.flatten().filter(|node| spec.needs.is_none() || self.is_ready(node.id));
+        Handle::new(match known {
+            Some(node) => Hold::acquire(node, Rank::new(Class::Required, spec.priority)),
+            None => self.engine.with(|machine| machine.request(&spec)),
+        })
+    }
+
+    /// Requests every asset of `list` at `priority`, with one state and one progress.
+    #[must_use = "dropping the group cancels its loads"]
+    pub fn load_group(&self, list: &AssetList, priority: i32) -> Group {
+        let rank = Rank::new(Class::Required, priority);
+        self.group(&AssetPath::unchecked("a group"), &mut list.0.iter(), rank)
+    }
+
+    /// Like [`load_group`](Self::load_group), but optional: the assets load after all required
+    /// ones, only if there is room, and give way to anything more urgent.
+    #[must_use = "dropping the group cancels its loads"]
+    pub fn prefetch(&self, list: &AssetList, priority: i32) -> Group {
+        let rank = Rank::new(Class::Optional, priority);
+        self.group(&AssetPath::unchecked("a prefetch"), &mut list.0.iter(), rank)
+    }
+
+    pub(crate) fn group(
+        &self,
+        name: &AssetPath,
+        members: &mut dyn Iterator<Item = &Spec>,
+        rank: Rank,
+    ) -> Group {
+        let mut ids = Vec::with_capacity(members.size_hint().0);
+        let hold = self.engine.with(|machine| machine.group(name, members, rank, &mut ids));
+        Group::new(hold, ids)
+    }
+
+    /// The id of an asset that the last tick knew, without requesting it.
+    pub fn find<T: 'static>(&self, request: impl AsRequest<T>) -> Option<AssetId<T>> {
+        let wish = request.wish();
+        let canonical = || self.store.find(wish.to_spec::<T>().key.borrowed());
+        Some(self.store.find(wish.key::<T>()).or_else(canonical)?.id.typed())
+    }
+
+    /// A handle for an id, unless it is stale.
+    pub fn upgrade<T: 'static>(&self, id: AssetId<T>) -> Option<Handle<T>> {
+        let ty = Some(TypeInfo::of::<T>());
+        self.engine.with(|machine| machine.upgrade(id.untyped(), ty)).map(Handle::new)
+    }
+
+    /// The asset, if it is ready.
+    #[inline]
+    pub fn get<T: Sync + 'static>(&self, asset: impl Into<AssetId<T>>) -> Option<&T> {
+        self.store.get(asset.into())
+    }
+
+    /// The asset, or else its type's placeholder, if one is set.
+    #[inline]
+    pub fn get_or_placeholder<T: Sync + 'static>(&self, asset: impl Into<AssetId<T>>) -> Option<&T> {
+        self.store.shown(asset.into())
+    }
+
+    /// Whether the asset and all that it requires can be read.
+    #[inline]
+    pub fn is_ready(&self, asset: impl Into<UntypedId>) -> bool {
+        self.store.is_ready(asset.into())
+    }
+
+    /// Where the asset is in its life. For one that is neither ready nor failed it takes the lock.
+    pub fn state(&self, asset: impl Into<UntypedId>) -> State {
+        match asset.into() {
+            id if self.store.is_ready(id) => State::Ready,
+            id if self.store.is_failed(id) => State::Failed,
+            id => self.engine.with(|machine| machine.unpublished_state(id)),
+        }
+    }
+
+    /// Why the asset's last load failed. A ready asset has an error after a failed reload.
+    pub fn error(&self, asset: impl Into<UntypedId>) -> Option<&AssetError> {
+        self.store.error(asset.into())
+    }
+
+    /// Holds an asset without a handle, for scripts and foreign code, until a matching
+    /// [`release`](Self::release).
+    ///
+    /// # Errors
+    ///
+    /// If the id is stale. The error is also logged.
+    pub fn retain(&self, asset: impl Into<UntypedId>) -> Result<(), AssetError> {
+        let id = asset.into();
+        self.engine.with(|machine| machine.retain(id)).inspect_err(|error| log::error!("{error}"))
+    }
+
+    /// Undoes one [`retain`](Self::retain). It can never take away a handle's hold.
+    ///
+    /// # Errors
+    ///
+    /// If there is no retain left to undo. The error is also logged.
+    pub fn release(&self, asset: impl Into<UntypedId>) -> Result<(), AssetError> {
+        let id = asset.into();
+        self.engine.with(|machine| machine.release(id)).inspect_err(|error| log::error!("{error}"))
+    }
+
+    /// Who keeps the asset in memory, or what it is waiting for; `None` if the id is stale.
+    pub fn explain(&self, asset: impl Into<UntypedId>) -> Option<Explanation> {
+        let id = asset.into();
+        self.engine.with(|machine| machine.explain(id))
+    }
+
+    /// The asset and all that it is so far known to require, each after what it needs.
+    pub fn load_order(&self, asset: impl Into<UntypedId>) -> Vec<AssetPath> {
+        let id = asset.into();
+        self.engine.with(|machine| machine.load_order(id))
+    }
+
+    /// Memory and counts, as they are now.
+    pub fn stats(&self) -> Stats {
+        self.engine.with(|machine| machine.stats())
+    }
+
+    /// The sources, which may be changed at any time.
+    pub fn mounts(&self) -> &Mounts {
+        &self.mounts
+    }
+}
+
+impl fmt::Debug for SharedAssets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SharedAssets").field("stats", &self.stats()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,76 @@
+//! Whoever the world must be loaded around.
+
+use super::slab::Id;
+use super::{Bounds, Point, StreamError};
+use core::time::Duration;
+
+/// Names an observer of one [`Streamer`](super::Streamer).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ObserverId(pub(super) Id);
+
+/// A camera, a player, or the far end of a teleport.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Observer {
+    pub(super) position: Point,
+    pub(super) velocity: Point,
+    pub(super) load: f32,
+    pub(super) unload: f32,
+    look_ahead: Duration,
+}
+
+/// Why a region is wanted. The lesser reason wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reason {
+    Near,
+    Ahead,
+}
+
+impl Observer {
+    /// An observer that requires a region once it is within `load_radius` of its bounds, and until
+    /// it is beyond `unload_radius`.
+    pub fn new(position: impl Into<Point>, load_radius: f32, unload_radius: f32) -> Self {
+        Self {
+            position: position.into(),
+            velocity: Point::default(),
+            load: load_radius,
+            unload: unload_radius,
+            look_ahead: Duration::ZERO,
+        }
+    }
+
+    /// Also prefetches the regions that its velocity will bring within the load radius in `time`.
+    #[must_use]
+    pub fn look_ahead(self, time: Duration) -> Self {
+        Self { look_ahead: time, ..self }
+    }
+
+    pub(super) fn checked(self) -> Result<Self, StreamError> {
+        if !(self.position.is_finite() && self.velocity.is_finite()) {
+            return Err(StreamError::NotFinite);
+        }
+        let ordered = 0.0 <= self.load && self.load <= self.unload && self.unload.is_finite();
+        if ordered { Ok(self) } else { Err(StreamError::Radii) }
+    }
+
+    /// Covers every region that it could want.
+    pub(super) fn reach(&self) -> Bounds {
+        let ahead = self.position.along(self.velocity, self.look_ahead.as_secs_f32());
+        Bounds::around(self.position, ahead, self.unload)
+    }
+
+    /// Whether it wants a region, given why that is wanted now, and how far away it is.
+    pub(super) fn wants(&self, bounds: &Bounds, now: Option<Reason>) -> Option<(Reason, f32)> {
+        let distance = bounds.distance(self.position);
+        if distance <= if now == Some(Reason::Near) { self.unload } else { self.load } {
+            return Some((Reason::Near, distance));
+        }
+        let towards = bounds.center().along(self.position, -1.0).dot(self.velocity);
+        if towards <= 0.0 || self.look_ahead.is_zero() {
+            return None;
+        }
+        let seconds = (towards / self.velocity.dot(self.velocity)).min(self.look_ahead.as_secs_f32());
+        let nearest = bounds.distance(self.position.along(self.velocity, seconds));
+        let radius = if now.is_some() { self.unload } else { self.load };
+        (nearest <= radius).then_some((Reason::Ahead, distance))
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds the places of a world that cannot be played within the budget.
+
+use super::{Point, Streamer};
+use crate::assets::rank::{Class, Rank};
+use crate::assets::{AssetError, AssetPath, Assets, ErrorKind, Host, Size};
+use alloc::vec::Vec;
+use core::fmt;
+
+/// A place whose required assets exceed the budget. See [`Streamer::find_overruns`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Overrun {
+    /// Where.
+    pub place: Point,
+    /// What is required there; under a strict budget, as much of it as could be loaded.
+    pub required: Size,
+    /// By how much that is over the budget.
+    pub excess: Size,
+}
+
+impl fmt::Display for Overrun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { place, required, excess } = self;
+        write!(f, "at {:?} the required assets take {required}, which is {excess} too many", place.0)
+    }
+}
+
+impl Streamer {
+    /// Loads what is required within `radius` of each of `places` in turn, with all that its
+    /// loaders find it to need, and returns the places where that exceeds the manager's budget.
+    ///
+    /// It blocks, so it is for tools and tests. Pass the unload radius, and
+    /// [`centers`](Self::centers) or the path that players can take.
+    ///
+    /// # Errors
+    ///
+    /// If a required asset fails for any reason but a strict budget.
+    pub fn find_overruns<H: Host>(
+        &self,
+        assets: &mut Assets<H>,
+        host: &mut H::Lent<'_>,
+        places: impl IntoIterator<Item = impl Into<Point>>,
+        radius: f32,
+    ) -> Result<Vec<Overrun>, AssetError> {
+        let name = AssetPath::unchecked("a survey");
+        let (mut overruns, mut held) = (Vec::new(), None);
+        for place in places.into_iter().map(Into::into) {
+            let near = self.within(place, radius).into_iter();
+            let near = near.flat_map(|index| &self.regions.at(index).1.required);
+            let far = self.residents.keys().flat_map(|&index| self.regions.at(index).1.residents());
+            // The last place's group goes only now, so what the two share is not loaded again.
+            let group = held.insert(assets.group(&name, &mut near.chain(far), Rank::new(Class::Required, 0)));
+            let is_refusal = |error: &AssetError| error.root().kind() == ErrorKind::OverBudget;
+            let refused = match assets.wait_for_group(group, host) {
+                Err(error) if !is_refusal(&error) => return Err(error),
+                result => result.is_err(),
+            };
+            let required = group.size(assets);
+            let excess = required - assets.stats().budget;
+            if refused || excess != Size::ZERO {
+                overruns.push(Overrun { place, required, excess });
+            }
+            if refused {
+                // A failure lasts while it is held, and would be blamed on the next place too.
+                held = None;
+                assets.tick(host);
+            }
+        }
+        Ok(overruns)
+    }
+}
