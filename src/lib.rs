@@ -2,8 +2,10 @@
 
 #![no_std]
 
+pub mod assets;
+
 pub use framemill_core::jobs::Pool;
-pub use framemill_core::{graph, jobs, platform, tasks, trace};
+pub use framemill_core::{graph, jobs, platform, streaming, tasks, trace};
 #[cfg(all(feature = "backend", not(target_family = "wasm")))]
 pub use framemill_std::{Pinning, PoolBuilder, StartError, pool};
 #[cfg(all(feature = "backend", target_family = "wasm"))]

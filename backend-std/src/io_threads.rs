@@ -73,7 +73,8 @@ impl<S: BlockingSource> IoThreads<S> {
             let Err(error) = builder.spawn(move || shared.serve()) else { continue };
             let mut queue = self.shared.lock();
             queue.started -= 1;
-            let stranded = if queue.started == 0 { queue.reads.split_off(0) } else { VecDeque::new() };
+            let stranded =
+                if queue.started == 0 { queue.reads.split_off(0) } else { VecDeque::new() };
             drop(queue);
             let error = SourceError::new(ErrorKind::Transient, format!("no I/O thread: {error}"));
             Read::finish_all(stranded.into_iter().map(|read| (read, Err(error.clone()))));

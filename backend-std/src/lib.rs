@@ -1,8 +1,12 @@
 //! The native backend of framemill: threads, time and files. Games use it through `framemill`.
 
 mod builder;
+mod folder;
+mod io_threads;
 mod pinning;
 mod platform;
 
 pub use builder::{PoolBuilder, StartError, pool};
+pub use folder::Folder;
+pub use io_threads::{BlockingSource, IoThreads};
 pub use pinning::Pinning;

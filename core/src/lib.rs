@@ -13,8 +13,8 @@ pub mod assets;
 pub mod graph;
 pub mod jobs;
 pub mod platform;
-pub mod tasks;
 pub mod streaming;
+pub mod tasks;
 pub mod trace;
 
 mod sync;

@@ -46,9 +46,9 @@ impl Files {
         let len = span.end - span.start;
         read.reserve(len)?;
         let mut bytes = Vec::new();
-        usize::try_from(len).ok().and_then(|len| bytes.try_reserve_exact(len).ok()).ok_or_else(|| {
-            SourceError::new(ErrorKind::TooLarge, format!("could not allocate {len} bytes"))
-        })?;
+        usize::try_from(len).ok().and_then(|len| bytes.try_reserve_exact(len).ok()).ok_or_else(
+            || SourceError::new(ErrorKind::TooLarge, format!("could not allocate {len} bytes")),
+        )?;
         if span.start > 0 {
             file.seek(SeekFrom::Start(span.start))?;
         }
@@ -78,7 +78,10 @@ impl Files {
     /// `name` is canonical.
     pub(super) fn open(&self, name: &str, check_case: bool) -> Result<Opened, SourceError> {
         if cfg!(windows) && name.split('/').any(is_special_on_windows) {
-            return Err(SourceError::new(ErrorKind::InvalidName, "Windows gives it another meaning"));
+            return Err(SourceError::new(
+                ErrorKind::InvalidName,
+                "Windows gives it another meaning",
+            ));
         }
         let (file, actual) = match (!check_case).then(|| File::open(self.join(name))) {
             Some(Err(error)) if !is_missing(&error) => return Err(self.error(error)),
@@ -90,7 +93,10 @@ impl Files {
         };
         let metadata = file.metadata()?;
         if !metadata.is_file() {
-            return Err(SourceError::new(ErrorKind::NotFound, "it is a folder or a device, not a file"));
+            return Err(SourceError::new(
+                ErrorKind::NotFound,
+                "it is a folder or a device, not a file",
+            ));
         }
         Ok(Opened { file, len: metadata.len(), actual })
     }
@@ -123,7 +129,10 @@ pub(super) fn is_missing(error: &io::Error) -> bool {
 /// Streams, devices, and names that lose their last dots and spaces, such as `.. `.
 fn is_special_on_windows(part: &str) -> bool {
     let stem = part.split('.').next().unwrap_or(part).trim_end().to_ascii_uppercase();
-    let is_port = matches!(stem.as_bytes(), [b'C', b'O', b'M', b'0'..=b'9'] | [b'L', b'P', b'T', b'0'..=b'9']);
+    let is_port = matches!(
+        stem.as_bytes(),
+        [b'C', b'O', b'M', b'0'..=b'9'] | [b'L', b'P', b'T', b'0'..=b'9']
+    );
     let is_device = is_port || ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&&*stem);
     is_device || part.contains(':') || part.ends_with(['.', ' '])
 }
@@ -151,7 +160,9 @@ mod tests {
 
     #[test]
     fn names_that_windows_reinterprets_are_known() {
-        assert!([".. ", "a.", "nul", "Com1.png", "a.png:stream"].into_iter().all(is_special_on_windows));
+        assert!(
+            [".. ", "a.", "nul", "Com1.png", "a.png:stream"].into_iter().all(is_special_on_windows)
+        );
         assert!(!["console.png", "com.png", "a b.png"].into_iter().any(is_special_on_windows));
     }
 }

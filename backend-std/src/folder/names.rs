@@ -51,7 +51,8 @@ impl Names {
     fn list(&self, folder: &Path) -> io::Result<Arc<Listing>> {
         let cache = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let modified = fs::metadata(folder)?.modified().ok().filter(|&time| is_settled(time));
-        if let Some((_, listing)) = cache().get(folder).filter(|(then, _)| Some(*then) == modified) {
+        if let Some((_, listing)) = cache().get(folder).filter(|(then, _)| Some(*then) == modified)
+        {
             return Ok(listing.clone());
         }
         let mut listing = Listing::new();

@@ -10,7 +10,9 @@ pub(super) enum Watcher {}
 impl Watcher {
     pub(super) fn start(files: &Arc<Files>, _polling: Option<Duration>) -> Option<Self> {
         let root = files.root().display();
-        log::info!("{root} is not watched: that needs the `hot-reload` feature and debug assertions");
+        log::info!(
+            "{root} is not watched: that needs the `hot-reload` feature and debug assertions"
+        );
         None
     }
 

@@ -150,7 +150,10 @@ impl LoadContext {
     /// # Errors
     ///
     /// If there are more dependencies than the limit, or the load has been cancelled.
-    pub fn load<T: 'static>(&mut self, request: impl AsRequest<T>) -> Result<AssetId<T>, AssetError> {
+    pub fn load<T: 'static>(
+        &mut self,
+        request: impl AsRequest<T>,
+    ) -> Result<AssetId<T>, AssetError> {
         self.depend(request.wish().to_spec::<T>(), Tie::Needs).map(UntypedId::typed)
     }
 
@@ -223,7 +226,11 @@ impl LoadContext {
         Err(self.error(ErrorKind::TooLarge, format!("over the limit of {limit} dependencies")))
     }
 
-    async fn read_file(&mut self, name: &str, range: Option<Range<u64>>) -> Result<Bytes, AssetError> {
+    async fn read_file(
+        &mut self,
+        name: &str,
+        range: Option<Range<u64>>,
+    ) -> Result<Bytes, AssetError> {
         self.files_read += 1;
         self.check_count()?;
         let path = self.path().resolve(name).map_err(|error| {

@@ -83,7 +83,8 @@ impl Engine {
                 let reads = effects.reads.extract_if(.., |(id, _)| *id == mount.id);
                 let reads: Vec<Read> = reads.map(|(_, read)| read).collect();
                 // A source that panics drops its reads, which fails them.
-                if !reads.is_empty() && this.spawner.catch(|| mount.source.read_all(reads)).is_err() {
+                if !reads.is_empty() && this.spawner.catch(|| mount.source.read_all(reads)).is_err()
+                {
                     log::error!("the source mounted at {:?} panicked", mount.prefix);
                 }
             }
@@ -125,7 +126,8 @@ impl Engine {
             let (attempt, node) = (task.attempt, task.node.clone());
             let _span = this.spawner.trace().span_of("decode", &node.key.path);
             let polled = this.spawner.catch(|| Self::poll(this, task));
-            let panicked = |panic| Polled::Done(Err(AssetError::from_panic(&node.key.path, &panic)));
+            let panicked =
+                |panic| Polled::Done(Err(AssetError::from_panic(&node.key.path, &panic)));
             (attempt, polled.unwrap_or_else(panicked))
         };
         let outcomes: Vec<_> = tasks.into_iter().map(outcome).collect();
@@ -204,7 +206,8 @@ impl Wake for Wakes {
 
 impl Sink for Weak<Engine> {
     fn reserve(&self, read: u32, total: u64) -> bool {
-        self.upgrade().is_some_and(|engine| engine.with(|machine| machine.reserve_read(read, total)))
+        self.upgrade()
+            .is_some_and(|engine| engine.with(|machine| machine.reserve_read(read, total)))
     }
 
     fn answer(&self, answers: &mut dyn Iterator<Item = Answer>) {

@@ -36,7 +36,10 @@ impl fmt::Display for Explanation {
         write!(f, "{path}: {doing}")?;
         list(f, ": ", ", ", &self.waiting_for)?;
         let class = if self.required { "required" } else { "not required" };
-        write!(f, "; {size}; {class}, priority {priority}; handles: {handles}, retains: {retains}")?;
+        write!(
+            f,
+            "; {size}; {class}, priority {priority}; handles: {handles}, retains: {retains}"
+        )?;
         list(f, "; kept by ", " <- ", &self.kept_by)
     }
 }

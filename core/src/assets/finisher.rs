@@ -109,7 +109,11 @@ pub(crate) trait AnyFinisher<H: Host> {
         input: Value,
         cx: &FinishContext<'_>,
     ) -> Result<Box<dyn Any>, BoxError>;
-    fn poll_finish(&mut self, host: &mut H::Lent<'_>, asset: &mut dyn Any) -> Poll<Result<(), BoxError>>;
+    fn poll_finish(
+        &mut self,
+        host: &mut H::Lent<'_>,
+        asset: &mut dyn Any,
+    ) -> Poll<Result<(), BoxError>>;
     fn poll_unload(&mut self, host: &mut H::Lent<'_>, asset: &mut dyn Any) -> Poll<()>;
     fn unload(&mut self, host: &mut H::Lent<'_>, asset: Box<dyn Any>);
 }
@@ -134,7 +138,11 @@ impl<H: Host, F: Finisher<H>> AnyFinisher<H> for F {
         Ok(Box::new(Finisher::finish(self, host, *input.downcast().expect(MATCHED), cx)?))
     }
 
-    fn poll_finish(&mut self, host: &mut H::Lent<'_>, asset: &mut dyn Any) -> Poll<Result<(), BoxError>> {
+    fn poll_finish(
+        &mut self,
+        host: &mut H::Lent<'_>,
+        asset: &mut dyn Any,
+    ) -> Poll<Result<(), BoxError>> {
         Finisher::poll_finish(self, host, asset.downcast_mut().expect(MATCHED))
     }
 

@@ -100,7 +100,12 @@ impl<H: Host> Assets<H> {
 
     /// Gives a name a value from code, replacing any that it has. Requests and loaders then find
     /// it under that name, until it is evicted like any other.
-    pub fn insert<T: 'static>(&mut self, name: impl AsRequest<T>, value: T, size: Size) -> Handle<T> {
+    pub fn insert<T: 'static>(
+        &mut self,
+        name: impl AsRequest<T>,
+        value: T,
+        size: Size,
+    ) -> Handle<T> {
         self.put(Ok(&name.wish().to_spec::<T>()), value, size)
     }
 
@@ -154,7 +159,11 @@ impl<H: Host> Assets<H> {
 
     /// Like [`wait`](Self::wait), until the group is done or has no room to get further. The error
     /// is that of its first failed member.
-    pub fn wait_for_group(&mut self, group: &Group, host: &mut H::Lent<'_>) -> Result<(), AssetError> {
+    pub fn wait_for_group(
+        &mut self,
+        group: &Group,
+        host: &mut H::Lent<'_>,
+    ) -> Result<(), AssetError> {
         self.block("a group", host, |assets| group.is_done(assets))?;
         group.errors(self).next().cloned().map_or(Ok(()), Err)
     }

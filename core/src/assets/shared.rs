@@ -46,7 +46,8 @@ impl SharedAssets {
     fn load_slowly<T: 'static>(&self, wish: Wish<'_>) -> Handle<T> {
         let spec = wish.to_spec::<T>();
         let respelled = spec.key.path.as_str() != wish.key::<T>().path;
-        let known = (respelled || spec.needs.is_some()).then(|| self.store.find(spec.key.borrowed()));
+        let known =
+            (respelled || spec.needs.is_some()).then(|| self.store.find(spec.key.borrowed()));
         let known = known.flatten().filter(|node| spec.needs.is_none() || self.is_ready(node.id));
         Handle::new(match known {
             Some(node) => Hold::acquire(node, Rank::new(Class::Required, spec.priority)),
@@ -101,7 +102,10 @@ impl SharedAssets {
 
     /// The asset, or else its type's placeholder, if one is set.
     #[inline]
-    pub fn get_or_placeholder<T: Sync + 'static>(&self, asset: impl Into<AssetId<T>>) -> Option<&T> {
+    pub fn get_or_placeholder<T: Sync + 'static>(
+        &self,
+        asset: impl Into<AssetId<T>>,
+    ) -> Option<&T> {
         self.store.shown(asset.into())
     }
 

@@ -137,7 +137,9 @@ impl SimDisk {
         let cancelled = self.state.lock().take_cancelled();
         drop(cancelled);
         loop {
-            let Some(Transfer { read, result, .. }) = self.state.lock().next_done(now) else { break };
+            let Some(Transfer { read, result, .. }) = self.state.lock().next_done(now) else {
+                break;
+            };
             read.send(result.map(|(bytes, len)| (Payload::Ready(bytes), len)));
         }
     }
@@ -155,7 +157,8 @@ impl SimDisk {
 
 impl Disk {
     fn take_cancelled(&mut self) -> Vec<Read> {
-        let mut cancelled: Vec<_> = self.silent.extract_if(.., |read| read.is_cancelled()).collect();
+        let mut cancelled: Vec<_> =
+            self.silent.extract_if(.., |read| read.is_cancelled()).collect();
         for transfer in core::mem::take(&mut self.transfers) {
             if transfer.read.is_cancelled() {
                 cancelled.push(transfer.read);

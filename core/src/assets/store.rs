@@ -164,7 +164,11 @@ impl Store {
         }
     }
 
-    pub(crate) fn set_placeholder<T: 'static>(&mut self, failed: bool, value: T) -> Option<Box<dyn Any>> {
+    pub(crate) fn set_placeholder<T: 'static>(
+        &mut self,
+        failed: bool,
+        value: T,
+    ) -> Option<Box<dyn Any>> {
         self.placeholders.insert((TypeId::of::<T>(), failed), Box::new(value))
     }
 

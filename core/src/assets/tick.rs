@@ -94,11 +94,17 @@ impl<H: Host> Ticker<H> {
         self.leaving.is_empty() && self.lingering.is_empty() && self.changed.is_empty()
     }
 
-    pub(super) fn tick(&mut self, shared: &mut SharedAssets, local: &Local, host: &mut H::Lent<'_>) {
+    pub(super) fn tick(
+        &mut self,
+        shared: &mut SharedAssets,
+        local: &Local,
+        host: &mut H::Lent<'_>,
+    ) {
         let engine = shared.engine.clone();
         let trace = engine.spawner.trace();
         let _span = trace.span_of("assets", "tick");
-        let mut spent = Spent { began: self.clock.now(), finishes: 0, unloads: 0, freed: Size::ZERO };
+        let mut spent =
+            Spent { began: self.clock.now(), finishes: 0, unloads: 0, freed: Size::ZERO };
         self.drop_unread_events();
         self.hear_sources(shared);
         // They go last, or those that never stop waiting would use up every allowance.
@@ -142,10 +148,14 @@ impl<H: Host> Ticker<H> {
     }
 
     /// Changes the machine and applies its notices.
-    fn visit<R>(&mut self, shared: &mut SharedAssets, section: impl FnOnce(&mut Machine) -> R) -> R {
-        let (result, effects, notices) = shared.engine.with(|machine| {
-            (section(machine), machine.advance(), machine.take_notices())
-        });
+    fn visit<R>(
+        &mut self,
+        shared: &mut SharedAssets,
+        section: impl FnOnce(&mut Machine) -> R,
+    ) -> R {
+        let (result, effects, notices) = shared
+            .engine
+            .with(|machine| (section(machine), machine.advance(), machine.take_notices()));
         Engine::carry_out(&shared.engine, effects);
         self.apply(notices, shared);
         result
@@ -340,15 +350,17 @@ impl<H: Host> Ticker<H> {
     ) -> bool {
         let Unfinished { attempt, finisher, ref name, size } = unfinished;
         let Some(asset) = shared.store.kept_mut(attempt) else { return false };
-        let result = match shared.engine.spawner.catch(|| self.finishers[finisher].poll_finish(host, asset)) {
-            Ok(Poll::Pending) => {
-                self.unfinished.push_back(unfinished);
-                return false;
-            }
-            Ok(Poll::Ready(Ok(()))) => Ok(size),
-            Ok(Poll::Ready(Err(error))) => Err(AssetError::from_loader(name, error)),
-            Err(panic) => Err(AssetError::from_panic(name, &panic)),
-        };
+        let result =
+            match shared.engine.spawner.catch(|| self.finishers[finisher].poll_finish(host, asset))
+            {
+                Ok(Poll::Pending) => {
+                    self.unfinished.push_back(unfinished);
+                    return false;
+                }
+                Ok(Poll::Ready(Ok(()))) => Ok(size),
+                Ok(Poll::Ready(Err(error))) => Err(AssetError::from_loader(name, error)),
+                Err(panic) => Err(AssetError::from_panic(name, &panic)),
+            };
         // At once, because the next finisher may be a dependent that reads this asset.
         self.visit(shared, |machine| machine.finished(attempt, result));
         true

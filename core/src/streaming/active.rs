@@ -139,7 +139,11 @@ impl<'a> ActiveRegion<'a> {
 
     /// Like [`best`](Self::best), for an asset that is not `Sync` or has a placeholder: it gives
     /// the coarsest level even when that is not ready.
-    pub fn best_id<T: 'static>(&self, assets: &SharedAssets, entry: usize) -> Option<(usize, AssetId<T>)> {
+    pub fn best_id<T: 'static>(
+        &self,
+        assets: &SharedAssets,
+        entry: usize,
+    ) -> Option<(usize, AssetId<T>)> {
         let coarsest = self.asset(entry)?;
         let finest = self.finer(entry).enumerate().rfind(|&(_, id)| assets.is_ready(id));
         Some(finest.map_or((0, coarsest), |(level, id)| (level + 1, id.typed())))
@@ -150,7 +154,10 @@ impl<'a> ActiveRegion<'a> {
         self.finer(entry).len()
     }
 
-    fn finer(&self, entry: usize) -> impl DoubleEndedIterator<Item = UntypedId> + ExactSizeIterator + 'a {
+    fn finer(
+        &self,
+        entry: usize,
+    ) -> impl DoubleEndedIterator<Item = UntypedId> + ExactSizeIterator + 'a {
         let ladder = self.region.ladders.binary_search_by_key(&entry, |&(entry, _)| entry);
         let wanted = ladder.map_or(&[][..], |ladder| &self.active.details[ladder]);
         wanted.iter().map(|claim| claim.0.members()[0])

@@ -73,7 +73,8 @@ impl Grid {
     /// Visits every region that touches `bounds`, and some that do not, in no order and perhaps
     /// more than once.
     pub(super) fn near(&self, bounds: &Bounds, visit: impl FnMut(u32)) {
-        let side = |axis: usize| (self.before(bounds.min().0[axis]), self.after(bounds.max().0[axis]));
+        let side =
+            |axis: usize| (self.before(bounds.min().0[axis]), self.after(bounds.max().0[axis]));
         let span = Span([0, 1, 2].map(side)).merge(self.extent, i32::max, i32::min);
         let large = self.large.iter();
         match span.len() {
@@ -129,7 +130,8 @@ mod tests {
         }
         (0..20).for_each(|region| grid.remove(region, &regions[region as usize]));
         for _ in 0..500 {
-            let (at, radius) = (Point::from([random(100) - 125.0, random(100) - 125.0]), random(12));
+            let (at, radius) =
+                (Point::from([random(100) - 125.0, random(100) - 125.0]), random(12));
             let mut found = [false; 300];
             grid.near(&Bounds::around(at, at, radius), |region| found[region as usize] = true);
             assert!(!found[..20].contains(&true));

@@ -68,7 +68,8 @@ impl Observer {
         if towards <= 0.0 || self.look_ahead.is_zero() {
             return None;
         }
-        let seconds = (towards / self.velocity.dot(self.velocity)).min(self.look_ahead.as_secs_f32());
+        let seconds =
+            (towards / self.velocity.dot(self.velocity)).min(self.look_ahead.as_secs_f32());
         let nearest = bounds.distance(self.position.along(self.velocity, seconds));
         let radius = if now.is_some() { self.unload } else { self.load };
         (nearest <= radius).then_some((Reason::Ahead, distance))

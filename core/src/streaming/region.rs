@@ -61,7 +61,11 @@ impl Region {
         if !self.bounds.is_valid() {
             return Err(StreamError::Bounds);
         }
-        self.ladders.iter().all(|(_, ladder)| is_valid(ladder)).then_some(()).ok_or(StreamError::Levels)
+        self.ladders
+            .iter()
+            .all(|(_, ladder)| is_valid(ladder))
+            .then_some(())
+            .ok_or(StreamError::Levels)
     }
 
     /// The coarsest levels that stay in memory wherever the observers are.

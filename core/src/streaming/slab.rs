@@ -30,7 +30,11 @@ impl<T> Slab<T> {
     pub(super) fn remove(&mut self, id: Id) -> Option<T> {
         self.get(id)?;
         self.free.push(id.index);
-        core::mem::replace(&mut self.slots[id.index as usize], (id.generation.wrapping_add(1), None)).1
+        core::mem::replace(
+            &mut self.slots[id.index as usize],
+            (id.generation.wrapping_add(1), None),
+        )
+        .1
     }
 
     pub(super) fn get(&self, id: Id) -> Option<&T> {

@@ -79,7 +79,8 @@ impl Bounds {
     /// How far `point` is from the nearest point of the box: zero inside it.
     pub fn distance(&self, point: impl Into<Point>) -> f32 {
         let Point(point) = point.into();
-        let outside = |axis: usize| (self.min.0[axis] - point[axis]).max(point[axis] - self.max.0[axis]);
+        let outside =
+            |axis: usize| (self.min.0[axis] - point[axis]).max(point[axis] - self.max.0[axis]);
         let gap = Point(from_fn(|axis| outside(axis).max(0.0)));
         libm::sqrtf(gap.dot(gap))
     }

@@ -96,7 +96,11 @@ impl Streamer {
         self.change(id, |observer| (observer.load, observer.unload) = (load, unload))
     }
 
-    fn change(&mut self, id: ObserverId, edit: impl FnOnce(&mut Observer)) -> Result<(), StreamError> {
+    fn change(
+        &mut self,
+        id: ObserverId,
+        edit: impl FnOnce(&mut Observer),
+    ) -> Result<(), StreamError> {
         let observer = self.observers.get_mut(id.0).ok_or(StreamError::Removed)?;
         let mut edited = *observer;
         edit(&mut edited);
@@ -123,14 +127,17 @@ impl Streamer {
         for &(index, reason, distance) in &self.wanted {
             let (region, want) = (self.regions.at(index).1, (reason, distance));
             let active = self.active.entry(index);
-            active.or_insert_with(|| Active::new(region, want, step, assets)).update(region, want, step, assets);
+            active
+                .or_insert_with(|| Active::new(region, want, step, assets))
+                .update(region, want, step, assets);
         }
     }
 
     fn claim_residents(&mut self, assets: &SharedAssets) {
         if core::mem::take(&mut self.has_new_residents) {
             for (&index, claim) in self.residents.iter_mut().filter(|(_, claim)| claim.is_none()) {
-                let (region, last) = (self.regions.at(index).1, Rank::new(Class::Required, i32::MIN));
+                let (region, last) =
+                    (self.regions.at(index).1, Rank::new(Class::Required, i32::MIN));
                 *claim = Some(Claim(assets.group(&region.name(), &mut region.residents(), last)));
             }
         }
@@ -164,9 +171,10 @@ impl Streamer {
         if !place.is_finite() || radius.is_nan() {
             return State::Unloaded;
         }
-        let states = self.within(place, radius).into_iter().map(|index| {
-            self.view(index).map_or(State::Unloaded, |region| region.state(assets))
-        });
+        let states = self
+            .within(place, radius)
+            .into_iter()
+            .map(|index| self.view(index).map_or(State::Unloaded, |region| region.state(assets)));
         states.fold(State::Ready, |all, state| match (all, state) {
             (State::Unloaded, _) | (_, State::Unloaded) => State::Unloaded,
             (State::Loading { bytes }, State::Loading { bytes: more }) => {

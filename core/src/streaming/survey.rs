@@ -21,7 +21,11 @@ pub struct Overrun {
 impl fmt::Display for Overrun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { place, required, excess } = self;
-        write!(f, "at {:?} the required assets take {required}, which is {excess} too many", place.0)
+        write!(
+            f,
+            "at {:?} the required assets take {required}, which is {excess} too many",
+            place.0
+        )
     }
 }
 
@@ -49,7 +53,11 @@ impl Streamer {
             let near = near.flat_map(|index| &self.regions.at(index).1.required);
             let far = self.residents.keys().flat_map(|&index| self.regions.at(index).1.residents());
             // The last place's group goes only now, so what the two share is not loaded again.
-            let group = held.insert(assets.group(&name, &mut near.chain(far), Rank::new(Class::Required, 0)));
+            let group = held.insert(assets.group(
+                &name,
+                &mut near.chain(far),
+                Rank::new(Class::Required, 0),
+            ));
             let is_refusal = |error: &AssetError| error.root().kind() == ErrorKind::OverBudget;
             let refused = match assets.wait_for_group(group, host) {
                 Err(error) if !is_refusal(&error) => return Err(error),

@@ -200,7 +200,8 @@ impl Machine {
     }
 
     fn fail_missing_part(&mut self, part: u32) {
-        let message = format!("the file has no such part of type {}", self.records[part].key().ty.name());
+        let message =
+            format!("the file has no such part of type {}", self.records[part].key().ty.name());
         self.fail(part, self.error(part, ErrorKind::NotFound, message), None);
     }
 
@@ -289,7 +290,11 @@ impl Machine {
             pending += u32::from(edge.awaited);
         }
         self.records[index].load_mut().pending = pending;
-        if pending == 0 { self.dependencies_ready(index) } else { self.set_step(index, Step::Waiting) }
+        if pending == 0 {
+            self.dependencies_ready(index)
+        } else {
+            self.set_step(index, Step::Waiting)
+        }
     }
 
     pub(super) fn dependencies_ready(&mut self, index: u32) {

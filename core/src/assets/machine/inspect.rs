@@ -130,7 +130,8 @@ impl Machine {
         let record = &self.records[index];
         let name = |index: u32| self.records[index].key().name();
         let retains = self.retained.get(&index).map_or(0, |&(count, _)| count);
-        let awaited = self.graph.down(index).filter(|edge| edge.awaited || edge.tie == Tie::Follows);
+        let awaited =
+            self.graph.down(index).filter(|edge| edge.awaited || edge.tie == Tie::Follows);
         Some(Explanation {
             path: name(index),
             size: record.holding(),
@@ -173,7 +174,8 @@ impl Machine {
         let Some(load) = &record.load else {
             return match record.stage {
                 Stage::Queued => {
-                    let live = || self.queue.iter().filter(|e| self.records[e.index].is_queued_as(e));
+                    let live =
+                        || self.queue.iter().filter(|e| self.records[e.index].is_queued_as(e));
                     let own = live().find(|entry| entry.index == index);
                     format!("queued behind {} more", live().filter(|&e| Some(e) > own).count())
                 }
@@ -218,7 +220,11 @@ impl Machine {
             }
             let parents = self.graph.up(index).map(|(_, edge)| edge.rank());
             let rank = parents.filter(|rank| rank.is_wanted()).fold(record.own, Ord::max);
-            assert!(record.reloading || rank == record.rank || !(rank.is_wanted() || record.rank.is_wanted()));
+            assert!(
+                record.reloading
+                    || rank == record.rank
+                    || !(rank.is_wanted() || record.rank.is_wanted())
+            );
         }
         assert!(pins.iter().zip(self.records.iter()).all(|(&pins, (_, at))| pins == at.pins));
         assert_eq!(steps, self.steps);

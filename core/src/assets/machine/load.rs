@@ -295,7 +295,8 @@ impl Machine {
         let mut failures = vec![(index, error, culprit)];
         while let Some((index, error, culprit)) = failures.pop() {
             let stage = self.records[index].stage;
-            if stage == Stage::Failed || (stage == Stage::Ready && self.records[index].load.is_none())
+            if stage == Stage::Failed
+                || (stage == Stage::Ready && self.records[index].load.is_none())
             {
                 self.trash(error, Size::ZERO);
                 continue;
@@ -304,7 +305,8 @@ impl Machine {
             self.stats.failures += 1;
             self.abort(index);
             self.unlink(index, |edge| edge.fresh || matches!(edge.tie, Tie::Keeps | Tie::Follows));
-            if let Some(culprit) = culprit.filter(|&culprit| self.graph.path(culprit, index).is_none())
+            if let Some(culprit) =
+                culprit.filter(|&culprit| self.graph.path(culprit, index).is_none())
             {
                 self.link(index, culprit, Tie::Keeps);
             }

@@ -73,7 +73,12 @@ pub(crate) enum Notice {
     Born(Arc<Node>, Option<u32>),
     Forgotten(u32, Option<u32>),
     /// A value to show: this one, or the one that the tick keeps for the attempt.
-    Ready { attempt: Attempt, value: Option<Value>, replaces: Size, took: Duration },
+    Ready {
+        attempt: Attempt,
+        value: Option<Value>,
+        replaces: Size,
+        took: Duration,
+    },
     /// A reloaded value for the tick to keep until its batch is swapped.
     Staged(Attempt, Value),
     /// The value that the tick keeps for this attempt will not be shown.

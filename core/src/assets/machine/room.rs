@@ -127,7 +127,8 @@ impl Machine {
             let short = self.ledger.shortfall(promised + need).in_kinds_of(need);
             if !short.is_zero() {
                 let hopeless = !turn.rank().is_required() && !(short - most).is_zero();
-                let plan = if hopeless { None } else { Some(self.plan(turn.rank(), Some(turn), short)) };
+                let plan =
+                    if hopeless { None } else { Some(self.plan(turn.rank(), Some(turn), short)) };
                 match plan {
                     Some(plan) if (short - plan.frees).is_zero() => self.carry_out(plan),
                     Some(plan) if turn.rank().is_required() => {
@@ -222,7 +223,8 @@ impl Machine {
             let mut useful = !holding.in_kinds_of(lacking).is_zero();
             for edge in self.graph.down(index).filter(|edge| edge.tie == Tie::Needs) {
                 useful = true;
-                let (child, count) = (&self.records[edge.child], unpinned.entry(edge.child).or_default());
+                let (child, count) =
+                    (&self.records[edge.child], unpinned.entry(edge.child).or_default());
                 *count += 1;
                 if *count == child.pins {
                     orphans.push(Reverse((child.rank, edge.child)));
@@ -289,7 +291,8 @@ impl Machine {
             for (index, record) in self.records.iter() {
                 let blocked = record.load.as_ref().filter(|load| load.step == Step::Blocked);
                 let size = record.holding().max(blocked.map_or(Size::ZERO, |load| load.want));
-                largest.extend((size.get(memory) > 0).then_some(Reverse((size.get(memory), index))));
+                largest
+                    .extend((size.get(memory) > 0).then_some(Reverse((size.get(memory), index))));
                 if largest.len() > LARGEST_NAMED {
                     largest.pop();
                 }

@@ -193,20 +193,12 @@ impl Spawner {
         self.0.spawn_steps(priority, step)
     }
 
-    pub(crate) fn pump(&self, allowance: Duration) -> usize {
-        self.0.pump(allowance)
-    }
-
     pub(crate) fn trace(&self) -> &crate::trace::Trace {
         self.0.trace()
     }
 
     pub(crate) fn now(&self) -> Duration {
         self.0.now()
-    }
-
-    pub(crate) fn workers(&self) -> usize {
-        self.0.workers()
     }
 
     pub(crate) fn background_cap(&self) -> usize {

@@ -1,0 +1,20 @@
+//! What is in memory: sources, loaders, counted handles and a budget.
+//!
+//! ```no_run
+//! use framemill::assets::{Assets, Folder};
+//! # let pool = framemill::pool();
+//!
+//! let mut assets = Assets::new(&pool, Folder::new("assets"));
+//! let hello = assets.load::<String>("hello.txt");
+//! println!("{}", assets.wait(&hello, &mut ())?);
+//! # Ok::<(), framemill::assets::AssetError>(())
+//! ```
+//!
+//! A load is read by a [`Source`], decoded by a [`Loader`] in a background job, waits for its
+//! dependencies, and is published by [`Assets::tick`], after its [`Finisher`] if it has one.
+
+pub use framemill_core::assets::*;
+#[cfg(all(feature = "backend", not(target_family = "wasm")))]
+pub use framemill_std::{BlockingSource, Folder, IoThreads};
+#[cfg(all(feature = "backend", target_family = "wasm"))]
+pub use framemill_wasm::Folder;
