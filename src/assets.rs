@@ -18,3 +18,8 @@ pub use framemill_core::assets::*;
 pub use framemill_std::{BlockingSource, Folder, IoThreads};
 #[cfg(all(feature = "backend", target_family = "wasm"))]
 pub use framemill_wasm::Folder;
+
+#[cfg(all(feature = "pack", feature = "backend", not(target_family = "wasm")))]
+pub use crate::pack::native::PackWriter;
+#[cfg(feature = "pack")]
+pub use crate::pack::{Pack, PackOptions};

@@ -2,7 +2,23 @@
 
 #![no_std]
 
+#[cfg(any(feature = "image", feature = "pack", feature = "serde"))]
+extern crate alloc;
+#[cfg(any(feature = "image", all(feature = "backend", feature = "pack")))]
+extern crate std;
+
 pub mod assets;
+#[cfg(feature = "serde")]
+pub mod data;
+#[cfg(feature = "gltf")]
+pub mod gltf;
+#[cfg(feature = "image")]
+pub mod image;
+
+#[cfg(any(feature = "gltf", feature = "serde"))]
+mod json;
+#[cfg(feature = "pack")]
+mod pack;
 
 pub use framemill_core::jobs::Pool;
 pub use framemill_core::{graph, jobs, platform, streaming, tasks, trace};

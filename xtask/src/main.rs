@@ -1,5 +1,6 @@
 //! The project's automation. It depends on nothing in the workspace, so it runs when that is broken.
 
+mod pack;
 mod process;
 mod setup;
 mod test;
@@ -29,6 +30,12 @@ const TASKS: &[Task] = &[
         arguments: "[--port N | --out DIR]",
         summary: "serve the browser demo, or write it as a static site",
         run: web::main,
+    },
+    Task {
+        name: "pack",
+        arguments: "[--deflate] DIR FILE",
+        summary: "write a folder as a pack",
+        run: pack::main,
     },
 ];
 

@@ -1,0 +1,84 @@
+//! The city in a browser: the same game code, on a canvas, streamed over HTTP.
+//!
+//! `?frames=N` stops the flight after N steps and shows the state hash, which is the one that
+//! `city --frames N` prints.
+
+#![cfg(target_family = "wasm")]
+
+mod input;
+mod page;
+mod panel;
+
+use city::{Game, STEP, layout::MOUNT};
+use framemill::assets::{Assets, BoxError, Folder};
+use framemill::{Pool, web::Frames};
+use input::Input;
+use page::{Canvas, element, show};
+use panel::Panel;
+use std::time::Duration;
+use wasm_bindgen::prelude::wasm_bindgen;
+
+/// The picture has about this many pixels, whatever the window's shape, and the browser scales it.
+const PIXELS: f32 = 800.0 * 560.0;
+/// The time for decoding in each frame: under the progress bar, and in flight.
+const DECODING: [Duration; 2] = [Duration::from_millis(12), Duration::from_millis(3)];
+
+#[wasm_bindgen(start)]
+fn start() {
+    framemill::web::log_to_console();
+    framemill::web::spawn(async {
+        if let Err(error) = run(&framemill::pool()).await {
+            show("status", format_args!("The demo stopped: {error}"));
+            let _ = element("loading").remove_attribute("hidden");
+        }
+    });
+}
+
+async fn run(pool: &Pool) -> Result<(), BoxError> {
+    let last_step = page::query("frames").map(|text| text.parse::<u32>()).transpose();
+    let last_step = last_step.map_err(|error| format!("?frames= takes a whole number: {error}"))?;
+    let mut game =
+        Game::new(Game::assets(Assets::builder(pool).mount(MOUNT, Folder::new("city"))))?;
+    let (mut frames, mut panel, input) = (Frames::new(), Panel::new(), Input::listen());
+    let view = Canvas::new("view");
+
+    loop {
+        frames.next().await;
+        panel.apply(&mut game)?;
+        game.tick();
+        pool.pump(DECODING[0]);
+        panel.show_failures(&mut game);
+        let _ = element("progress").set_attribute("value", &game.progress().to_string());
+        if game.progress() >= 1.0 || game.assets.is_idle() {
+            break;
+        }
+    }
+    let _ = element("loading").set_attribute("hidden", "");
+
+    let mut unsimulated = 0.0;
+    loop {
+        let frame = frames.next().await;
+        let began = pool.now();
+        panel.apply(&mut game)?;
+        game.tick();
+        pool.pump(DECODING[1]);
+        panel.show_failures(&mut game);
+        if !frame.is_visible() {
+            continue;
+        }
+        // Fixed steps keep the simulation the same at any frame rate.
+        unsimulated += frame.delta().as_secs_f32();
+        while unsimulated > STEP / 2.0 {
+            unsimulated -= STEP;
+            if Some(game.steps()) != last_step {
+                game.step(pool, input.controls(), None);
+            } else if element("hash").first_child().is_none() {
+                show("hash", game.state_hash());
+            }
+        }
+        let size = view.fit(PIXELS);
+        game.draw(pool, size);
+        view.put(game.picture().as_flattened(), size[0]);
+        panel.show(&game, pool.now() - began, frame.delta());
+    }
+}

@@ -1,0 +1,90 @@
+//! JSON and RON files, as any type that serde can deserialise.
+
+use alloc::{format, string::String, vec::Vec};
+use core::fmt;
+use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader, Size, decode_text};
+use serde::de::DeserializeOwned;
+
+/// Text has no header to say how large its value is, so this many times its length is reserved.
+const RESERVED_PER_BYTE: u64 = 4;
+
+/// Loads a `T` from JSON or RON, in any encoding that [`decode_text`] reads.
+///
+/// ```
+/// use framemill::assets::{Assets, MemorySource};
+/// use framemill::data::DataLoader;
+///
+/// #[derive(serde::Deserialize)]
+/// struct Monster {
+///     health: u32,
+/// }
+///
+/// let pool = framemill::pool();
+/// let mut assets = Assets::builder(&pool)
+///     .mount("", MemorySource::new().with("troll.ron", "(health: 40)"))
+///     .loader(DataLoader::<Monster>::json())
+///     .loader(DataLoader::<Monster>::ron())
+///     .build();
+/// let troll = assets.load::<Monster>("troll.ron");
+/// assets.wait(&troll, &mut ())?;
+/// assert_eq!(assets.get(&troll).unwrap().health, 40);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct DataLoader<T> {
+    parse: fn(&str) -> Result<T, String>,
+    extensions: Vec<&'static str>,
+    measure: Option<fn(&T) -> Size>,
+}
+
+impl<T: DeserializeOwned> DataLoader<T> {
+    /// Loads `.json` files.
+    pub fn json() -> Self {
+        Self { parse: crate::json::parse, extensions: ["json"].into(), measure: None }
+    }
+
+    /// Loads `.ron` files.
+    pub fn ron() -> Self {
+        let parse = |text: &str| {
+            ron::from_str(text).map_err(|error| {
+                let at = error.span.start;
+                format!("line {}, column {}: {}", at.line, at.col, error.code)
+            })
+        };
+        Self { parse, extensions: ["ron"].into(), measure: None }
+    }
+
+    /// Also loads files with this extension, given without its dot.
+    #[must_use]
+    pub fn extension(mut self, extension: &'static str) -> Self {
+        self.extensions.push(extension);
+        self
+    }
+
+    /// Sets how a value is measured for the budget. Without it a value counts as its file's length.
+    #[must_use]
+    pub fn measure(self, measure: fn(&T) -> Size) -> Self {
+        Self { measure: Some(measure), ..self }
+    }
+}
+
+impl<T: Send + Sync + 'static> Loader for DataLoader<T> {
+    type Asset = T;
+
+    fn extensions(&self) -> &[&str] {
+        &self.extensions
+    }
+
+    async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<T, BoxError> {
+        let length = bytes.len() as u64;
+        cx.reserve(Size::ram(length * RESERVED_PER_BYTE)).await?;
+        let value = (self.parse)(&decode_text(&bytes)?)?;
+        cx.set_size(self.measure.map_or(Size::ram(length), |measure| measure(&value)));
+        Ok(value)
+    }
+}
+
+impl<T> fmt::Debug for DataLoader<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DataLoader").field("extensions", &self.extensions).finish_non_exhaustive()
+    }
+}

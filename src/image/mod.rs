@@ -1,0 +1,161 @@
+//! PNG and JPEG.
+
+mod decode;
+
+use alloc::vec::Vec;
+use core::fmt;
+use decode::Header;
+use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader, Size};
+
+/// How an [`Image`] holds its pixels. Alpha is straight, not premultiplied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum PixelFormat {
+    /// A byte a channel, for colours: upload it as an sRGB texture.
+    #[default]
+    Rgba8Srgb,
+    /// The same bytes, for data such as normals and roughness: upload it as a linear texture.
+    Rgba8Linear,
+    /// Two little-endian bytes a channel, for data such as heights.
+    Rgba16Linear,
+}
+
+impl PixelFormat {
+    /// The size of one pixel.
+    pub const fn bytes_per_pixel(self) -> usize {
+        match self {
+            Self::Rgba8Srgb | Self::Rgba8Linear => 4,
+            Self::Rgba16Linear => 8,
+        }
+    }
+}
+
+/// The settings of [`ImageLoader`]. One file under two settings is two assets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ImageSettings {
+    format: PixelFormat,
+}
+
+impl ImageSettings {
+    /// Loads as [`PixelFormat::Rgba8Srgb`].
+    pub const fn new() -> Self {
+        Self { format: PixelFormat::Rgba8Srgb }
+    }
+
+    /// Sets the format to load as, whatever the file's colour type and depth.
+    #[must_use]
+    pub const fn format(self, format: PixelFormat) -> Self {
+        Self { format }
+    }
+}
+
+/// Decoded pixels, in rows from the top with no padding.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Image {
+    width: u32,
+    height: u32,
+    format: PixelFormat,
+    pixels: Vec<u8>,
+}
+
+impl Image {
+    /// An image made by code, such as a placeholder.
+    ///
+    /// # Panics
+    ///
+    /// If a side is zero, or `pixels` is not exactly as long as the other arguments say.
+    #[track_caller]
+    pub fn new(width: u32, height: u32, format: PixelFormat, pixels: Vec<u8>) -> Self {
+        let needed = u128::from(width) * u128::from(height) * format.bytes_per_pixel() as u128;
+        assert!(
+            needed > 0 && needed == pixels.len() as u128,
+            "{} bytes are not a {width} by {height} image in {format:?}",
+            pixels.len()
+        );
+        Self { width, height, format, pixels }
+    }
+
+    /// The pixels in a row.
+    pub fn width(&self) -> u32 {
+        self.width
+    }
+
+    /// The number of rows.
+    pub fn height(&self) -> u32 {
+        self.height
+    }
+
+    /// How each pixel is held.
+    pub fn format(&self) -> PixelFormat {
+        self.format
+    }
+
+    /// The bytes of every pixel.
+    pub fn pixels(&self) -> &[u8] {
+        &self.pixels
+    }
+
+    /// As [`pixels`](Self::pixels), but owned.
+    pub fn into_pixels(self) -> Vec<u8> {
+        self.pixels
+    }
+
+    /// Reserves what the header says, then decodes.
+    pub(crate) async fn decode(
+        file: &[u8],
+        format: PixelFormat,
+        cx: &mut LoadContext,
+    ) -> Result<Self, BoxError> {
+        let header = Header::read(file)?;
+        cx.reserve(Size::ram(header.pixel_bytes(format).saturating_add(header.working_bytes)))
+            .await?;
+        Ok(header.decode(file, format)?)
+    }
+
+    pub(crate) fn size(&self) -> Size {
+        Size::ram(self.pixels.len() as u64)
+    }
+}
+
+impl fmt::Debug for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Image({} by {}, {:?})", self.width, self.height, self.format)
+    }
+}
+
+/// Loads PNG and JPEG files as [`Image`]s, under [`ImageSettings`].
+///
+/// ```no_run
+/// use framemill::assets::{Assets, Folder, Request};
+/// use framemill::image::{Image, ImageLoader, ImageSettings, PixelFormat};
+///
+/// let pool = framemill::pool();
+/// let assets = Assets::builder(&pool).mount("", Folder::new("assets")).loader(ImageLoader::new()).build();
+/// let wall = assets.load::<Image>("wall.jpg");
+/// let linear = ImageSettings::new().format(PixelFormat::Rgba8Linear);
+/// let normals = assets.load(Request::<Image>::new("wall_normals.png").settings(linear));
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ImageLoader(());
+
+impl ImageLoader {
+    /// The loader.
+    pub const fn new() -> Self {
+        Self(())
+    }
+}
+
+impl Loader for ImageLoader {
+    type Asset = Image;
+
+    fn extensions(&self) -> &[&str] {
+        &["png", "jpg", "jpeg"]
+    }
+
+    async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Image, BoxError> {
+        let format = cx.settings::<ImageSettings>()?.format;
+        let image = Image::decode(&bytes, format, cx).await?;
+        cx.set_size(image.size());
+        Ok(image)
+    }
+}

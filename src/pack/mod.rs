@@ -1,0 +1,122 @@
+//! ZIP archives as sources.
+
+mod entry;
+mod index;
+mod memory;
+mod names;
+#[cfg(all(feature = "backend", not(target_family = "wasm")))]
+pub(crate) mod native;
+#[cfg(test)]
+mod tests;
+#[cfg(all(feature = "backend", target_family = "wasm"))]
+mod web;
+
+use alloc::{boxed::Box, format, vec::Vec};
+use core::fmt;
+use framemill_core::assets::{Bytes, ErrorKind, Read, Reader, Source, SourceError};
+use index::Index;
+use portable_atomic_util::Arc;
+
+/// A ZIP archive to mount: stored or deflated, with or without Zip64, under any extension.
+///
+/// Clones share the archive. Inflating and checksums never run in a frame or a tick.
+///
+/// ```no_run
+/// use framemill::assets::{Assets, Pack};
+///
+/// let pool = framemill::pool();
+/// let assets = Assets::builder(&pool)
+///     .mount("", Pack::open("base.pak")?)
+///     .mount("", Pack::open("mods/winter.zip")?) // later mounts override
+///     .build();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Pack {
+    index: Arc<Index>,
+    source: Arc<dyn Source>,
+}
+
+impl Pack {
+    /// A pack held in memory: embedded with `include_bytes!`, or fetched whole. Its stored entries
+    /// reach loaders without a copy.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are not a ZIP archive, its directory is damaged, or it has too many entries.
+    /// A damaged or unsupported entry fails only the reads of that entry.
+    pub fn new(bytes: impl Into<Bytes>) -> Result<Self, SourceError> {
+        PackOptions::new().in_memory(bytes)
+    }
+
+    /// The files in the pack, in the archive's order.
+    pub fn paths(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.index.paths()
+    }
+
+    fn with_source(index: Arc<Index>, source: impl Source) -> Self {
+        Self { index, source: Arc::from(Box::new(source) as Box<dyn Source>) }
+    }
+}
+
+impl Source for Pack {
+    fn read(&self, read: Read) {
+        self.source.read(read);
+    }
+
+    fn read_all(&self, reads: Vec<Read>) {
+        self.source.read_all(reads);
+    }
+
+    fn open(&self, path: &str) -> Result<Reader, SourceError> {
+        self.source.open(path)
+    }
+
+    fn wait(&self) -> bool {
+        self.source.wait()
+    }
+}
+
+impl fmt::Debug for Pack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pack").field("files", &self.paths().len()).finish_non_exhaustive()
+    }
+}
+
+/// Opens a [`Pack`] with other limits than the default.
+#[derive(Clone, Copy, Debug)]
+pub struct PackOptions {
+    max_entries: usize,
+}
+
+impl PackOptions {
+    /// At most 4,194,304 entries.
+    pub const fn new() -> Self {
+        Self { max_entries: 1 << 22 }
+    }
+
+    /// Sets the most entries a pack may have, counting folders.
+    #[must_use]
+    pub const fn max_entries(self, max_entries: usize) -> Self {
+        Self { max_entries }
+    }
+
+    /// As [`Pack::new`].
+    pub fn in_memory(self, bytes: impl Into<Bytes>) -> Result<Pack, SourceError> {
+        memory::open(bytes.into(), self)
+    }
+}
+
+impl Default for PackOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+fn damaged(what: impl fmt::Display) -> SourceError {
+    SourceError::new(ErrorKind::Io, format!("the pack is damaged: {what}"))
+}
+
+fn not_an_archive(error: rawzip::Error) -> SourceError {
+    SourceError::new(ErrorKind::Io, format!("not a ZIP archive, or one cut short: {error}"))
+}

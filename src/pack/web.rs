@@ -1,0 +1,15 @@
+//! The native way to open a pack, so that the same code compiles for a browser.
+
+use super::Pack;
+use alloc::format;
+use framemill_core::assets::{ErrorKind, SourceError};
+use std::path::Path;
+
+impl Pack {
+    /// Always fails, since a browser has no files. Fetch the pack and call [`new`](Self::new).
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, SourceError> {
+        let path = path.as_ref().display();
+        let message = format!("{path}: a browser has no files; fetch the pack and use `Pack::new`");
+        Err(SourceError::new(ErrorKind::Unsupported, message))
+    }
+}

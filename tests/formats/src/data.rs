@@ -1,0 +1,82 @@
+//! JSON and RON.
+
+use crate::{Bench, assert_says};
+use framemill::assets::{AssetError, Memory, Request, Size};
+use framemill::data::DataLoader;
+
+#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+struct Monster {
+    name: String,
+    health: u32,
+}
+
+/// A text as editors on Windows and elsewhere save it.
+pub(crate) fn encodings(text: &str) -> [Vec<u8>; 5] {
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let utf16 =
+        |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
+    [
+        text.into(),
+        utf16(&windows, u16::to_le_bytes),
+        utf16(&windows, u16::to_be_bytes),
+        utf16(text, u16::to_le_bytes),
+        windows.into(),
+    ]
+}
+
+fn load(path: &str, file: &[u8]) -> Result<Monster, AssetError> {
+    let mut bench = Bench::with(&[(path, file)], |builder| {
+        let json = DataLoader::<Monster>::json().extension("monster");
+        builder.loader(json).loader(DataLoader::<Monster>::ron())
+    });
+    let handle = bench.load(Request::<Monster>::new(path))?;
+    Ok(bench.assets.get(&handle).unwrap().clone())
+}
+
+#[test]
+fn every_encoding_gives_the_same_value() {
+    let (json, ron) = (
+        "{\n\"name\": \"Örk 🗡\",\n\"health\": 7}\n",
+        "// An orc\n(name: \"Örk 🗡\",\nhealth: 7,)\n",
+    );
+    for (path, text) in [("a.JSON", json), ("a.monster", json), ("a.ron", ron)] {
+        for file in encodings(text) {
+            assert_eq!(load(path, &file).unwrap(), Monster { name: "Örk 🗡".into(), health: 7 });
+        }
+    }
+}
+
+#[test]
+fn errors_give_file_line_and_column() {
+    for file in encodings("{\n\"name\": \"ééé\", ?}") {
+        assert_says(load("a.json", &file), "a.json: line 2, column 16: key must be a string");
+    }
+    for file in encodings("(\nname: \"ééé\", health: ?)") {
+        assert_says(load("a.ron", &file), "a.ron: line 2, column 2");
+    }
+    assert_says(load("a.json", b"{\"name\": \"x\"}"), "line 1, column 13: missing field `health`");
+    assert_says(load("a.json", b"{\"name\": \"caf\xe9\"}"), "line 1");
+    assert_says(load("a.json", b""), "line 1, column 1");
+}
+
+#[test]
+fn deep_nesting_is_an_error() {
+    let file = "[".repeat(100_000);
+    let mut bench =
+        Bench::with(&[("a.json", file.as_bytes()), ("a.ron", file.as_bytes())], |builder| {
+            builder
+                .loader(DataLoader::<serde_json::Value>::json())
+                .loader(DataLoader::<serde_json::Value>::ron())
+        });
+    for path in ["a.json", "a.ron"] {
+        assert_says(bench.load(Request::<serde_json::Value>::new(path)), "recursion limit");
+    }
+}
+
+#[test]
+fn a_value_is_charged_as_measured() {
+    let loader = DataLoader::<Vec<u64>>::json().measure(|list| Size::ram(8 * list.len() as u64));
+    let mut bench = Bench::with(&[("a.json", b"[1, 2, 3]")], |builder| builder.loader(loader));
+    let _list = bench.load(Request::<Vec<u64>>::new("a.json")).unwrap();
+    assert_eq!(bench.assets.stats().charged.get(Memory::Ram), 24);
+}
