@@ -30,6 +30,8 @@ mod limits;
 mod loader;
 mod machine;
 mod manager;
+#[cfg(all(test, not(loom)))]
+mod model_test;
 mod node;
 mod path;
 pub(crate) mod rank;

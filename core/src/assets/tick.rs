@@ -94,6 +94,12 @@ impl<H: Host> Ticker<H> {
         self.leaving.is_empty() && self.lingering.is_empty() && self.changed.is_empty()
     }
 
+    /// The bytes that it has been told to free and has not.
+    #[cfg(all(test, not(loom)))]
+    pub(super) fn unfreed(&self) -> Size {
+        self.leaving.iter().chain(&self.lingering).fold(Size::ZERO, |sum, &(_, size)| sum + size)
+    }
+
     pub(super) fn tick(
         &mut self,
         shared: &mut SharedAssets,

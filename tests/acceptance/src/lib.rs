@@ -7,6 +7,7 @@
 
 extern crate alloc;
 
+pub mod assets;
 mod graph;
 mod heap;
 mod jobs;
@@ -65,6 +66,13 @@ pub fn cases() -> impl Iterator<Item = Case> {
         graph::running::CASES,
         tasks::order::CASES,
         tasks::asynchrony::CASES,
+        assets::identity::CASES,
+        assets::loading::CASES,
+        assets::budget::CASES,
+        assets::ticking::CASES,
+        assets::reloading::CASES,
+        assets::sources::CASES,
+        assets::streaming::CASES,
     ];
     groups.iter().flat_map(|group| group.iter().copied())
 }

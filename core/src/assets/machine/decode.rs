@@ -165,13 +165,23 @@ impl Machine {
     pub(crate) fn claim(&mut self, attempt: Attempt, spec: &Spec) -> Option<UntypedId> {
         self.step_of(attempt)?;
         let index = self.intern_spec(spec);
-        self.pin(index);
+        *self.claimed.entry(index).or_default() += 1;
         // Declaring a cycle may have failed the very load that asks.
         match self.step_of(attempt) {
             Some(_) => self.records[attempt.index].load_mut().claims.push(index),
-            None => self.unpin(index),
+            None => self.unclaim(index),
         }
         Some(self.records[index].node().id)
+    }
+
+    pub(super) fn unclaim(&mut self, index: u32) {
+        match self.claimed.get_mut(&index) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => {
+                self.claimed.remove(&index);
+                self.touched.push_back(index);
+            }
+        }
     }
 
     /// Begins the load of a part, which is to wait for its whole to be decoded.
@@ -236,7 +246,7 @@ impl Machine {
         } else {
             self.trash(decoded, Size::ZERO);
         }
-        claims.into_iter().for_each(|claim| self.unpin(claim));
+        claims.into_iter().for_each(|claim| self.unclaim(claim));
     }
 
     /// Gives a part its value, unless it has one.

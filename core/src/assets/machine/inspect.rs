@@ -204,7 +204,7 @@ impl Machine {
 
     /// Panics unless the ledger, the counts and the pins agree with the records. `outside` is what
     /// the tick has been told to free and has not.
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     pub(crate) fn audit(&self, outside: Size) {
         let (mut held, mut steps) = (Size::ZERO, [0; Step::COUNT]);
         let mut pins = alloc::vec![0; self.made as usize];
@@ -214,7 +214,6 @@ impl Machine {
             needs.for_each(|edge| pins[edge.child as usize] += 1);
             if let Some(load) = &record.load {
                 steps[load.step as usize] += 1;
-                load.claims.iter().for_each(|&claim| pins[claim as usize] += 1);
                 let awaited = self.graph.down(index).filter(|edge| edge.awaited).count();
                 assert_eq!(load.pending as usize, awaited);
             }

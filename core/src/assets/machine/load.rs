@@ -86,7 +86,7 @@ pub(super) struct Load {
     pub(super) ask: Option<Box<Ask>>,
     pub(super) delivery: Option<Box<Result<Payload, AssetError>>>,
     pub(super) woken: bool,
-    /// Records that the loader has named, each pinned until its decoding ends.
+    /// Records that the loader has named.
     pub(super) claims: Vec<u32>,
 
     pub(super) value: Option<Value>,
@@ -227,7 +227,7 @@ impl Machine {
         }
         self.steps[load.step as usize] -= 1;
         self.stirred = true;
-        load.claims.drain(..).for_each(|claim| self.unpin(claim));
+        load.claims.drain(..).for_each(|claim| self.unclaim(claim));
         Some(load)
     }
 
@@ -305,8 +305,10 @@ impl Machine {
             self.stats.failures += 1;
             self.abort(index);
             self.unlink(index, |edge| edge.fresh || matches!(edge.tie, Tie::Keeps | Tie::Follows));
-            if let Some(culprit) =
-                culprit.filter(|&culprit| self.graph.path(culprit, index).is_none())
+            // A dependency has been checked for cycles; a part's whole has not.
+            let is_part = self.records[index].key().label().is_some();
+            if let Some(culprit) = culprit
+                && !(is_part && self.graph.path(culprit, index).is_some())
             {
                 self.link(index, culprit, Tie::Keeps);
             }

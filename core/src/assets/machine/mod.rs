@@ -113,7 +113,7 @@ struct Record {
     rank: Rank,
     /// What its handles ask for; with none, the priority at which it was last wanted.
     own: Rank,
-    /// Parents that need it, and decoders that have named it. It cannot be evicted before them.
+    /// Parents that need it. It cannot be evicted before them.
     pins: u32,
     /// Of its entry in the queue.
     ticket: u32,
@@ -178,6 +178,8 @@ pub(crate) struct Machine {
     /// The files besides its own that a record's last load depended on.
     inputs: BTreeMap<u32, Vec<AssetPath>>,
     retained: BTreeMap<u32, (u64, Hold)>,
+    /// How often running loaders have named a record, whose id must stay good until they end.
+    claimed: BTreeMap<u32, u32>,
 
     graph: graph::Graph,
     queue: queue::Queue,
@@ -243,6 +245,7 @@ impl Machine {
             errors: BTreeMap::new(),
             inputs: BTreeMap::new(),
             retained: BTreeMap::new(),
+            claimed: BTreeMap::new(),
             graph: graph::Graph::default(),
             queue: queue::Queue::default(),
             ledger: ledger::Ledger::new(config.budget),
@@ -384,7 +387,7 @@ impl Machine {
         record.node.is_some()
             && matches!(record.stage, Stage::Unloaded | Stage::Group)
             && !record.rank.is_wanted()
-            && record.pins == 0
+            && !self.claimed.contains_key(&index)
             && self.graph.up(index).next().is_none()
     }
 

@@ -74,12 +74,11 @@ impl Machine {
 
     /// Gives up what must go so that the budget holds and blocked loads can go on.
     pub(crate) fn make_room(&mut self) {
-        if !self.stirred {
-            return;
+        if core::mem::take(&mut self.stirred) {
+            self.keep_within_budget();
+            let finished = self.serve_blocked();
+            self.stirred |= !finished;
         }
-        self.keep_within_budget();
-        let finished = self.serve_blocked();
-        self.stirred = !finished;
     }
 
     /// Handles an overrun that no load asked for: a lowered budget, or an asset inserted or
@@ -201,40 +200,9 @@ impl Machine {
         !parkable.is_empty()
     }
 
-    /// Finds `short` bytes below `rank`, and then among the blocked loads behind `turn`. Cached
-    /// assets go on until a tenth of the budget is spare, so that the next loads need not wait.
+    /// Finds `short` bytes below `rank`, and then among the blocked loads behind `turn`.
     fn plan(&self, rank: Rank, turn: Option<Turn>, short: Size) -> Plan {
-        let generous = short + self.ledger.budget.zip(short, |all, _| all / 10).in_kinds_of(short);
-        let mut plan = Plan::default();
-        let mut listed = self.eviction.iter().peekable();
-        let mut orphans: BinaryHeap<Reverse<(Rank, u32)>> = BinaryHeap::new();
-        let mut unpinned: HashMap<u32, u32> = HashMap::new();
-        loop {
-            let next = match (orphans.peek(), listed.peek()) {
-                (Some(orphan), Some(next)) if orphan.0.0 > next.0 => listed.next(),
-                _ => orphans.pop().map(|orphan| orphan.0).or_else(|| listed.next()),
-            };
-            let Some((its_rank, index)) = next else { break };
-            let lacking = if its_rank.is_wanted() { short } else { generous } - plan.frees;
-            if lacking.is_zero() || its_rank >= rank || its_rank.is_required() {
-                break;
-            }
-            let holding = self.records[index].holding();
-            let mut useful = !holding.in_kinds_of(lacking).is_zero();
-            for edge in self.graph.down(index).filter(|edge| edge.tie == Tie::Needs) {
-                useful = true;
-                let (child, count) =
-                    (&self.records[edge.child], unpinned.entry(edge.child).or_default());
-                *count += 1;
-                if *count == child.pins {
-                    orphans.push(Reverse((child.rank, edge.child)));
-                }
-            }
-            if useful {
-                plan.evict.push(index);
-                plan.frees += holding;
-            }
-        }
+        let mut plan = self.plan_evictions(rank, short);
         if let Some(turn) = turn.filter(|_| !(short - plan.frees).is_zero()) {
             let evicted: HashSet<u32> = plan.evict.iter().copied().collect();
             for index in self.blocked.behind(turn).filter(|index| !evicted.contains(index)) {
@@ -251,6 +219,49 @@ impl Machine {
             }
         }
         plan
+    }
+
+    /// Walks the eviction order as it would unfold, with children joining it as their parents go.
+    /// Cached assets go on until a tenth of the budget is spare, so that the next loads need not wait.
+    fn plan_evictions(&self, rank: Rank, short: Size) -> Plan {
+        let generous = short + self.ledger.budget.zip(short, |all, _| all / 10).in_kinds_of(short);
+        let needs = |index| self.graph.down(index).filter(|edge| edge.tie == Tie::Needs);
+        let mut listed = self.eviction.iter().peekable();
+        let mut orphans: BinaryHeap<Reverse<(Rank, u32)>> = BinaryHeap::new();
+        let mut unpinned: HashMap<u32, u32> = HashMap::new();
+        let (mut passed, mut frees) = (Vec::new(), Size::ZERO);
+        loop {
+            let next = match (orphans.peek(), listed.peek()) {
+                (Some(orphan), Some(next)) if orphan.0.0 > next.0 => listed.next(),
+                _ => orphans.pop().map(|orphan| orphan.0).or_else(|| listed.next()),
+            };
+            let Some((its_rank, index)) = next else { break };
+            let lacking = if its_rank.is_wanted() { short } else { generous } - frees;
+            if lacking.is_zero() || its_rank >= rank || its_rank.is_required() {
+                break;
+            }
+            let helps = self.records[index].holding().in_kinds_of(lacking);
+            frees += helps;
+            passed.push((index, !helps.is_zero()));
+            for edge in needs(index) {
+                let (child, count) =
+                    (&self.records[edge.child], unpinned.entry(edge.child).or_default());
+                *count += 1;
+                if *count == child.pins {
+                    orphans.push(Reverse((child.rank, edge.child)));
+                }
+            }
+        }
+        // One that has none of the memory that is lacking goes only to free a child that has.
+        let (mut evict, mut children) = (Vec::new(), HashSet::new());
+        for (index, helps) in passed.into_iter().rev() {
+            if helps || needs(index).any(|edge| children.contains(&edge.child)) {
+                evict.push(index);
+                children.extend((self.records[index].pins > 0).then_some(index));
+            }
+        }
+        evict.reverse();
+        Plan { evict, restart: Vec::new(), frees }
     }
 
     fn carry_out(&mut self, plan: Plan) {

@@ -253,7 +253,8 @@ impl Machine {
     pub(super) fn link(&mut self, parent: u32, child: u32, tie: Tie) -> u32 {
         let edge = self.graph.add(parent, child, tie);
         if tie == Tie::Needs {
-            self.pin(child);
+            self.records[child].pins += 1;
+            self.eviction.set(child, None);
         }
         self.pass_rank(edge);
         edge
@@ -315,11 +316,6 @@ impl Machine {
                 self.touched.push_back(edge.child);
             }
         }
-    }
-
-    pub(super) fn pin(&mut self, index: u32) {
-        self.records[index].pins += 1;
-        self.eviction.set(index, None);
     }
 
     pub(super) fn unpin(&mut self, index: u32) {

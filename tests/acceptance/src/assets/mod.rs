@@ -1,0 +1,10 @@
+//! The asset manager and streaming, on a simulated disk.
+
+pub(crate) mod budget;
+pub(crate) mod identity;
+pub(crate) mod loading;
+pub(crate) mod reloading;
+pub mod rig;
+pub(crate) mod sources;
+pub(crate) mod streaming;
+pub(crate) mod ticking;

@@ -1,0 +1,274 @@
+//! A manager on a simulated disk, with a loader that does whatever its file says.
+
+use crate::Backend;
+use alloc::format;
+use alloc::rc::Rc;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::cell::Cell;
+use core::task::Poll;
+use core::time::Duration;
+use framemill_core::assets::sim::{SimClock, SimDisk};
+use framemill_core::assets::{AssetError, AssetId, Assets, AssetsBuilder, BoxError, Bytes, Event};
+use framemill_core::assets::{FinishContext, Finisher, Handle, Host, LoadContext, Loader, Memory};
+use framemill_core::assets::{Part, Size, decode_text};
+use framemill_core::jobs::Pool;
+
+pub(crate) const MS: Duration = Duration::from_millis(1);
+
+/// What a [`Script`] makes.
+#[derive(Debug, Default)]
+pub struct Thing {
+    /// What its file said, and then what each file that it read held.
+    pub text: String,
+    /// Its dependencies and parts.
+    pub needs: Vec<AssetId<Thing>>,
+    uploads: Vec<AssetId<Texture>>,
+    gpu: u64,
+    ticks: u32,
+    _heap: Vec<u8>,
+}
+
+/// The settings of a [`Script`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shout(pub bool);
+
+/// Runs a file of commands, such as `size 100; need a; say hello`.
+#[derive(Debug)]
+pub struct Script;
+
+impl Loader for Script {
+    type Asset = Thing;
+
+    async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Thing, BoxError> {
+        let (mut thing, mut kept) = (Thing::default(), 0);
+        let mut scratch = Vec::new();
+        for command in decode_text(&bytes)?.split(';').map(str::trim) {
+            let (verb, word) = command.split_once(' ').unwrap_or((command, ""));
+            match verb {
+                "" => {}
+                "say" if cx.settings::<Shout>()?.0 => thing.text += &word.to_uppercase(),
+                "say" => thing.text += word,
+                "size" | "heap" | "scratch" => {
+                    let size: u64 = word.parse()?;
+                    cx.reserve(Size::ram(size)).await?;
+                    kept += if verb == "scratch" { 0 } else { size };
+                    match verb {
+                        "heap" => thing._heap = alloc::vec![1; size as usize],
+                        "scratch" => scratch = alloc::vec![1_u8; size as usize],
+                        _ => {}
+                    }
+                }
+                "gpu" => thing.gpu = word.parse()?,
+                "ticks" => thing.ticks = word.parse()?,
+                "need" => thing.needs.push(cx.load(word)?),
+                "upload" => thing.uploads.push(cx.load(word)?),
+                "like" => thing.needs.push(cx.load_optional(word)?),
+                "read" => thing.text += &decode_text(&cx.read(word).await?)?,
+                "part" => {
+                    cx.reserve(Size::ram(10)).await?;
+                    let part = Thing { text: format!("{}{word}", thing.text), ..Thing::default() };
+                    thing.needs.push(cx.emit(Part::new(word, part, Size::ram(10)))?);
+                }
+                "panic" => panic!("{word}"),
+                _ => return Err(format!("unknown command {verb:?}").into()),
+            }
+        }
+        core::hint::black_box(scratch);
+        cx.set_size(Size::ram(kept));
+        Ok(thing)
+    }
+}
+
+/// An asset that is not `Send`. Its text is its own and then that of its uploads.
+pub(crate) struct Texture {
+    pub(crate) text: Rc<str>,
+    ticks: u32,
+}
+
+/// A host that borrows: the uploads and unloads of one frame.
+pub(crate) struct Gpu<'a>(pub(crate) &'a mut Vec<String>);
+
+impl Host for Gpu<'static> {
+    type Lent<'frame> = Gpu<'frame>;
+}
+
+/// Takes a millisecond to upload or unload.
+struct Upload {
+    clock: SimClock,
+    fenced: Rc<Cell<bool>>,
+}
+
+impl Finisher<Gpu<'static>> for Upload {
+    type Input = Thing;
+    type Asset = Texture;
+
+    fn size(&self, thing: &Thing) -> Size {
+        Size::gpu(thing.gpu)
+    }
+
+    fn finish(
+        &mut self,
+        gpu: &mut Gpu<'_>,
+        thing: Thing,
+        cx: &FinishContext<'_>,
+    ) -> Result<Texture, BoxError> {
+        self.clock.advance(MS);
+        if thing.text == "refused" {
+            return Err("the device refused it".into());
+        }
+        gpu.0.push(format!("+{}", thing.text));
+        let uploads = thing.uploads.iter().map(|id| &*cx.get(id).expect("it is ready").text);
+        let text: String = [thing.text.as_str()].into_iter().chain(uploads).collect();
+        Ok(Texture { text: text.into(), ticks: thing.ticks })
+    }
+
+    fn poll_finish(
+        &mut self,
+        _: &mut Gpu<'_>,
+        texture: &mut Texture,
+    ) -> Poll<Result<(), BoxError>> {
+        texture.ticks = texture.ticks.saturating_sub(1);
+        if texture.ticks == 0 { Poll::Ready(Ok(())) } else { Poll::Pending }
+    }
+
+    fn poll_unload(&mut self, _: &mut Gpu<'_>, _: &mut Texture) -> Poll<()> {
+        if self.fenced.get() { Poll::Pending } else { Poll::Ready(()) }
+    }
+
+    fn unload(&mut self, gpu: &mut Gpu<'_>, texture: Texture) {
+        self.clock.advance(MS);
+        gpu.0.push(format!("-{}", texture.text));
+    }
+}
+
+pub(crate) type Builder = AssetsBuilder<Gpu<'static>>;
+
+pub(crate) struct Rig {
+    pub(crate) assets: Assets<Gpu<'static>>,
+    pub(crate) disk: SimDisk,
+    /// `+text` for each upload and `-text` for each unload.
+    pub(crate) gpu: Vec<String>,
+    /// While set, no texture can be unloaded.
+    pub(crate) fenced: Rc<Cell<bool>>,
+    pub(crate) pool: Pool,
+}
+
+impl Rig {
+    pub(crate) fn new(backend: &dyn Backend, files: &[(&str, &str)]) -> Self {
+        Self::with(backend, files, |builder| builder)
+    }
+
+    pub(crate) fn with_ram(backend: &dyn Backend, files: &[(&str, &str)], budget: u64) -> Self {
+        Self::with(backend, files, |builder| builder.budget(Memory::Ram, budget))
+    }
+
+    pub(crate) fn with(
+        backend: &dyn Backend,
+        files: &[(&str, &str)],
+        set_up: impl FnOnce(Builder) -> Builder,
+    ) -> Self {
+        let (pool, clock, fenced) = (backend.pool(), SimClock::new(), Rc::new(Cell::new(false)));
+        let disk = SimDisk::new(&clock);
+        disk.set_latency(MS);
+        disk.take_log();
+        let upload = Upload { clock: clock.clone(), fenced: fenced.clone() };
+        let builder = Assets::builder_for(&pool).mount("", disk.clone()).clock(clock);
+        let assets = set_up(builder.loader(Script).finisher(upload)).build();
+        let rig = Self { assets, disk, gpu: Vec::new(), fenced, pool };
+        files.iter().for_each(|(path, text)| rig.write(path, text));
+        rig
+    }
+
+    pub(crate) fn write(&self, path: &str, text: &str) {
+        self.disk.files().insert(path, text.to_string());
+    }
+
+    pub(crate) fn load(&self, path: &str) -> Handle<Thing> {
+        self.assets.load(path)
+    }
+
+    /// Loads, and waits until all is quiet.
+    pub(crate) fn loaded(&mut self, path: &str) -> Handle<Thing> {
+        let handle = self.load(path);
+        self.settle();
+        assert!(self.assets.is_ready(&handle), "{}", self.assets.explain(&handle).unwrap());
+        handle
+    }
+
+    pub(crate) fn error_of(&mut self, path: &str) -> AssetError {
+        let handle = self.load(path);
+        self.assets.wait(&handle, &mut Gpu(&mut self.gpu)).unwrap_err()
+    }
+
+    pub(crate) fn tick(&mut self) {
+        self.assets.tick(&mut Gpu(&mut self.gpu));
+    }
+
+    /// Lets a millisecond pass for the disk, and then decodes all that it can.
+    pub(crate) fn work(&mut self) {
+        self.disk.advance(MS);
+        self.pool.pump(Duration::MAX);
+    }
+
+    pub(crate) fn frame(&mut self) {
+        self.work();
+        self.tick();
+    }
+
+    /// Decodes, with no tick and no time passing, until `what` describes the asset.
+    pub(crate) fn decode_until<T>(&mut self, handle: &Handle<T>, what: &str) {
+        while !self.assets.explain(handle).unwrap().to_string().contains(what) {
+            self.pool.pump(Duration::MAX);
+        }
+    }
+
+    pub(crate) fn settle(&mut self) {
+        self.assets.wait_until_idle(&mut Gpu(&mut self.gpu)).unwrap();
+    }
+
+    pub(crate) fn text(&self, asset: impl Into<AssetId<Thing>>) -> &str {
+        &self.assets.get(asset).expect("it is ready").text
+    }
+
+    pub(crate) fn has(&self, path: &str) -> bool {
+        self.assets.find::<Thing>(path).is_some_and(|id| self.assets.is_ready(id))
+    }
+
+    pub(crate) fn ram(&self) -> u64 {
+        self.assets.stats().charged.get(Memory::Ram)
+    }
+
+    pub(crate) fn peak(&self, memory: Memory) -> u64 {
+        self.assets.stats().peak.get(memory)
+    }
+
+    /// The files asked for since the last call.
+    pub(crate) fn reads(&self) -> Vec<String> {
+        self.disk.take_log().iter().map(ToString::to_string).collect()
+    }
+
+    /// The paths in the events of one kind since the last call.
+    pub(crate) fn events(&mut self, verb: &str) -> Vec<String> {
+        let named = self.assets.events().filter_map(|event| match (verb, event) {
+            ("loaded", Event::Loaded { path, .. })
+            | ("evicted", Event::Evicted { path, .. })
+            | ("reloaded", Event::Reloaded { path, .. })
+            | ("thrashing", Event::Thrashing { path, .. })
+            | ("misnamed", Event::Misnamed { actual: path, .. }) => Some(path.to_string()),
+            ("failed", Event::Failed { error, .. }) => Some(error.path().into()),
+            ("over budget", Event::OverBudget { largest, .. }) => Some(largest[0].0.to_string()),
+            _ => None,
+        });
+        named.collect()
+    }
+
+    /// Checks that, with nothing held, the manager can give back every byte and record.
+    pub(crate) fn assert_empties(mut self) {
+        self.assets.set_budget(Memory::Ram, 0);
+        self.assets.set_budget(Memory::Gpu, 0);
+        self.settle();
+        let stats = self.assets.stats();
+        assert_eq!((stats.charged, stats.known), (Size::ZERO, 0));
+    }
+}
