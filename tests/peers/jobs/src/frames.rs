@@ -1,0 +1,83 @@
+//! `frame-*`: a frame's worth of work after a sleep, and under background load.
+
+use crate::libraries::{FRAMEMILLS, Library, each_peer, framemill, with_chunks};
+use crate::loops::{Items, heavy_rounds};
+use crate::{ROUNDS_16_NS, churn};
+use framemill::Pool;
+use harness::{Entries, cpu_time, quantile, serve, time};
+use std::hint::black_box;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+const PAUSE: Duration = Duration::from_millis(4);
+const FRAMES: usize = 21;
+/// Of 16 ns each.
+const ITEMS: usize = 10_000;
+
+fn cold(work: &mut dyn FnMut()) {
+    serve(|| quantile((0..FRAMES).map(|_| (sleep(PAUSE), time(&mut *work)).1), 0.5) / 1000.0);
+}
+
+/// The processor time that the whole process uses during the pauses, the caller's own sleep included.
+fn idle(work: &mut dyn FnMut()) {
+    let mut frame = || {
+        work();
+        let (used, began) = (cpu_time(), Instant::now());
+        sleep(PAUSE);
+        100.0 * (cpu_time() - used).as_secs_f64() / began.elapsed().as_secs_f64()
+    };
+    serve(|| quantile((0..FRAMES).map(|_| frame()), 0.5));
+}
+
+type Measure = fn(&mut dyn FnMut());
+
+fn peer<L: Library>(entries: &mut Entries, row: &str, measure: Measure) {
+    for chunks in [8, 64] {
+        entries.add(row, L::NAME, &format!("{chunks} chunks"), move || {
+            with_chunks::<L>(Items::new(ITEMS, heavy_rounds).chunks(chunks), measure);
+        });
+    }
+}
+
+/// Keeps four jobs of 50 ms queued, and serves the p99 of `work`.
+fn loaded(pool: &Pool, mut work: impl FnMut()) {
+    let (queued, done) = (Arc::new(AtomicU32::new(0)), Arc::new(AtomicU32::new(0)));
+    let mut frame = || {
+        while queued.load(Relaxed) - done.load(Relaxed) < 4 {
+            queued.fetch_add(1, Relaxed);
+            let done = done.clone();
+            let job = move |_: &Pool| {
+                black_box(churn(black_box(1), ROUNDS_16_NS * 3_125_000));
+                done.fetch_add(1, Relaxed);
+            };
+            pool.spawn(0, job).unwrap();
+        }
+        time(&mut work)
+    };
+    serve(|| quantile((0..200).map(|_| frame()), 0.99) / 1000.0);
+    assert!(done.load(Relaxed) > 0, "the background made progress");
+}
+
+pub fn enter(entries: &mut Entries) {
+    for (row, measure) in [("frame-cold", cold as Measure), ("frame-idle", idle)] {
+        each_peer!(peer(entries, row, measure));
+        for (name, pool) in FRAMEMILLS {
+            entries.add(row, name, "", move || {
+                let (pool, mut items) = (pool(), Items::new(ITEMS, heavy_rounds));
+                measure(&mut || items.visit_on(&pool, 64));
+            });
+        }
+        entries.add(row, "sequential", "", move || {
+            measure(&mut Items::new(ITEMS, heavy_rounds).chunks(1).remove(0));
+        });
+    }
+    entries.add("frame-loaded", "framemill", "", || {
+        let (pool, mut items) = (framemill(), Items::new(62_500, heavy_rounds));
+        loaded(&pool, || items.visit_on(&pool, 256));
+    });
+    entries.add("frame-loaded", "sequential", "", || {
+        loaded(&framemill(), Items::new(62_500, heavy_rounds).chunks(1).remove(0));
+    });
+}

@@ -1,0 +1,158 @@
+//! Each library at its best: inside its own pool, with one job for each item it is given.
+
+use framemill::{Pool, PoolBuilder};
+use micropool::iter::{IntoExactParallelRefMutSource, ParallelIteratorExt, ExactParallelSourceExt};
+
+pub trait Library {
+    const NAME: &str;
+
+    /// Starts two threads of execution, and calls `body` where the library is fastest.
+    fn with(body: impl FnOnce(&mut dyn Each) + Send);
+}
+
+/// The items are whole chunks, so the call through `dyn` is lost in them.
+pub type Job<'a> = &'a mut (dyn FnMut() + Send);
+
+pub trait Each {
+    fn each(&mut self, jobs: &mut [Job]);
+}
+
+impl<F: FnMut(&mut [Job])> Each for F {
+    fn each(&mut self, jobs: &mut [Job]) {
+        self(jobs);
+    }
+}
+
+pub fn framemill() -> Pool {
+    PoolBuilder::new().workers(1).build().unwrap()
+}
+
+/// framemill as it comes, and in the two set-ups that the docs compare with that.
+pub const FRAMEMILLS: [(&str, fn() -> Pool); 3] = [
+    ("framemill", framemill),
+    ("pinned", || PoolBuilder::new().workers(1).pin(true).build().unwrap()),
+    ("8 workers", || PoolBuilder::new().workers(8).build().unwrap()),
+];
+
+pub fn in_rayon<R: Send>(body: impl FnOnce() -> R + Send) -> R {
+    rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap().install(body)
+}
+
+pub fn micropool() -> micropool::ThreadPool {
+    micropool::ThreadPoolBuilder::default().num_threads(1).build()
+}
+
+pub fn chili() -> chili::ThreadPool {
+    let thread_count = std::num::NonZero::new(2);
+    chili::ThreadPool::with_config(chili::Config { thread_count, ..Default::default() })
+}
+
+pub fn in_forte(body: impl FnOnce(&forte::Worker)) {
+    static POOL: forte::ThreadPool = forte::ThreadPool::new();
+    POOL.resize_to(1);
+    POOL.with_worker(body);
+}
+
+pub fn bevy() -> bevy_tasks::TaskPool {
+    bevy_tasks::TaskPoolBuilder::new().num_threads(1).build()
+}
+
+pub struct Rayon;
+
+impl Library for Rayon {
+    const NAME: &str = "rayon";
+
+    fn with(body: impl FnOnce(&mut dyn Each) + Send) {
+        use rayon::prelude::*;
+        let each = |jobs: &mut [Job]| jobs.into_par_iter().with_max_len(1).for_each(|job| job());
+        in_rayon(|| body(&mut { each }));
+    }
+}
+
+pub struct Micropool;
+
+impl Library for Micropool {
+    const NAME: &str = "micropool";
+
+    fn with(body: impl FnOnce(&mut dyn Each) + Send) {
+        let pool = micropool();
+        body(&mut |jobs: &mut [Job]| {
+            jobs.par_iter_mut().with_thread_pool(pool.split_per_item()).for_each(|job| job());
+        });
+    }
+}
+
+pub struct Chili;
+
+impl Library for Chili {
+    const NAME: &str = "chili";
+
+    fn with(body: impl FnOnce(&mut dyn Each) + Send) {
+        fn halve(scope: &mut chili::Scope, jobs: &mut [Job]) {
+            match jobs.split_at_mut(jobs.len() / 2) {
+                ([], [job]) => job(),
+                (left, right) => {
+                    _ = scope.join_with_heartbeat_every::<1, _, _, _, _>(
+                        |scope| halve(scope, right),
+                        |scope| halve(scope, left),
+                    );
+                }
+            }
+        }
+        let pool = chili();
+        let mut scope = pool.scope();
+        body(&mut |jobs: &mut [Job]| halve(&mut scope, jobs));
+    }
+}
+
+pub struct Forte;
+
+impl Library for Forte {
+    const NAME: &str = "forte";
+
+    fn with(body: impl FnOnce(&mut dyn Each) + Send) {
+        fn halve(worker: &forte::Worker, jobs: &mut [Job]) {
+            match jobs.split_at_mut(jobs.len() / 2) {
+                ([], [job]) => job(),
+                (left, right) => _ = worker.join(|w| halve(w, right), |w| halve(w, left)),
+            }
+        }
+        in_forte(|worker| body(&mut |jobs: &mut [Job]| halve(worker, jobs)));
+    }
+}
+
+pub struct Bevy;
+
+impl Library for Bevy {
+    const NAME: &str = "bevy_tasks";
+
+    fn with(body: impl FnOnce(&mut dyn Each) + Send) {
+        let pool = bevy();
+        body(&mut |jobs: &mut [Job]| {
+            pool.scope(|scope| jobs.iter_mut().for_each(|job| scope.spawn(async { job() })));
+        });
+    }
+}
+
+/// Calls `$enter::<Library>(..)` for each peer.
+macro_rules! each_peer {
+    ($enter:ident($($argument:expr),*)) => {{
+        use $crate::libraries::{Bevy, Chili, Forte, Micropool, Rayon};
+        $enter::<Rayon>($($argument),*);
+        $enter::<Micropool>($($argument),*);
+        $enter::<Chili>($($argument),*);
+        $enter::<Forte>($($argument),*);
+        $enter::<Bevy>($($argument),*);
+    }};
+}
+
+pub(crate) use each_peer;
+
+/// Runs `body` with a closure that does all of `chunks` in parallel.
+pub fn with_chunks<L: Library>(
+    mut chunks: Vec<impl FnMut() + Send>,
+    body: impl FnOnce(&mut dyn FnMut()) + Send,
+) {
+    let mut jobs: Vec<Job> = chunks.iter_mut().map(|chunk| chunk as Job).collect();
+    L::with(|library| body(&mut || library.each(&mut jobs)));
+}
