@@ -64,11 +64,11 @@ bool Serve(std::size_t row) {
     std::cout << "ready" << std::endl;
     for (std::string line; std::getline(std::cin, line);) {
       std::uint32_t times = 1;
-      while (Repeat(executor, flow, times) < 2.5e6) {
+      while (Repeat(executor, flow, times) < 1.5e6) {
         times *= 2;
       }
-      const double nodes = 3.0 * times * static_cast<double>(runs.size());
-      std::cout << Repeat(executor, flow, times * 3) / nodes << std::endl;
+      const double nodes = 2.0 * times * static_cast<double>(runs.size());
+      std::cout << Repeat(executor, flow, times * 2) / nodes << std::endl;
     }
   });
   executor.wait_for_all();

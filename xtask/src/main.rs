@@ -1,6 +1,7 @@
 //! The project's automation. It depends on nothing in the workspace, so it runs when that is broken.
 
 mod pack;
+mod bench;
 mod process;
 mod setup;
 mod test;
@@ -24,6 +25,18 @@ const TASKS: &[Task] = &[
         arguments: "[LEG...]",
         summary: "run the test matrix, or the named legs of it",
         run: test::main,
+    },
+    Task {
+        name: "bench",
+        arguments: "[ROW...] [--json FILE]",
+        summary: "measure beside the peers; --chart FILE draws it, --lint checks their code",
+        run: bench::main,
+    },
+    Task {
+        name: "soak",
+        arguments: "--seconds N [--seed N]",
+        summary: "run random nestings of jobs against a sequential model",
+        run: soak,
     },
     Task {
         name: "web",
@@ -61,6 +74,10 @@ fn target_dir() -> PathBuf {
     std::env::var_os("CARGO_TARGET_DIR")
         .and_then(|dir| std::path::absolute(dir).ok())
         .unwrap_or_else(|| root().join("target"))
+}
+
+fn soak(args: &[String]) -> Result<bool> {
+    Ok(setup::cargo("run -q --profile soak -p framemill-soak --").args(args).status()?.success())
 }
 
 fn help() -> String {

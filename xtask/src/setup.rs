@@ -165,27 +165,39 @@ pub(crate) fn program(name: &str, package: &str) -> Result<PathBuf> {
     which(name).ok_or_else(|| Missing { what: name.into(), mend }.into())
 }
 
-fn conda_prefix(version: &str) -> PathBuf {
+/// Where conda-forge's `name` is, installing it if need be.
+pub(crate) fn conda_package(name: &str, version: &str) -> Result<PathBuf> {
+    let prefix = cache_dir().join(format!("{name}-{version}"));
+    if !prefix.join("include").is_dir() {
+        conda(&prefix, [format!("{name}={version}")])?;
+    }
+    Ok(prefix)
+}
+
+fn cache_dir() -> PathBuf {
     let cache = std::env::var_os("XDG_CACHE_HOME")
         .map(PathBuf::from)
         .or_else(|| std::env::home_dir().map(|home| home.join(".cache")))
         .unwrap_or_else(crate::target_dir);
-    cache.join("framemill").join(format!("rust-{version}"))
+    cache.join("framemill")
+}
+
+fn conda_prefix(version: &str) -> PathBuf {
+    cache_dir().join(format!("rust-{version}"))
 }
 
 /// Installs Rust `version` and more packages of that version. Returns whether it worked.
 fn conda_install(version: &str, packages: &[&str]) -> bool {
-    let prefix = conda_prefix(version);
-    let verb = if prefix.join("conda-meta").is_dir() { "install" } else { "create" };
-    let result = ["micromamba", "mamba", "conda"]
-        .into_iter()
-        .find_map(which)
-        .context("none of micromamba, mamba and conda is on PATH")
-        .and_then(|conda| {
-            run(Command::new(conda)
-                .args([verb, "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
-                .arg(&prefix)
-                .args(["rust"].iter().chain(packages).map(|name| format!("{name}={version}"))))
-        });
+    let packages = ["rust"].iter().chain(packages).map(|name| format!("{name}={version}"));
+    let result = conda(&conda_prefix(version), packages);
     result.inspect_err(|error| eprintln!("conda-forge: {error:#}")).is_ok()
+}
+
+fn conda(prefix: &Path, packages: impl IntoIterator<Item = String>) -> Result<()> {
+    let verb = if prefix.join("conda-meta").is_dir() { "install" } else { "create" };
+    let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(which);
+    run(Command::new(conda.context("none of micromamba, mamba and conda is on PATH")?)
+        .args([verb, "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix)
+        .args(packages))
 }

@@ -153,9 +153,9 @@ impl GraphBuilder {
         let plan = if self.by_levels {
             let levelled = with_level_barriers(&edges, &order);
             self.bodies.resize_with(levelled.nodes(), || Body::anywhere((), |_, ()| {}));
-            Plan::new(&levelled, &levelled.order(), &self.bodies)
+            Plan::new(&levelled, &levelled.order(), &mut self.bodies)
         } else {
-            Plan::new(&edges, &order, &self.bodies)
+            Plan::new(&edges, &order, &mut self.bodies)
         };
         Ok(Graph {
             id: self.id,

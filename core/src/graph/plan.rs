@@ -19,6 +19,7 @@ pub(super) struct Plan {
     /// Each node's successors, and at the end the roots, with the longest paths first.
     successors: Vec<Successor>,
     starts: Vec<u32>,
+    pub(super) has_caller_nodes: bool,
     /// How many of each node's inputs have finished. Its last input puts it back to zero.
     arrived: Vec<AtomicU32>,
     pub(super) ready: Ready,
@@ -27,7 +28,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(edges: &Edges, order: &[u32], bodies: &[Body]) -> Self {
+    pub(super) fn new(edges: &Edges, order: &[u32], bodies: &mut [Body]) -> Self {
         let (inputs, heights) = (edges.input_counts(), edges.heights(order));
         let roots: Vec<u32> = order.iter().copied().filter(|&n| inputs[n as usize] == 0).collect();
         let (mut successors, mut starts) = (Vec::new(), alloc::vec![0]);
@@ -41,8 +42,22 @@ impl Plan {
             successors[start..].sort_by_key(|next| Reverse(heights[next.node as usize]));
             starts.push(successors.len() as u32);
         }
+        for (body, starts) in bodies.iter_mut().zip(starts.windows(2)) {
+            body.sequel = match successors[starts[0] as usize..starts[1] as usize] {
+                [Successor { node, on_caller: false, inputs: 1 }] => node,
+                _ => Body::NO_SEQUEL,
+            };
+        }
+        let has_caller_nodes = bodies.iter().any(Body::is_on_caller);
         let arrived = inputs.iter().map(|_| AtomicU32::new(0)).collect();
-        Self { successors, starts, arrived, ready: Ready::new(edges.nodes()), interrupted: false }
+        Self {
+            successors,
+            starts,
+            has_caller_nodes,
+            arrived,
+            ready: Ready::new(edges.nodes()),
+            interrupted: false,
+        }
     }
 
     /// A node that is not there, whose successors are the roots.

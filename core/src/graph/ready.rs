@@ -12,6 +12,8 @@ const END: u32 = u32::MAX;
 
 pub(super) struct Ready {
     tops: [CachePadded<AtomicU32>; STACKS],
+    /// One less than the number of stacks in use, a power of two.
+    mask: usize,
     /// The nodes that only the caller may run.
     caller_top: CachePadded<AtomicU32>,
     below: Vec<AtomicU32>,
@@ -29,7 +31,17 @@ impl Ready {
     pub(super) fn new(nodes: usize) -> Self {
         let empty = || CachePadded::new(AtomicU32::new(END));
         let below = (0..nodes).map(|_| AtomicU32::new(END)).collect();
-        Self { tops: core::array::from_fn(|_| empty()), caller_top: empty(), below }
+        Self { tops: core::array::from_fn(|_| empty()), mask: 0, caller_top: empty(), below }
+    }
+
+    /// Between runs: uses no more stacks than there are threads, since every look visits them all.
+    pub(super) fn set_workers(&mut self, workers: usize) {
+        self.mask = (workers + 1).next_power_of_two().min(STACKS) - 1;
+    }
+
+    #[inline]
+    fn top(&self, seat: usize) -> &AtomicU32 {
+        &self.tops[seat & self.mask & (STACKS - 1)]
     }
 
     #[inline]
@@ -42,14 +54,16 @@ impl Ready {
         chain.len += 1;
     }
 
+    #[inline]
     pub(super) fn push(&self, seat: usize, chain: &Chain) {
-        self.push_on(&self.tops[seat % STACKS], chain);
+        self.push_on(self.top(seat), chain);
     }
 
-    pub(super) fn push_for_caller(&self, chain: &Chain) {
-        self.push_on(&self.caller_top, chain);
+    pub(super) fn push_for_caller(&self, node: u32) {
+        self.push_on(&self.caller_top, &Chain { first: node, last: node, len: 1 });
     }
 
+    #[inline]
     fn push_on(&self, top: &AtomicU32, chain: &Chain) {
         let on_top = |old| {
             self.below[chain.last as usize].store(old, Ordering::Relaxed);
@@ -62,7 +76,7 @@ impl Ready {
     /// Takes from the stack of `seat`, or else from another.
     #[inline]
     pub(super) fn pop(&self, seat: usize) -> Option<u32> {
-        (0..STACKS).find_map(|step| self.pop_from(&self.tops[(seat ^ step) % STACKS]))
+        (0..self.mask + 1).find_map(|step| self.pop_from(self.top(seat ^ step)))
     }
 
     #[inline]
@@ -78,11 +92,13 @@ impl Ready {
 
     /// How many nodes any thread may take, counting no more than three in each stack.
     pub(super) fn unclaimed(&self) -> usize {
-        let depth = |top: &CachePadded<AtomicU32>| {
+        let depth = |seat| {
             let node = |link: &AtomicU32| Some(link.load(Ordering::Relaxed)).filter(|&n| n != END);
-            core::iter::successors(node(top), |&n| node(&self.below[n as usize])).take(3).count()
+            core::iter::successors(node(self.top(seat)), |&n| node(&self.below[n as usize]))
+                .take(3)
+                .count()
         };
-        self.tops.iter().map(depth).sum()
+        (0..self.mask + 1).map(depth).sum()
     }
 
     #[inline]

@@ -22,11 +22,16 @@ pub(super) struct Body {
     call: UnsafeCell<Box<Call>>,
     on_caller: bool,
     pub(super) skipped: bool,
+    /// The only successor, if it has no other input and any thread may run it.
+    pub(super) sequel: u32,
     /// Summed over the measured frames.
     cost: UnsafeCell<Cost>,
 }
 
 impl Body {
+    /// Past the end of any graph.
+    pub(super) const NO_SEQUEL: u32 = u32::MAX;
+
     pub(super) fn anywhere<A: SendAccess>(
         access: A,
         body: impl for<'a> FnMut(&Pool, A::Data<'a>) + Send + 'static,
@@ -41,7 +46,13 @@ impl Body {
         // SAFETY: only `Run::call` calls this, and `body` cannot keep the references.
         let call = move |pool: &Pool, loans: &Loans| body(pool, unsafe { access.fetch(loans) });
         let cost = UnsafeCell::new(Cost::default());
-        Self { call: UnsafeCell::new(Box::new(call)), on_caller: true, skipped: false, cost }
+        Self {
+            call: UnsafeCell::new(Box::new(call)),
+            on_caller: true,
+            skipped: false,
+            sequel: Self::NO_SEQUEL,
+            cost,
+        }
     }
 
     pub(super) fn is_on_caller(&self) -> bool {
@@ -74,6 +85,7 @@ impl Graph {
         if core::mem::replace(&mut self.plan.interrupted, true) {
             self.plan.reset();
         }
+        self.plan.ready.set_workers(pool.workers());
         pool.with_context(|cx| {
             let offer = Offer::reserve(pool, cx);
             let (seat, observed) = (offer.seat(), measure || pool.trace().is_on());
@@ -83,7 +95,10 @@ impl Graph {
                 return run.shuffled();
             }
             let posting = Posting::new(&run, Supply::Growing);
-            offer.share(&posting, Terms::unknown(0), || run.follow(plan.start(), seat, true));
+            offer.share(&posting, Terms::unknown(0), || {
+                let first = run.release(plan.start(), seat, plan.has_caller_nodes);
+                run.follow(first, seat, plan.has_caller_nodes);
+            });
         });
         self.plan.interrupted = false;
     }
@@ -91,64 +106,79 @@ impl Graph {
 
 impl Run<'_> {
     /// Runs `node`, which this thread has claimed.
-    #[inline]
-    fn call(&self, node: u32) {
-        let body = &self.graph.bodies[node as usize];
-        // SAFETY: no other thread has this node in this run.
-        let call = || body.call.with_mut(|call| unsafe { (*call)(self.pool, &self.graph.loans) });
-        match (body.skipped, self.observed) {
-            (false, false) => call(),
-            (false, true) => self.observe(node, &call),
-            (true, _) => {}
+    #[inline(always)]
+    fn call(&self, node: u32, body: &Body) {
+        if body.skipped | self.observed {
+            self.call_unusual(node, body);
+        } else {
+            self.call_plain(body);
         }
+    }
+
+    #[inline(always)]
+    fn call_plain(&self, body: &Body) {
+        // SAFETY: no other thread has this node in this run.
+        body.call.with_mut(|call| unsafe { (*call)(self.pool, &self.graph.loans) });
     }
 
     #[cold]
-    fn observe(&self, node: u32, call: &dyn Fn()) {
+    fn call_unusual(&self, node: u32, body: &Body) {
         // The barriers between levels have no name, and nothing to run.
-        let Some(name) = self.graph.names.get(node as usize) else { return };
+        let Some(name) = self.graph.names.get(node as usize).filter(|_| !body.skipped) else {
+            return;
+        };
         let _span = self.pool.trace().span_of("node", name);
         if self.measure {
-            let cost = self.pool.meter(call);
+            let cost = self.pool.meter(&|| self.call_plain(body));
             // SAFETY: no other thread has this node in this run.
-            self.graph.bodies[node as usize].cost.with_mut(|sum| unsafe { (*sum).add(cost) });
+            body.cost.with_mut(|sum| unsafe { (*sum).add(cost) });
         } else {
-            call();
+            self.call_plain(body);
         }
     }
 
-    /// Goes on from the finished `node`: runs one successor that it releases, shares out the others,
-    /// and so on to the end of that path.
-    fn follow(&self, mut node: u32, seat: usize, is_caller: bool) {
-        let ready = &self.plan.ready;
-        loop {
-            let (mut next, mut for_any, mut for_caller) =
-                (None, Chain::default(), Chain::default());
-            for successor in self.plan.finish(node) {
-                match (successor.on_caller, next) {
-                    (true, _) => ready.link(&mut for_caller, successor.node),
-                    (false, None) => next = Some(successor.node),
-                    (false, Some(_)) => ready.link(&mut for_any, successor.node),
+    /// Runs the claimed `node`, then one successor that it releases, and so on to the end of a path.
+    /// With `mind_own` this is the caller, and it turns back for its own nodes.
+    fn follow(&self, mut node: u32, seat: usize, mind_own: bool) {
+        let bodies = &*self.graph.bodies;
+        while let Some(body) = bodies.get(node as usize) {
+            self.call(node, body);
+            node = match body.sequel {
+                Body::NO_SEQUEL => self.release(node, seat, mind_own),
+                _ if mind_own && self.plan.ready.has_caller_node() => {
+                    self.release(node, seat, true)
                 }
-            }
-            if for_caller.len > 0 {
-                ready.push_for_caller(&for_caller);
-                if !is_caller {
+                sequel => sequel,
+            };
+        }
+    }
+
+    /// Releases what was waiting for the finished `node`. Returns one for this thread to go on with,
+    /// or [`Body::NO_SEQUEL`], and shares out the others.
+    #[inline(never)]
+    fn release(&self, node: u32, seat: usize, mind_own: bool) -> u32 {
+        let (ready, mut next, mut others) = (&self.plan.ready, Body::NO_SEQUEL, Chain::default());
+        for successor in self.plan.finish(node) {
+            if successor.on_caller {
+                ready.push_for_caller(successor.node);
+                if !mind_own {
                     self.sign.call_owner();
                 }
+            } else if next == Body::NO_SEQUEL {
+                next = successor.node;
+            } else {
+                ready.link(&mut others, successor.node);
             }
-            // Nobody else can do the caller's own nodes, so those come first.
-            if is_caller && ready.has_caller_node() {
-                next.take().into_iter().for_each(|node| ready.link(&mut for_any, node));
-            }
-            if for_any.len > 0 {
-                ready.push(seat, &for_any);
-                self.sign.restock(for_any.len);
-            }
-            let Some(claimed) = next else { return };
-            node = claimed;
-            self.call(node);
         }
+        // Nobody else can do the caller's own nodes, so those come first.
+        if mind_own && next != Body::NO_SEQUEL && ready.has_caller_node() {
+            ready.link(&mut others, core::mem::replace(&mut next, Body::NO_SEQUEL));
+        }
+        if others.len > 0 {
+            ready.push(seat, &others);
+            self.sign.restock(others.len);
+        }
+        next
     }
 
     /// Runs every node on this thread, in an order that the seed picks.
@@ -156,7 +186,7 @@ impl Run<'_> {
         let mut ready: Vec<_> = self.plan.finish(self.plan.start()).collect();
         while let Some(shuffle) = self.pool.shuffle().filter(|_| !ready.is_empty()) {
             let node = ready.swap_remove(shuffle.below(ready.len())).node;
-            self.call(node);
+            self.call(node, &self.graph.bodies[node as usize]);
             ready.extend(self.plan.finish(node));
         }
     }
@@ -165,7 +195,6 @@ impl Run<'_> {
 impl Work for Run<'_> {
     fn run(&self, seat: usize) {
         while let Some(node) = self.plan.ready.pop(seat) {
-            self.call(node);
             self.follow(node, seat, false);
         }
     }
@@ -173,8 +202,7 @@ impl Work for Run<'_> {
     fn run_as_owner(&self, seat: usize) {
         let ready = &self.plan.ready;
         while let Some(node) = ready.pop_for_caller().or_else(|| ready.pop(seat)) {
-            self.call(node);
-            self.follow(node, seat, true);
+            self.follow(node, seat, self.plan.has_caller_nodes);
         }
     }
 

@@ -1,7 +1,6 @@
 //! Measures a stretch of code as work and span, seeing through the loops in it.
 
 use super::Pool;
-use super::sched::Context;
 use core::time::Duration;
 
 /// What something costs on one core, and on any number.
@@ -18,7 +17,8 @@ impl Cost {
     }
 }
 
-/// The loops seen so far: how long they took, and what they cost.
+/// The loops seen so far: how long they took, and what they cost. A loop takes the meter out of its
+/// thread's context while it runs, so that the loops nested in it are not counted again.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Meter {
     elapsed: Duration,
@@ -40,28 +40,10 @@ impl Pool {
     }
 }
 
-/// One loop under a meter. It holds the meter, so that loops nested in it are not counted again.
-pub(crate) struct MeteredLoop {
-    meter: Meter,
-    began: Duration,
-}
-
-impl MeteredLoop {
-    #[inline]
-    pub(crate) fn begin(cx: &Context) -> Option<Self> {
-        cx.meter.take().map(|meter| Self { meter, began: cx.pool.now() })
-    }
-
-    /// The caller has run `fraction` of the items, which stand for the rest.
-    #[cold]
-    pub(crate) fn own_part_done(&mut self, pool: &Pool, fraction: f32, chunks: usize) {
-        let work = pool.now().saturating_sub(self.began).div_f32(fraction);
-        self.meter.cost.add(Cost { work, span: work.div_f32(chunks as f32) });
-    }
-
-    #[cold]
-    pub(crate) fn end(mut self, cx: &Context) {
-        self.meter.elapsed += cx.pool.now().saturating_sub(self.began);
-        cx.meter.set(Some(self.meter));
+impl Meter {
+    /// Adds a loop that took `elapsed`, and is `work` in all.
+    pub(crate) fn add_loop(&mut self, elapsed: Duration, work: Duration, chunks: usize) {
+        self.elapsed += elapsed;
+        self.cost.add(Cost { work, span: work.div_f32(chunks as f32) });
     }
 }

@@ -18,6 +18,8 @@
 mod background;
 mod config;
 mod join;
+#[cfg(all(test, loom))]
+pub(crate) mod loom_support;
 mod loops;
 mod meter;
 mod pool;

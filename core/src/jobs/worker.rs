@@ -35,9 +35,8 @@ impl Worker {
     pub fn run(mut self) {
         let Some(seat) = self.seat.take() else { return };
         self.pool.sit(seat, |cx| {
-            let mut thief = Thief::new(cx);
             while !cx.pool.is_stopping() {
-                serve(cx, &mut thief);
+                serve(cx);
                 cx.sleep_idle(|| cx.pool.is_stopping() || cx.pool.has_work());
             }
         });
@@ -63,7 +62,7 @@ impl Helper {
         let pool = &self.pool;
         while self.called && !pool.is_in_job() {
             let Some(seat) = pool.shared.seats.take(Role::Helper) else { return };
-            pool.sit(seat, |cx| serve(cx, &mut Thief::new(cx)));
+            pool.sit(seat, serve);
             // Leaving is a helper's way to sleep: announce, then look again.
             pool.shared.sleepers.helper_left();
             self.called =
@@ -81,8 +80,8 @@ impl Drop for Helper {
 }
 
 /// Works, frame work first, until a whole spin has found nothing or the pool stops.
-fn serve(cx: &Context, thief: &mut Thief) {
-    let pool = cx.pool;
+fn serve(cx: &Context) {
+    let (pool, thief) = (cx.pool, &mut Thief::new(cx));
     let mut spin = Spin::new(pool.shared.spin);
     while !pool.is_stopping() {
         let frame = thief.search(Wanted::Frame, &|| false);

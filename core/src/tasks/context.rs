@@ -42,15 +42,31 @@ pub(super) enum Runner<'a, G: Game> {
 
 /// A task's view of the game. Calls that can be [`Denied`] are denied only to asynchronous tasks.
 pub struct Context<'a, G: Game> {
-    pub(super) scene: &'a Scene<'a, G>,
-    pub(super) mode: Mode<'a, G>,
-    pub(super) kind: G::Kind,
-    pub(super) runner: Runner<'a, G>,
+    scene: &'a Scene<'a, G>,
+    mode: Mode<'a, G>,
+    /// The scene's world if the task may read it, and otherwise null: most tasks ask for it.
+    readable_world: *const G::World,
+    kind: G::Kind,
+    runner: Runner<'a, G>,
     pub(super) index: usize,
-    pub(super) outbox: RefCell<&'a mut Vec<Command<G>>>,
+    outbox: RefCell<&'a mut Vec<Command<G>>>,
 }
 
 impl<'a, G: Game> Context<'a, G> {
+    #[inline]
+    pub(super) fn new(
+        scene: &'a Scene<'a, G>,
+        mode: Mode<'a, G>,
+        (kind, runner, index): (G::Kind, Runner<'a, G>, usize),
+        outbox: &'a mut Vec<Command<G>>,
+    ) -> Self {
+        let readable_world = match mode {
+            Mode::Async(rules) if !rules.reads_world => core::ptr::null(),
+            _ => scene.world.cast_const(),
+        };
+        Self { scene, mode, readable_world, kind, runner, index, outbox: RefCell::new(outbox) }
+    }
+
     /// The running task's id.
     pub fn id(&self) -> TaskId {
         match self.runner {
@@ -72,12 +88,10 @@ impl<'a, G: Game> Context<'a, G> {
     /// Reads the world. An asynchronous task declares this with [`Async::reads_world`].
     #[inline]
     pub fn world(&self) -> Result<&G::World, Denied> {
-        if matches!(self.mode, Mode::Async(rules) if !rules.reads_world) {
-            return Err(self.deny(format_args!("read the world: add `.reads_world()`")));
-        }
         // SAFETY: only a task in order writes the world, with all readers joined and its context
         // borrowed. `reads_world` required it to be `Sync`.
-        Ok(unsafe { &*self.scene.world })
+        let world = unsafe { self.readable_world.as_ref() };
+        world.ok_or_else(|| self.deny(format_args!("read the world: add `.reads_world()`")))
     }
 
     /// Changes the world, once any asynchronous task that reads it has ended.
@@ -259,14 +273,13 @@ impl<G: Game> Stagehand<'_, G> {
     fn with_context(
         &mut self,
         roster: &Roster<G>,
-        (kind, runner, index): (G::Kind, Runner<G>, usize),
+        who: (G::Kind, Runner<G>, usize),
         callback: impl FnOnce(&mut Context<G>) -> Result<(), Denied>,
     ) {
         let scene = &Scene { pool: self.pool, roster, world: self.world };
         let mode = Mode::InOrder { host: self.host, flights: None };
-        let outbox = (&mut *self.inbox).into();
         // Nothing is denied to a task in order.
-        let _ = callback(&mut Context { scene, mode, kind, runner, index, outbox });
+        let _ = callback(&mut Context::new(scene, mode, who, self.inbox));
     }
 }
 

@@ -65,11 +65,11 @@ impl<G: Game> Batch<'_, G> {
             let entry = &group.entries[index];
             let mode = Mode::Async(entry.rules.as_deref().expect("a flight's tasks have rules"));
             // SAFETY: the outbox goes with the task.
-            let outbox = RefCell::new(unsafe { &mut *entry.outbox.get() });
+            let outbox = unsafe { &mut *entry.outbox.get() };
             // SAFETY: this thread has claimed the task, and whatever else wants it joins first.
             let task = unsafe { &mut **group.tasks[index].get() };
-            let (kind, runner) = (group.kind, Runner::Listed(&group.entries));
-            call_stage(self.stage, task, &mut Context { scene, mode, kind, runner, index, outbox });
+            let who = (group.kind, Runner::Listed(&group.entries), index);
+            call_stage(self.stage, task, &mut Context::new(scene, mode, who, outbox));
         }
         if let Some(began) = began {
             self.nanos.fetch_add(pool.now().saturating_sub(began).as_nanos() as usize, Relaxed);

@@ -6,9 +6,10 @@ use super::commands::Command;
 use super::context::{Context, Mode, Runner, Scene, Stagehand};
 use super::flights::{Flights, Join, Need, with_flights};
 use super::report::Recorder;
-use super::roster::{Group, Roster, Spot};
+use super::roster::{Boxed, Group, Roster, Spot};
 use super::{Game, Pass, Stage, Task};
 use alloc::vec::Vec;
+use core::cell::UnsafeCell;
 use core::ops::Range;
 
 /// A denial has been recorded where it happened, so the result adds nothing.
@@ -19,6 +20,16 @@ pub(super) fn call_stage<G: Game>(stage: Stage, task: &mut dyn Task<G>, cx: &mut
         Pass::Render => task.render(cx),
         Pass::Other(_) => task.other_stage(stage, cx),
     };
+}
+
+/// Calls tasks that nothing in flight uses, the first of which is the one `cx` is set to.
+#[inline(always)]
+fn call_all<G: Game>(stage: Stage, tasks: &[UnsafeCell<Boxed<G>>], cx: &mut Context<G>) {
+    for (task, index) in tasks.iter().zip(cx.index..) {
+        cx.index = index;
+        // SAFETY: no other thread uses the task, and the context never yields the running one.
+        call_stage(stage, unsafe { &mut **task.get() }, cx);
+    }
 }
 
 struct Walk<'a, G: Game> {
@@ -78,19 +89,15 @@ impl<G: Game> Walk<'_, G> {
         }
         let _span = self.scene.pool.trace().span_of("task", &group.label);
         let began = self.recorder.own_time();
-        let mut cx = Context {
-            scene: self.scene,
-            mode: Mode::InOrder { host: self.host, flights },
-            kind: group.kind,
-            runner: Runner::Listed(&group.entries),
-            index: 0,
-            outbox: (&mut *self.inbox).into(),
-        };
-        let stage = self.stage;
-        for (index, task) in indices.clone().zip(&group.tasks[indices]) {
-            cx.index = index;
-            // SAFETY: nothing in flight uses the task, and the context never yields the running one.
-            call_stage(stage, unsafe { &mut **task.get() }, &mut cx);
+        let mode = Mode::InOrder { host: self.host, flights };
+        let who = (group.kind, Runner::Listed(&group.entries), indices.start);
+        let mut cx = Context::new(self.scene, mode, who, self.inbox);
+        // A loop for each stage, so that none asks again for every task which it is.
+        let (tasks, cx) = (&group.tasks[indices], &mut cx);
+        match self.stage {
+            Stage::UPDATE => call_all(Stage::UPDATE, tasks, cx),
+            Stage::RENDER => call_all(Stage::RENDER, tasks, cx),
+            other => call_all(other, tasks, cx),
         }
         self.recorder.ran_in_order(group.kind, began);
     }

@@ -8,6 +8,7 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     setup::component("fmt", "rustfmt")?;
     setup::component("clippy", "clippy")?;
     report.command("rustfmt", &mut cargo("fmt --all --check"));
+    report.command("rustfmt, peers", &mut cargo("fmt --check --manifest-path tests/peers/Cargo.toml -p harness -p peers-jobs -p peers-assets"));
     report.command(
         "clippy",
         &mut cargo("clippy -q --workspace --all-targets --all-features -- -D warnings"),

@@ -9,11 +9,12 @@ use core::ops::Range;
 /// Beyond this many threads, two share a home part.
 const MAX_PARTS: usize = if cfg!(loom) { 2 } else { 16 };
 
-pub(crate) struct Cursors {
-    /// How many claims each part has had; only the first `parts` are used.
-    claims: [CachePadded<AtomicUsize>; MAX_PARTS],
-    /// A power of two, which spares divisions.
-    parts: usize,
+/// Stack room for cursors, of which a loop touches only as many as it has parts.
+pub(super) type Room = heapless::Vec<CachePadded<AtomicUsize>, MAX_PARTS>;
+
+pub(super) struct Cursors<'r> {
+    /// How many claims each part has had. Their number is a power of two, which spares divisions.
+    claims: &'r [CachePadded<AtomicUsize>],
     part_len: usize,
     chunks: usize,
     chunk_len: usize,
@@ -27,15 +28,16 @@ pub(super) fn chunk(index: usize, chunk_len: usize, len: usize) -> Range<usize> 
     start..start + chunk_len.min(len - start)
 }
 
-impl Cursors {
+impl<'r> Cursors<'r> {
     #[inline]
-    pub(crate) fn new(len: usize, chunk_len: usize, threads: usize) -> Self {
+    pub(super) fn new(room: &'r mut Room, len: usize, chunk_len: usize, workers: usize) -> Self {
         // A cursor may pass its end once for each thread, and must not wrap.
         assert!(len <= isize::MAX as usize, "a loop takes at most `isize::MAX` items");
         let chunks = if chunk_len == 1 { len } else { len.div_ceil(chunk_len) };
-        let parts = threads.next_power_of_two().min(MAX_PARTS);
-        let part_len = (chunks + parts - 1) >> parts.trailing_zeros();
-        Self { claims: Default::default(), parts, part_len, chunks, chunk_len, len }
+        let shift = usize::BITS - workers.min(MAX_PARTS - 1).leading_zeros();
+        room.extend((0..1 << shift).map(|_| CachePadded::default()));
+        let part_len = (chunks + room.len() - 1) >> shift;
+        Self { claims: room, part_len, chunks, chunk_len, len }
     }
 
     pub(super) fn chunks(&self) -> usize {
@@ -52,17 +54,17 @@ impl Cursors {
     /// Claims the first chunk of a home part, before any other thread can see the cursors.
     #[inline]
     pub(super) fn claim_first(&self, seat: usize) -> Option<Range<usize>> {
-        let home = seat & (self.parts - 1);
+        let home = seat & (self.claims.len() - 1);
         self.claims[home].store(1, Relaxed);
         self.part(home).next().map(|index| chunk(index, self.chunk_len, self.len))
     }
 
     /// Claims chunks until none is left, and passes the items of each to `run`.
     #[inline]
-    pub(crate) fn claim_all(&self, seat: usize, mut run: impl FnMut(Range<usize>)) {
-        for step in 0..self.parts {
+    pub(super) fn claim_all(&self, seat: usize, mut run: impl FnMut(Range<usize>)) {
+        for step in 0..self.claims.len() {
             // Each thread tours the parts in its own order, so thieves spread out.
-            let part = (seat ^ step) & (self.parts - 1);
+            let part = (seat ^ step) & (self.claims.len() - 1);
             let (claims, chunks) = (&self.claims[part], self.part(part));
             let mut next = chunks.start + claims.load(Relaxed);
             while next < chunks.end {
@@ -75,14 +77,14 @@ impl Cursors {
         }
     }
 
-    pub(crate) fn unclaimed(&self) -> usize {
+    pub(super) fn unclaimed(&self) -> usize {
         let left = |part| self.part(part).len().saturating_sub(self.claims[part].load(Relaxed));
-        (0..self.parts).map(left).sum()
+        (0..self.claims.len()).map(left).sum()
     }
 
     /// Leaves nothing to claim.
-    pub(crate) fn exhaust(&self) {
-        for claims in &self.claims[..self.parts] {
+    pub(super) fn exhaust(&self) {
+        for claims in self.claims {
             claims.fetch_max(self.part_len, Relaxed);
         }
     }

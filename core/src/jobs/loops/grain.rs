@@ -47,7 +47,7 @@ pub struct Split<'t> {
     pub(super) wake: bool,
     pub(super) large: bool,
     /// Set when this call is to be timed.
-    tuner: Option<&'t Tuner>,
+    pub(super) tuner: Option<&'t Tuner>,
 }
 
 impl Split<'_> {
@@ -78,16 +78,6 @@ impl Split<'_> {
     fn alone(pool: &Pool, len: usize) -> Self {
         let chunk = pool.shuffle().map_or(usize::MAX, |shuffle| 1 + len / (1 + shuffle.below(64)));
         Self { chunk, ..Self::INLINE }
-    }
-
-    /// Runs the caller's share of the loop, which returns how many items it did.
-    #[inline]
-    pub(super) fn timed(&self, pool: &Pool, share: impl FnOnce() -> usize) {
-        let began = self.tuner.map(|tuner| (tuner, pool.now()));
-        let items = share();
-        if let Some((tuner, began)) = began {
-            tuner.record(pool.now().saturating_sub(began), items);
-        }
     }
 }
 
@@ -154,7 +144,7 @@ impl Tuner {
         Self::default()
     }
 
-    fn record(&self, time: Duration, items: usize) {
+    pub(super) fn record(&self, time: Duration, items: usize) {
         if items == 0 {
             return;
         }

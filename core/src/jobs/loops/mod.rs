@@ -10,16 +10,16 @@ mod grain;
 mod items;
 mod reduce;
 
-pub(crate) use cursors::Cursors;
 pub(crate) use grain::Burst;
 pub use grain::{FixedGrain, Grain, Tuner};
 pub use items::Items;
 
 use super::Pool;
-use super::meter::MeteredLoop;
 use super::sched::{Offer, Posting, Supply, Terms, Work};
+use super::shuffle::Shuffle;
 use crate::sync::{AtomicUsize, Ordering};
 use core::ops::Range;
+use cursors::{Cursors, Room};
 use grain::Split;
 use items::{Raw, Token};
 
@@ -27,10 +27,27 @@ use items::{Raw, Token};
 type Body<'a> = dyn Fn(usize, Range<usize>) + Sync + 'a;
 
 struct Loop<'a> {
-    cursors: &'a Cursors,
+    cursors: Cursors<'a>,
     body: &'a Body<'a>,
     /// With scratch values: how many there are, and how many have been lent.
     scratch: Option<(usize, AtomicUsize)>,
+}
+
+impl Loop<'_> {
+    /// The caller's part, from a chunk that it has claimed. Returns how many items it ran.
+    #[inline]
+    fn lead(&self, seat: usize, first: Option<Range<usize>>) -> usize {
+        let mut items = 0;
+        let mut run = |chunk: Range<usize>| {
+            items += chunk.end - chunk.start;
+            (self.body)(0, chunk);
+        };
+        if let Some(first) = first {
+            run(first);
+        }
+        self.cursors.claim_all(seat, run);
+        items
+    }
 }
 
 impl Work for Loop<'_> {
@@ -160,50 +177,51 @@ impl Pool {
         if len > split.chunk {
             self.share_loop(len, split, scratch, body);
         } else if len > 0 {
-            split.timed(self, || {
-                body(0, 0..len);
-                len
-            });
+            let began = split.tuner.map(|tuner| (tuner, self.now()));
+            body(0, 0..len);
+            began.inspect(|(tuner, began)| tuner.record(self.now().saturating_sub(*began), len));
         }
     }
 
     fn share_loop(&self, len: usize, split: &Split, scratch: Option<usize>, body: &Body) {
         if let Some(shuffle) = self.shuffle() {
-            for index in shuffle.permutation(len.div_ceil(split.chunk)) {
-                let participant = scratch.map_or(0, |count| shuffle.below(count));
-                body(participant, cursors::chunk(index, split.chunk, len));
-            }
-            return;
+            return shuffle_loop(shuffle, len, split.chunk, scratch, body);
         }
+        let mut room = Room::new();
+        let cursors = Cursors::new(&mut room, len, split.chunk, self.workers());
+        let takers = cursors.chunks().min(scratch.unwrap_or(usize::MAX)) - 1;
+        let terms = Terms { takers, wake: split.wake, large: split.large };
+        let work = Loop { cursors, body, scratch: scratch.map(|n| (n, AtomicUsize::new(1))) };
+        let posting = Posting::new(&work, Supply::Fixed);
         self.with_context(|cx| {
-            let cursors = Cursors::new(len, split.chunk, self.workers() + 1);
-            let lent = scratch.map(|count| (count, AtomicUsize::new(1)));
-            let work = Loop { cursors: &cursors, body, scratch: lent };
-            let posting = Posting::new(&work, Supply::Fixed);
             let offer = Offer::reserve(self, cx);
             let seat = offer.seat();
-            let first = cursors.claim_first(seat);
-            let takers = cursors.chunks().min(scratch.unwrap_or(usize::MAX)) - 1;
-            let mut metered = cx.and_then(MeteredLoop::begin);
-            offer.share(&posting, Terms { takers, wake: split.wake, large: split.large }, || {
-                split.timed(self, || {
-                    let mut done = 0;
-                    let mut run = |chunk: Range<usize>| {
-                        done += chunk.len();
-                        body(0, chunk);
-                    };
-                    first.into_iter().for_each(&mut run);
-                    cursors.claim_all(seat, run);
-                    if let Some(metered) = &mut metered {
-                        let fraction = done.max(1) as f32 / len as f32;
-                        metered.own_part_done(self, fraction, cursors.chunks());
-                    }
-                    done
-                });
+            let first = work.cursors.claim_first(seat);
+            // The caller's own items stand for all when a loop is timed.
+            let meter = cx.and_then(|cx| cx.meter.take());
+            let timed = split.tuner.is_some() || meter.is_some();
+            let (items, own) = offer.share(&posting, terms, || {
+                let began = timed.then(|| self.now());
+                (work.lead(seat, first), began.map(|began| began..self.now()))
             });
-            if let (Some(metered), Some(cx)) = (metered, cx) {
-                metered.end(cx);
+            if let Some(own) = own {
+                let time = own.end.saturating_sub(own.start);
+                split.tuner.inspect(|tuner| tuner.record(time, items));
+                if let Some((cx, mut meter)) = cx.zip(meter) {
+                    let elapsed = self.now().saturating_sub(own.start);
+                    let all = time.mul_f32(len as f32 / items.max(1) as f32);
+                    meter.add_loop(elapsed, all, work.cursors.chunks());
+                    cx.meter.set(Some(meter));
+                }
             }
         });
+    }
+}
+
+#[cold]
+fn shuffle_loop(shuffle: &Shuffle, len: usize, chunk: usize, scratch: Option<usize>, body: &Body) {
+    for index in shuffle.permutation(len.div_ceil(chunk)) {
+        let participant = scratch.map_or(0, |count| shuffle.below(count));
+        body(participant, cursors::chunk(index, chunk, len));
     }
 }

@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::Role;
-use super::queue::{Slot, SlotId, State};
+use super::queue::{Queue, Slot, SlotId, State};
 use crate::jobs::Pool;
 use crate::jobs::meter::Meter;
 use crate::platform::ThreadWord;
@@ -16,6 +16,7 @@ use core::ptr;
 pub(crate) struct Context<'p> {
     pub(crate) pool: &'p Pool,
     pub(crate) seat: usize,
+    pub(super) queue: &'p Queue,
     pub(super) place: Cell<Place<'p>>,
     /// Set while a graph node is being measured.
     pub(crate) meter: Cell<Option<Meter>>,
@@ -42,7 +43,7 @@ impl Place<'_> {
 }
 
 /// Puts a cell's old value back, also on a panic.
-struct Restore<'a, T: Copy>(&'a Cell<T>, T);
+pub(super) struct Restore<'a, T: Copy>(&'a Cell<T>, T);
 
 impl<T: Copy> Drop for Restore<'_, T> {
     #[inline]
@@ -52,10 +53,16 @@ impl<T: Copy> Drop for Restore<'_, T> {
 }
 
 impl<'p> Context<'p> {
+    /// Moves to `place` until the guard is dropped.
+    #[inline]
+    pub(super) fn move_to(&self, place: Place<'p>) -> Restore<'_, Place<'p>> {
+        Restore(&self.place, self.place.replace(place))
+    }
+
     /// Runs `job` at `place`.
     #[inline]
     pub(super) fn at<R>(&self, place: Place<'p>, job: impl FnOnce() -> R) -> R {
-        let _restore = Restore(&self.place, self.place.replace(place));
+        let _restore = self.move_to(place);
         job()
     }
 
@@ -65,73 +72,92 @@ impl<'p> Context<'p> {
     }
 }
 
-/// Gives a seat back, also on a panic.
-struct Sitting<'p>(&'p Pool, usize);
+/// A thread's stay in a seat, which ends on a panic too.
+struct Stay<'p> {
+    cx: Context<'p>,
+    word: &'p ThreadWord,
+    /// The record of another pool's call that encloses this one, or null.
+    outer: *const (),
+}
 
-impl Drop for Sitting<'_> {
+impl<'p> Stay<'p> {
+    /// Begins a stay in `room`, which must be a local that is neither moved nor leaked.
+    #[inline]
+    fn begin<'r>(
+        room: &'r mut Option<Self>,
+        (pool, word): (&'p Pool, &'p ThreadWord),
+        seat: usize,
+    ) -> &'r Context<'p> {
+        let place = Cell::new(Place::new(SlotId::NONE, false));
+        let queue = &pool.shared.seats.all[seat].queue;
+        let cx = Context { pool, seat, queue, place, meter: Cell::new(None) };
+        let stay: &Self = room.insert(Self { cx, word, outer: word.0.get() });
+        word.0.set(ptr::from_ref(&stay.cx).cast());
+        &stay.cx
+    }
+}
+
+impl Drop for Stay<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.shared.seats.vacate(self.1);
+        self.word.0.set(self.outer);
+        self.cx.pool.shared.seats.vacate(self.cx.seat);
     }
 }
 
 impl Pool {
-    /// Runs `look` on this thread's word and the record it points to, which may be another pool's.
+    /// This thread's word, and the record it points to, which may be another pool's.
+    ///
+    /// # Safety
+    /// Neither may be kept beyond the caller's return, and the record's own lifetime must not be
+    /// used to store anything in it.
     #[inline]
-    fn with_word<R>(&self, look: impl FnOnce(Option<(&ThreadWord, Option<&Context>)>) -> R) -> R {
-        look(self.thread_word.map(|thread_word| {
-            // SAFETY: `Platform::thread_word` promises a live word that is this thread's alone.
-            let word = unsafe { &*thread_word() };
-            // SAFETY: a word that is set points to the record of a call that encloses this one. The
-            // record's lifetime is opaque to `look`, so nothing shorter-lived can be stored in it.
-            (word, unsafe { word.0.get().cast::<Context>().as_ref() })
-        }))
+    unsafe fn word(&self) -> Option<(&ThreadWord, Option<&Context<'_>>)> {
+        // SAFETY: `Platform::thread_word` promises a live word that is this thread's alone.
+        let word = unsafe { &*self.thread_word?() };
+        // SAFETY: a word that is set points to the record of a call that encloses the caller.
+        Some((word, unsafe { word.0.get().cast::<Context>().as_ref() }))
     }
 
     /// Whether a join here may be two plain calls.
     #[inline]
     pub(crate) fn can_skip_offer(&self) -> bool {
-        self.with_word(|word| match word {
+        // SAFETY: it is only read, here.
+        match unsafe { self.word() } {
             Some((_, cx)) => cx
                 .and_then(|cx| cx.place.get().spare)
                 .is_some_and(|spare| spare.peek().has(State::OPEN)),
             None => self.shuffle().is_none(),
-        })
+        }
     }
 
     /// Whether this thread is inside a job of any pool.
     pub(crate) fn is_in_job(&self) -> bool {
-        self.with_word(|word| word.is_some_and(|(_, cx)| cx.is_some()))
+        // SAFETY: it is not kept.
+        unsafe { self.word() }.is_some_and(|(_, cx)| cx.is_some())
     }
 
     /// Runs `job` in this thread's seat, taking a caller's seat for the call if it has none. With no
     /// seat to be had, `job` gets `None` and must work alone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_context<R>(&self, job: impl FnOnce(Option<&Context>) -> R) -> R {
-        self.with_word(|word| match word {
-            Some((_, Some(cx))) if ptr::eq(&*cx.pool.shared, &*self.shared) => job(Some(cx)),
+        let mut room = None;
+        // SAFETY: to `job` both lifetimes are opaque, so it can neither keep nor use them.
+        let cx = match unsafe { self.word() } {
+            Some((_, Some(cx))) if ptr::eq(&*cx.pool.shared, &*self.shared) => Some(cx),
             Some((word, _)) => match self.shared.seats.take(Role::Caller) {
-                Some(seat) => self.sit_with(word, seat, |cx| job(Some(cx))),
-                None => job(None),
+                Some(seat) => Some(Stay::begin(&mut room, (self, word), seat)),
+                None => None,
             },
-            None => job(None),
-        })
+            None => None,
+        };
+        job(cx)
     }
 
     /// Runs `job` in `seat`, which the caller has taken, and then vacates it.
     pub(crate) fn sit(&self, seat: usize, job: impl FnOnce(&Context)) {
-        self.with_word(|word| {
-            let (word, _) = word.expect("a pool with seats has a thread word");
-            self.sit_with(word, seat, job);
-        });
-    }
-
-    #[inline]
-    fn sit_with<R>(&self, word: &ThreadWord, seat: usize, job: impl FnOnce(&Context) -> R) -> R {
-        let _sitting = Sitting(self, seat);
-        let place = Cell::new(Place::new(SlotId::NONE, false));
-        let cx = Context { pool: self, seat, place, meter: Cell::new(None) };
-        let _restore = Restore(&word.0, word.0.replace(ptr::from_ref(&cx).cast()));
-        job(&cx)
+        // SAFETY: the word is used only within this call.
+        let (word, _) = unsafe { self.word() }.expect("a pool with seats has a thread word");
+        job(Stay::begin(&mut None, (self, word), seat));
     }
 }

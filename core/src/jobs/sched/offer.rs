@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::context::Place;
-use super::queue::{Slot, SlotId, State};
+use super::queue::{QUEUE_SLOTS, Slot, SlotId, State};
 use super::{Context, Search, Spin, Thief, Wanted};
 use crate::jobs::Pool;
 use crate::platform::Panic;
@@ -135,8 +135,9 @@ impl Sign<'_> {
             return;
         }
         let slot = self.pool.shared.seats.slot(self.id);
-        fence(Ordering::SeqCst);
-        if !slot.peek().has(State::OPEN) {
+        // If the slot is still open after a fence, whoever closes it will see the pieces.
+        let is_open = || slot.peek().has(State::OPEN);
+        if !(is_open() && (fence(Ordering::SeqCst), is_open()).1) {
             slot.open();
             fence(Ordering::SeqCst);
         }
@@ -166,12 +167,10 @@ impl<'c, 'p> Offer<'c, 'p> {
     pub(crate) fn reserve(pool: &'c Pool, cx: Option<&'c Context<'p>>) -> Self {
         let mut sign = Sign { pool, id: SlotId::NONE, background: false };
         let held = cx.and_then(|cx| {
-            let seats = &cx.pool.shared.seats;
-            let queue = &seats.all[cx.seat].queue;
-            let index = queue.reserve(seats.queue_capacity)?;
+            let index = cx.queue.reserve(pool.shared.seats.queue_capacity)?;
             sign.id = SlotId::new(cx.seat, index);
             sign.background = cx.place.get().background;
-            Some((cx, &queue.slots[index]))
+            Some((cx, &cx.queue.slots[index % QUEUE_SLOTS]))
         });
         Self { held, sign, posted: None }
     }
@@ -249,10 +248,9 @@ impl<'c, 'p> Offer<'c, 'p> {
     /// Runs the owner's part of the work, so that what it forks descends from this offer.
     #[inline]
     pub(crate) fn inside<R>(&self, part: impl FnOnce() -> R) -> R {
-        match self.held {
-            Some((cx, _)) => cx.at(Place::new(self.sign.id, self.sign.background), part),
-            None => part(),
-        }
+        let place = Place::new(self.sign.id, self.sign.background);
+        let _restore = self.held.map(|(cx, _)| cx.move_to(place));
+        part()
     }
 
     /// Returns when all of the work is done, and continues a visitor's panic. The owner must already
@@ -275,7 +273,7 @@ impl<'c, 'p> Offer<'c, 'p> {
             self.inside(|| work.run_as_owner(self.seat()));
             let Some((_, slot)) = self.held else { return };
             // Looked at in this order: once the slot is deserted, nothing can add a piece.
-            if slot.observe().has(State::OPEN) && slot.close().visitors() > 0 {
+            if slot.peek().has(State::OPEN) && slot.close().visitors() > 0 {
                 posting.restock_after_closing(self.sign);
             }
             self.wait(true, || slot.observe().visitors() == 0 || work.needs_owner());
@@ -350,7 +348,7 @@ impl Drop for Offer<'_, '_> {
             self.withdraw(posting);
         }
         if let Some((cx, _)) = self.held {
-            cx.pool.shared.seats.all[cx.seat].queue.release(self.sign.id.index());
+            cx.queue.release(self.sign.id.index());
         }
     }
 }

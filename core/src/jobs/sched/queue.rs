@@ -141,10 +141,11 @@ impl Slot {
         State(self.state.fetch_and(!State::OPEN, Ordering::Acquire))
     }
 
-    /// The owner or a visitor admits thieves again. They synchronise with [`post`](Self::post),
-    /// whose release sequence this continues.
+    /// The owner or a visitor admits thieves again.
+    #[inline]
     pub(super) fn open(&self) {
-        self.state.fetch_or(State::OPEN, Ordering::Relaxed);
+        // Release: whoever closes the slot after this sees the pieces it was opened for.
+        self.state.fetch_or(State::OPEN, Ordering::Release);
     }
 }
 
@@ -173,6 +174,11 @@ impl Queue {
     #[inline]
     pub(super) fn release(&self, index: usize) {
         self.used.store(self.used.load(Ordering::Relaxed) & !(1 << index), Ordering::Relaxed);
+    }
+
+    /// Changes whenever the seat's thread makes an outermost offer.
+    pub(super) fn pulse(&self) -> u32 {
+        self.slots[0].peek().0 / State::SEQUENCE
     }
 
     /// The slots that look open, outermost first.

@@ -81,6 +81,11 @@ impl Seats {
         core::iter::successors(Some(id), parent).take(self.all.len() * QUEUE_SLOTS)
     }
 
+    /// Changes when any thread makes an outermost offer.
+    pub(super) fn pulse(&self) -> u32 {
+        self.all.iter().map(|seat| seat.queue.pulse()).sum()
+    }
+
     /// The first offer that looks open and is `wanted`, searching from seat `first` round.
     pub(super) fn find(
         &self,

@@ -8,7 +8,7 @@ use core::time::Duration;
 /// How long an offer of unknown cost must stand before it is taken. A thief starts eager, and grows
 /// patient while offers vanish or prove too small: every look costs their owner a cache miss.
 const EAGER: Duration = Duration::from_nanos(250);
-const PATIENT: Duration = Duration::from_micros(4);
+const PATIENT: Duration = Duration::from_micros(8);
 /// A visit shorter than this cost the owner more than it saved.
 const WORTH_A_VISIT: Duration = Duration::from_micros(2);
 
@@ -53,31 +53,55 @@ pub(crate) struct Thief<'c, 'p> {
     cx: &'c Context<'p>,
     first_seat: usize,
     patience: Duration,
+    /// As of the last search that found nothing.
+    pulse: Option<u32>,
 }
 
 impl<'c, 'p> Thief<'c, 'p> {
     pub(crate) fn new(cx: &'c Context<'p>) -> Self {
-        Self { cx, first_seat: cx.seat, patience: EAGER }
+        Self { cx, first_seat: cx.seat, patience: EAGER, pulse: None }
     }
 
     /// Visits one offer, unless `done` becomes true while it ages.
     pub(crate) fn search(&mut self, wanted: Wanted, done: &dyn Fn() -> bool) -> Search {
         let pool = self.cx.pool;
-        let Some((id, seen)) = pool.find(self.first_seat, wanted) else { return Search::Empty };
+        let Some((id, seen)) = pool.find(self.first_seat, wanted) else {
+            let pulse = pool.shared.seats.pulse();
+            if self.pulse.replace(pulse).is_none_or(|before| before == pulse) {
+                return Search::Empty;
+            }
+            // Offers come and go between looks.
+            self.bide(done);
+            self.learn(false);
+            return Search::Missed;
+        };
         // The next search starts further on, so one busy seat cannot hide the others.
         self.first_seat = id.seat() + 1;
-        if !seen.has(State::LARGE) {
-            let mut ageing = Spin::new(self.patience.min(pool.shared.spin));
-            while ageing.pause(pool) {
-                if done() {
-                    return Search::Missed;
-                }
-            }
+        if !seen.has(State::LARGE) && !self.bide(done) {
+            return Search::Missed;
         }
         let began = pool.now();
         let worked = self.cx.visit(id, seen, wanted);
-        let paid = worked && pool.now().saturating_sub(began) >= WORTH_A_VISIT;
-        self.patience = if paid { EAGER } else { PATIENT.min(self.patience * 2) };
+        self.learn(worked && pool.now().saturating_sub(began) >= WORTH_A_VISIT);
         if worked { Search::Worked } else { Search::Missed }
+    }
+
+    /// Looks at no queue for a while. Returns false if `done` cut that short.
+    fn bide(&self, done: &dyn Fn() -> bool) -> bool {
+        let mut spin = Spin::new(self.patience.min(self.cx.pool.shared.spin));
+        while spin.pause(self.cx.pool) {
+            if done() {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn learn(&mut self, paid: bool) {
+        if paid {
+            (self.patience, self.pulse) = (EAGER, None);
+        } else {
+            self.patience = PATIENT.min(self.patience * 2);
+        }
     }
 }

@@ -37,14 +37,14 @@ pub fn serve(mut sample: impl FnMut() -> f64) {
     }
 }
 
-/// The mean nanoseconds of `work`, over some 10 ms that follow a warm-up.
+/// The mean nanoseconds of `work`, over some 5 ms that follow a warm-up.
 pub fn mean<R>(mut work: impl FnMut() -> R) -> f64 {
     let mut repeat = |times: u32| time(|| (0..times).for_each(|_| _ = black_box(work())));
     let mut times = 1;
-    while repeat(times) < 2.5e6 {
+    while repeat(times) < 1.5e6 {
         times *= 2;
     }
-    repeat(times * 3) / f64::from(times * 3)
+    repeat(times * 2) / f64::from(times * 2)
 }
 
 /// Serves the [`mean`] of `work`, divided by `per`.

@@ -7,25 +7,27 @@ mod rows;
 
 use contestant::Entry;
 use harness::quantile;
-use probe::Cores;
 use rows::{ROWS, Row};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 const OURS: &str = "framemill";
 /// Sampling ends when every contestant has this many in one state of the machine,
-const ENOUGH: usize = 21;
+const ENOUGH: usize = 40;
 /// or this many once the time for a case is spent.
 const FEWEST: usize = 5;
 const TIME_A_CASE: Duration = Duration::from_secs(12);
+/// The sample that counts. Other guests of a host can halve a core's speed for seconds, and only ever
+/// add time, so a median would measure them.
+const FASTEST: f64 = 0.1;
 
-/// The medians of one case, each contestant's at its best setting.
+/// The figures of one case, each contestant's at its best setting.
 pub struct Outcome {
     row: &'static Row,
     case: String,
     round_trip: f64,
     ours: f64,
-    /// Name, setting and median, best first.
+    /// Name, setting and figure, best first.
     others: Vec<(String, String, f64)>,
 }
 
@@ -33,7 +35,7 @@ impl Outcome {
     /// The peer that the target is about, if it took part.
     fn peer(&self) -> Option<(&str, f64)> {
         let peer = self.others.iter().find(|(name, ..)| self.row.against.contains(&name.as_str()));
-        peer.map(|(name, _, median)| (name.as_str(), *median))
+        peer.map(|(name, _, figure)| (name.as_str(), *figure))
     }
 
     fn ratio(&self) -> f64 {
@@ -41,41 +43,58 @@ impl Outcome {
     }
 }
 
-/// Interleaves the contestants, and keeps a sample only if the probes around it agree.
+/// A measurement, and the probes before and after it.
+struct Sample {
+    value: f64,
+    round_trips: [f64; 2],
+}
+
+fn values_in_state(samples: &[Sample], usual: f64) -> impl Iterator<Item = f64> {
+    let steady = move |s: &&Sample| s.round_trips.iter().all(|&trip| probe::same_state(usual, trip));
+    samples.iter().filter(steady).map(|sample| sample.value)
+}
+
+/// Interleaves the contestants, and compares the samples taken in the machine's usual state.
 fn compare(row: &'static Row, entries: &[&Entry]) -> Outcome {
-    let mut contestants: Vec<_> = entries.iter().map(|entry| entry.start()).collect();
-    let mut samples: Vec<Vec<(Cores, f64, f64)>> = vec![Vec::new(); entries.len()];
-    let began = Instant::now();
-    let state = loop {
+    let start = || entries.iter().map(|entry| entry.start()).collect::<Vec<_>>();
+    let mut samples: Vec<Vec<Sample>> = entries.iter().map(|_| Vec::new()).collect();
+    let (launched, mut contestants) = (Instant::now(), start());
+    let (began, start_is_quick) = (Instant::now(), launched.elapsed() < Duration::from_millis(500));
+    let mut rounds = 0;
+    let round_trip = loop {
         let mut before = probe::round_trip();
         for (contestant, samples) in contestants.iter_mut().zip(&mut samples) {
             let (value, after) = (contestant.sample(), probe::round_trip());
-            samples.extend((before.0 == after.0).then_some((after.0, after.1, value)));
+            samples.push(Sample { value, round_trips: [before, after] });
             before = after;
         }
-        let count = |all: &Vec<(Cores, _, _)>, state| all.iter().filter(|s| s.0 == state).count();
-        let fewest = |state: Cores| samples.iter().map(|all| count(all, state)).min().unwrap_or(0);
-        let state =
-            if fewest(Cores::Near) >= fewest(Cores::Far) { Cores::Near } else { Cores::Far };
-        if fewest(state) >= if began.elapsed() < TIME_A_CASE { ENOUGH } else { FEWEST } {
-            break state;
+        let usual = quantile(samples.iter().flatten().map(|sample| sample.round_trips[1]), 0.5);
+        let needed = if began.elapsed() < TIME_A_CASE { ENOUGH } else { FEWEST };
+        if samples.iter().all(|samples| values_in_state(samples, usual).count() >= needed) {
+            break usual;
+        }
+        // Where its pages and stacks happen to lie can cost a process a tenth, so use several.
+        rounds += 1;
+        if start_is_quick && rounds % 5 == 0 {
+            contestants.clear();
+            contestants = start();
         }
     };
-    samples.iter_mut().for_each(|all| all.retain(|sample| sample.0 == state));
-    let mut medians: Vec<_> = (entries.iter().zip(&samples))
-        .map(|(e, all)| (e.name.clone(), e.setting.clone(), quantile(all.iter().map(|s| s.2), 0.5)))
-        .collect();
-    medians.sort_by(|a, b| a.2.total_cmp(&b.2));
+    let figure = |samples: &[Sample]| quantile(values_in_state(samples, round_trip), FASTEST);
+    let figures = entries.iter().zip(&samples);
+    let mut figures: Vec<_> =
+        figures.map(|(entry, all)| (entry.name.clone(), entry.setting.clone(), figure(all))).collect();
+    figures.sort_by(|a, b| a.2.total_cmp(&b.2));
     let mut named = std::collections::HashSet::new();
-    medians.retain(|(name, ..)| named.insert(name.clone()));
+    figures.retain(|(name, ..)| named.insert(name.clone()));
     let ours =
-        medians.iter().position(|(name, ..)| name == OURS).expect("framemill is in every row");
+        figures.iter().position(|(name, ..)| name == OURS).expect("framemill is in every row");
     Outcome {
         row,
         case: entries[0].case.clone(),
-        round_trip: quantile(samples.iter().flatten().map(|sample| sample.1), 0.5),
-        ours: medians.remove(ours).2,
-        others: medians,
+        round_trip,
+        ours: figures.remove(ours).2,
+        others: figures,
     }
 }
 

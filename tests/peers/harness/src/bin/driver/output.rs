@@ -14,10 +14,10 @@ fn figure(value: f64) -> String {
 
 pub fn line(outcome: &Outcome) -> String {
     let Outcome { row, case, round_trip, ours, others } = outcome;
-    let show = |(name, setting, median): &(String, String, f64)| {
+    let show = |(name, setting, value): &(String, String, f64)| {
         let name = if name.contains('<') { format!("`{name}`") } else { name.clone() };
         let setting = if setting.is_empty() { String::new() } else { format!(" ({setting})") };
-        format!("{name} {}{setting}", figure(*median))
+        format!("{name} {}{setting}", figure(*value))
     };
     let is_peer = |other: &&(String, _, _)| outcome.peer().is_some_and(|(name, _)| name == other.0);
     let peer = others.iter().find(is_peer).map_or("not run".into(), show);

@@ -4,20 +4,19 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-/// Round trips are either well under this or well over.
-const FAR_NANOS: f64 = 250.0;
+/// Round trips within this factor of the usual one count as the same state.
+const SAME_STATE: f64 = 1.5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cores {
-    Near,
-    Far,
+pub fn same_state(usual: f64, round_trip: f64) -> bool {
+    round_trip < usual * SAME_STATE && usual < round_trip * SAME_STATE
 }
 
-pub fn round_trip() -> (Cores, f64) {
+/// In nanoseconds.
+pub fn round_trip() -> f64 {
     const TRIPS: u32 = 100;
     const STOP: u32 = u32::MAX;
     let ball = AtomicU32::new(0);
-    let nanos = std::thread::scope(|threads| {
+    std::thread::scope(|threads| {
         threads.spawn(|| {
             loop {
                 match ball.load(Ordering::Acquire) {
@@ -42,6 +41,5 @@ pub fn round_trip() -> (Cores, f64) {
         let nanos = harness::quantile(rallies.map(|_| harness::time(rally)), 0.5);
         ball.store(STOP, Ordering::Release);
         nanos / f64::from(TRIPS)
-    });
-    (if nanos < FAR_NANOS { Cores::Near } else { Cores::Far }, nanos)
+    })
 }

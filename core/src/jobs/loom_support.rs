@@ -1,0 +1,119 @@
+//! A platform made of loom's threads, and what models observe it with.
+
+#![allow(unsafe_code)]
+
+use super::{Config, Pool};
+use crate::platform::{Clock, Parker, Platform, RawLock, ThreadWord};
+use alloc::{boxed::Box, vec::Vec};
+use core::time::Duration;
+use loom::cell::UnsafeCell;
+use loom::sync::{Condvar, Mutex};
+
+/// Explores every run of `body` with up to `preemptions` forced switches of thread.
+pub(crate) fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(preemptions);
+    builder.max_branches = 20_000;
+    let body = alloc::sync::Arc::new(body);
+    builder.check(move || {
+        let body = body.clone();
+        spawn(move || body()).join().unwrap();
+    });
+}
+
+/// Loom's own stacks are too small for a pool.
+fn spawn(body: impl FnOnce() + Send + 'static) -> loom::thread::JoinHandle<()> {
+    loom::thread::Builder::new().stack_size(1 << 14).spawn(body).unwrap()
+}
+
+/// Runs `body` on a pool that never spins, then drops the pool and joins its workers.
+pub(crate) fn with_workers<R>(workers: usize, config: Config, body: impl FnOnce(&Pool) -> R) -> R {
+    let pool = Pool::new(Loom, workers, config.callers(1).spin(Duration::ZERO)).unwrap();
+    let seats: Vec<_> = core::iter::from_fn(|| pool.worker()).collect();
+    let threads: Vec<_> = seats.into_iter().map(|worker| spawn(|| worker.run())).collect();
+    let result = body(&pool);
+    drop(pool);
+    threads.into_iter().for_each(|thread| thread.join().unwrap());
+    result
+}
+
+/// A counter with no synchronisation of its own: loom fails the model if two uses race.
+#[derive(Default)]
+pub(crate) struct Watched(UnsafeCell<u32>);
+
+// SAFETY: loom runs one thread at a time, and panics before any access that could race.
+unsafe impl Sync for Watched {}
+
+impl Watched {
+    pub(crate) fn add(&self) {
+        // SAFETY: as above.
+        self.0.with_mut(|count| unsafe { *count += 1 });
+    }
+
+    pub(crate) fn get(&self) -> u32 {
+        // SAFETY: as above.
+        self.0.with(|count| unsafe { *count })
+    }
+}
+
+/// A token that one thread blocks for.
+#[derive(Default)]
+pub(crate) struct Flag(Mutex<bool>, Condvar);
+
+impl Flag {
+    pub(crate) fn raise(&self) {
+        *self.0.lock().unwrap() = true;
+        self.1.notify_one();
+    }
+
+    pub(crate) fn wait(&self) {
+        let mut raised = self.0.lock().unwrap();
+        while !core::mem::take(&mut *raised) {
+            raised = self.1.wait(raised).unwrap();
+        }
+    }
+}
+
+impl Parker for Flag {
+    fn park(&self) {
+        self.wait();
+    }
+
+    fn unpark(&self) {
+        self.raise();
+    }
+}
+
+struct Loom;
+
+impl Clock for Loom {
+    fn now(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+// SAFETY: the word is a thread-local of loom's.
+unsafe impl Platform for Loom {
+    fn thread_word() -> *const ThreadWord {
+        loom::thread_local!(static WORD: ThreadWord = ThreadWord::new());
+        WORD.with(core::ptr::from_ref)
+    }
+
+    fn parker(&self) -> Box<dyn Parker> {
+        Box::new(Flag::default())
+    }
+
+    fn lock(&self) -> Box<dyn RawLock> {
+        Box::new(LoomLock(Mutex::new(())))
+    }
+}
+
+struct LoomLock(Mutex<()>);
+
+// SAFETY: the guard is held for the whole section.
+unsafe impl RawLock for LoomLock {
+    fn with(&self, section: &mut dyn FnMut()) {
+        let _guard = self.0.lock().unwrap();
+        section();
+    }
+}
