@@ -1,7 +1,7 @@
 //! The project's automation. It depends on nothing in the workspace, so it runs when that is broken.
 
-mod pack;
 mod bench;
+mod pack;
 mod process;
 mod setup;
 mod test;
