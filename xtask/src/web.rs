@@ -14,14 +14,14 @@ pub(crate) fn main(args: &[String]) -> Result<bool> {
         [] => "8000",
         ["--port", port] if port.parse::<u16>().is_ok() => port,
         ["--out", folder] => {
-            write_site(&std::path::absolute(folder)?)?;
+            run(&mut write_site(&std::path::absolute(folder)?)?)?;
             println!("The site is in {folder}; any static host can serve it, under any path.");
             return Ok(true);
         }
         _ => return Err(Usage("web takes --port NUMBER or --out DIR".into()).into()),
     };
     let site = target_dir().join("web/demo");
-    write_site(&site)?;
+    run(&mut write_site(&site)?)?;
     run(tool("serve").arg(site).arg(port)).map(|()| true)
 }
 
@@ -39,12 +39,17 @@ pub(crate) fn build(selection: &str, profile: &str) -> Result<PathBuf> {
     Ok(toolchain.target_dir().join(WASM).join(profile))
 }
 
-/// Writes the page, the module and the city's files into `site`, and removes nothing from it.
-pub(crate) fn write_site(site: &Path) -> Result<()> {
+/// Writes the page and the city's files into `site`, removing nothing from it. The command that it
+/// returns adds the module, and prints its size.
+pub(crate) fn write_site(site: &Path) -> Result<Command> {
+    println!("building the demo");
+    let module = build("-p web", "web")?.join("web.wasm");
     fs::create_dir_all(site).with_context(|| format!("creating {}", site.display()))?;
-    run(tool("bind").arg(build("-p web", "web")?.join("web.wasm")).arg(site))?;
     for file in ["index.html", "style.css"] {
         fs::copy(root().join("examples/web").join(file), site.join(file))?;
     }
-    run(cargo("run -q --release -p city -- --generate").arg(site.join("city")))
+    run(cargo("run -q --release -p city -- --generate").arg(site.join("city")))?;
+    let mut bind = tool("bind");
+    bind.arg(module).arg(site);
+    Ok(bind)
 }

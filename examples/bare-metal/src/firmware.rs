@@ -40,7 +40,7 @@ fn play() -> Result<(), Box<dyn Error>> {
         (maze_key.read(), coins_key.write()),
         |pool, (maze, coins)| {
             let count = |cells: &[u8]| cells.iter().filter(|&&cell| cell == b'o').count();
-            *coins = pool.reduce(&maze.cells, 64, count, |a, b| a + b).unwrap_or(0);
+            *coins = pool.reduce(&maze.cells, 64, count, |a, b| a + b);
         },
     );
     let mut graph = graph.build()?;

@@ -15,11 +15,13 @@ use framemill::{Pool, web::Frames};
 use input::Input;
 use page::{Canvas, element, show};
 use panel::Panel;
-use std::time::Duration;
+use std::{ops::RangeInclusive, time::Duration};
 use wasm_bindgen::prelude::wasm_bindgen;
 
-/// The picture has about this many pixels, whatever the window's shape, and the browser scales it.
-const PIXELS: f32 = 800.0 * 560.0;
+/// The picture's pixels stay in this range, and the browser scales it.
+const PIXELS: RangeInclusive<f32> = 2e5..=2e6;
+/// The picture shrinks or grows to keep a frame's work in this range of seconds.
+const WORK: RangeInclusive<f32> = 0.012..=0.024;
 /// The time for decoding in each frame: under the progress bar, and in flight.
 const DECODING: [Duration; 2] = [Duration::from_millis(12), Duration::from_millis(3)];
 
@@ -55,7 +57,7 @@ async fn run(pool: &Pool) -> Result<(), BoxError> {
     }
     let _ = element("loading").set_attribute("hidden", "");
 
-    let mut unsimulated = 0.0;
+    let (mut unsimulated, mut pixels, mut usual_work) = (0.0, 3e5_f32, *WORK.start());
     loop {
         let frame = frames.next().await;
         let began = pool.now();
@@ -76,9 +78,17 @@ async fn run(pool: &Pool) -> Result<(), BoxError> {
                 show("hash", game.state_hash());
             }
         }
-        let size = view.fit(PIXELS);
+        let size = view.fit(pixels);
         game.draw(pool, size);
         view.put(game.picture().as_flattened(), size[0]);
-        panel.show(&game, pool.now() - began, frame.delta());
+        let work = pool.now() - began;
+        panel.show(&game, size, work, frame.delta());
+
+        usual_work += (work.as_secs_f32() - usual_work) / 30.0;
+        if !WORK.contains(&usual_work) {
+            let change = if usual_work > *WORK.end() { 0.8 } else { 1.25 };
+            pixels = (pixels * change).clamp(*PIXELS.start(), *PIXELS.end());
+            usual_work = WORK.start().midpoint(*WORK.end());
+        }
     }
 }

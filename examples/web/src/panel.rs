@@ -64,7 +64,7 @@ impl Panel {
         }
     }
 
-    pub(crate) fn show(&mut self, game: &Game, work: Duration, gap: Duration) {
+    pub(crate) fn show(&mut self, game: &Game, size: [usize; 2], work: Duration, gap: Duration) {
         self.drawn += 1;
         self.times.push_front([work.as_secs_f32() * 1e3, gap.as_secs_f32()]);
         self.times.truncate(FRAMES_KEPT);
@@ -86,6 +86,7 @@ impl Panel {
         show("height", format_args!("{:.1}", game.camera().position.y));
         show("heading", format_args!("{:.0}", game.camera().yaw.to_degrees().rem_euclid(360.0)));
         show("drawn", self.drawn);
+        show("size", format_args!("{}×{}", size[0], size[1]));
         let mean = |column: usize| {
             self.times.iter().map(|time| time[column]).sum::<f32>() / self.times.len() as f32
         };

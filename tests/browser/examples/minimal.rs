@@ -21,7 +21,7 @@ pub async fn count_lines(path: String) -> Result<usize, String> {
         }
         if let Some(text) = assets.get(&text) {
             let count = |chunk: &[u8]| chunk.iter().filter(|&&byte| byte == b'\n').count();
-            return Ok(pool.reduce(text.as_bytes(), 4096, count, |a, b| a + b).unwrap_or(0));
+            return Ok(pool.reduce(text.as_bytes(), 4096, count, |a, b| a + b));
         }
         frames.next().await;
     }

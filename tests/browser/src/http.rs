@@ -1,7 +1,9 @@
 //! The fetch source against a server that misbehaves; its half is in `xtask/web/src/faults.rs`.
 
 use framemill::Pool;
-use framemill::assets::{AssetError, Assets, Bytes, ErrorKind, Folder, Limits, Memory, Mounts, Request};
+use framemill::assets::{
+    AssetError, Assets, Bytes, ErrorKind, Folder, Limits, Memory, Mounts, Request,
+};
 use framemill::web::Frames;
 use std::ops::Range;
 
@@ -26,7 +28,8 @@ impl Client {
     }
 
     async fn get(&mut self, path: &str, range: Option<Range<u64>>) -> Result<Vec<u8>, AssetError> {
-        let handle = self.assets.load(range.into_iter().fold(Request::<Bytes>::new(path), Request::range));
+        let handle =
+            self.assets.load(range.into_iter().fold(Request::<Bytes>::new(path), Request::range));
         loop {
             self.frame().await;
             if let Some(error) = self.assets.error(&handle) {
@@ -63,7 +66,9 @@ pub(crate) async fn http_faults_are_clear() {
     let (mut client, body) = (Client::new("faults/?v=2"), "0123456789".repeat(1000).into_bytes());
 
     client.fails("missing", None, ErrorKind::NotFound, "404 Not Found").await;
-    client.fails("forbidden", None, ErrorKind::Io, "403 Forbidden: \"the token has expired\"").await;
+    client
+        .fails("forbidden", None, ErrorKind::Io, "403 Forbidden: \"the token has expired\"")
+        .await;
     assert_eq!((count("missing").await, count("forbidden").await), (1, 1));
     client.fails("fallback", None, ErrorKind::NotFound, "an HTML page").await;
     client.fails("busy", None, ErrorKind::Transient, "503").await;
@@ -76,9 +81,15 @@ pub(crate) async fn http_faults_are_clear() {
     assert_eq!(count("busy-once").await, 2);
 
     for path in ["ranges", "ignores-ranges"] {
-        for (start, end) in [(4003, 4010), (0, 1), (9990, 20_000), (7, 7), (10_000, 10_001), (5, u64::MAX)] {
+        for (start, end) in
+            [(4003, 4010), (0, 1), (9990, 20_000), (7, 7), (10_000, 10_001), (5, u64::MAX)]
+        {
             let expected = &body[start as usize..end.min(10_000) as usize];
-            assert_eq!(client.get(path, Some(start..end)).await.unwrap(), expected, "{path} from {start}");
+            assert_eq!(
+                client.get(path, Some(start..end)).await.unwrap(),
+                expected,
+                "{path} from {start}"
+            );
         }
         client.fails(path, Some(10_001..10_002), ErrorKind::Io, "a file of 10000").await;
     }
@@ -91,7 +102,8 @@ pub(crate) async fn http_faults_are_clear() {
 
 pub(crate) async fn fetches_are_bounded_and_aborted() {
     let mut client = Client::new("faults");
-    let load = |client: &Client, index| client.assets.load::<Bytes>(format!("stalls/{index}").as_str());
+    let load =
+        |client: &Client, index| client.assets.load::<Bytes>(format!("stalls/{index}").as_str());
     let handles: Vec<_> = (0..5).map(|index| load(&client, index)).collect();
     client.until("stalled", 2).await;
     assert!(client.assets.wait(&handles[0], &mut ()).is_err(), "a browser cannot block");

@@ -4,6 +4,7 @@
 #![cfg(target_family = "wasm")]
 
 mod frames;
+mod http;
 
 use framemill::{Pool, PoolBuilder, jobs::Config};
 use framemill_acceptance::{Backend, Counting, HeapStats};
@@ -24,8 +25,12 @@ macro_rules! async_cases {
 }
 
 /// The cases that must return to the browser's event loop.
-const ASYNC_CASES: &[AsyncCase] =
-    async_cases![frames::frames_follow_the_display, frames::frames_go_on_in_a_hidden_tab,];
+const ASYNC_CASES: &[AsyncCase] = async_cases![
+    frames::frames_follow_the_display,
+    frames::frames_go_on_in_a_hidden_tab,
+    http::http_faults_are_clear,
+    http::fetches_are_bounded_and_aborted,
+];
 
 struct Browser;
 

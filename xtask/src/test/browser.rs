@@ -1,6 +1,6 @@
 //! The `browser` leg.
 
-use super::{Report, native};
+use super::{Report, city, native};
 use crate::process::{self, which};
 use crate::setup::{self, Missing, Toolchain, WASM};
 use crate::web;
@@ -31,7 +31,24 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     process::read(web::tool("bind").arg(module).arg(folder.join("suite")))?;
     report.tests("Chromium", web::tool("suite").arg(&chromium).arg(folder.join("suite")));
 
-    let lint = format!("clippy -q --target {WASM} -p framemill-wasm -p {RUNNER} -- -D warnings");
+    let minimal = web::build(&format!("-p {RUNNER} --example minimal"), "small")?;
+    let mut bind = web::tool("bind");
+    report.measure(
+        "minimal module",
+        bind.arg(minimal.join("examples/minimal.wasm")).arg(folder.join("minimal")),
+    );
+
+    let site = folder.join("demo");
+    report.measure("demo", &mut web::write_site(&site)?);
+    if !report.has_run("release") {
+        city::fly(report, 1);
+    }
+    let mut demo = web::tool("demo");
+    demo.arg(&chromium).arg(site).arg(city::FRAMES).arg(folder.join("screenshots"));
+    report.tests("the demo", &mut demo);
+
+    let packages = format!("-p framemill-wasm -p web -p {RUNNER}");
+    let lint = format!("clippy -q --target {WASM} {packages} --lib --examples -- -D warnings");
     report.command("clippy", &mut toolchain.cargo(&lint));
     Ok(())
 }

@@ -36,7 +36,7 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     let single_core = "--cfg portable_atomic_unsafe_assume_single_core";
     for (target, flags) in [("thumbv7em-none-eabihf", ""), ("thumbv6m-none-eabi", single_core)] {
         let mut check = toolchain.unstable_cargo("check -q -Zbuild-std=core,alloc -p framemill");
-        check.args(["--no-default-features", "--target", target]);
+        check.args(["--no-default-features", "--features", "pack", "--target", target]);
         report.command(target, check.env("RUSTFLAGS", flags));
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 mod bare_metal;
 mod browser;
+mod city;
 mod features;
 mod lint;
 mod loom;

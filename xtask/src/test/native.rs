@@ -36,7 +36,7 @@ pub(super) fn release(report: &mut Report) -> Result<()> {
     if report.command("build", &mut cargo(&format!("build -q --release -p {RUNNER}"))).is_some() {
         suite(report, &folder, &[0, 1, 7], &[]);
     }
-    Ok(())
+    super::city::run(report)
 }
 
 /// Gives another backend's digests something to be compared with, when it runs alone.

@@ -73,6 +73,13 @@ impl Report {
         lines
     }
 
+    /// Runs a command as one check, and keeps what it measured for the closing text.
+    pub(crate) fn measure(&mut self, name: &str, command: &mut Command) {
+        let lines = self.command(name, command).unwrap_or_default();
+        self.notes
+            .extend(lines.iter().filter_map(|line| Some(line.strip_prefix("measured ")?.into())));
+    }
+
     /// Runs a runner of the suite for its digests alone.
     pub(crate) fn digests_of(&mut self, run: &str, command: &mut Command) {
         let lines = self.command(run, command).unwrap_or_default();

@@ -79,7 +79,7 @@ fn autopilot(page: &mut Browser, url: &str, frames: &str, pictures: &Path) -> Re
     let (started, first) = (Instant::now(), number(page, "drawn")?);
     page.wait("the flight to end", |page| Ok(!text(page, "hash")?.is_empty()))?;
     let rate = (number(page, "drawn")? - first) / started.elapsed().as_secs_f64();
-    println!("measured the web demo at 1280x720: {rate:.0} frames a second");
+    println!("measured the web demo: {rate:.0} frames a second, ending at {}", text(page, "size")?);
     println!("digest city_state_hash {}", text(page, "hash")?);
     page.wait("the view to load", |page| Ok(number(page, "pending")? == 0.0))?;
     page.screenshot(&pictures.join("desktop.png"))?;
@@ -111,7 +111,7 @@ fn keys_and_pointer(page: &mut Browser, url: &str) -> Result<()> {
     mouse(page, "mouseReleased", [900.0, 400.0])?;
 
     click(page, "autopilot", 0.5)?;
-    page.wait("the autopilot to descend", |page| Ok(number(page, "height")? < 9.0))
+    page.wait("the autopilot to descend", |page| Ok(number(page, "height")? < 9.5))
 }
 
 fn controls(page: &mut Browser, url: &str) -> Result<()> {

@@ -1,7 +1,7 @@
 //! From draws to lit triangles on the screen, binned by tile.
 
-use super::{Draw, NEAR, SUN, TILE, View};
-use glam::{Affine3A, Vec2, Vec3};
+use super::{Draw, FAR, NEAR, SUN, TILE, View};
+use glam::{Affine3A, Vec2, Vec3, Vec3A};
 
 const SUNLIGHT: Vec3 = Vec3::new(0.50, 0.44, 0.31);
 const SKYLIGHT: Vec3 = Vec3::new(0.60, 0.64, 0.75);
@@ -15,11 +15,22 @@ pub(super) struct Triangle {
     pub(super) u_by_depth: Vec3,
     pub(super) v_by_depth: Vec3,
     /// The light on it, where no shadow falls and where one does.
-    pub(super) light: [Vec3; 2],
+    pub(super) light: [Vec3A; 2],
     /// How far its texture is faded to its mean, for want of mipmaps.
     pub(super) fade: f32,
-    pub(super) mean: Vec3,
+    pub(super) mean: Vec3A,
+    /// Whether its texels may be larger than pixels, and so need blending.
+    pub(super) is_magnified: bool,
     pub(super) draw: usize,
+}
+
+/// What the triangles of a draw share.
+#[derive(Clone, Copy)]
+struct Paint {
+    draw: usize,
+    mean: Vec3A,
+    /// The width of its texture.
+    texels: f32,
 }
 
 #[derive(Debug, Default)]
@@ -54,6 +65,9 @@ impl Batch {
             );
         }
         to_view *= draw.to_world;
+        if draw.is_shadow && to_view.translation.length() > 0.7 * FAR {
+            return;
+        }
         self.in_view.clear();
         self.in_view.extend(draw.positions.iter().map(|&at| to_view.transform_point3(at.into())));
 
@@ -61,7 +75,12 @@ impl Batch {
         let sun = view.from_world.transform_vector3(SUN);
         let up = view.from_world.transform_vector3(Vec3::Y);
         let ground = view.from_world.translation.dot(up.into());
-        let mean = draw.texture.map_or(Vec3::ZERO, super::tile::mean);
+        let mean = draw.texture.map_or(Vec3A::splat(255.0), super::tile::mean);
+        let paint = Paint {
+            draw: index,
+            mean,
+            texels: draw.texture.map_or(0.0, |texture| texture.width as f32),
+        };
         for indices in draw.indices.as_chunks::<3>().0 {
             let at = indices.map(|index| self.in_view[index as usize]);
             let normal = (at[1] - at[0]).cross(at[2] - at[0]) * outward;
@@ -79,12 +98,12 @@ impl Batch {
             let uv = |corner: usize| draw.uvs.get(indices[corner] as usize).copied();
             let corners = [0, 1, 2].map(|i| (at[i], Vec2::from(uv(i).unwrap_or_default())));
             if at.iter().all(|at| at.z >= NEAR) {
-                self.add_triangle(view, corners, light, mean, index);
+                self.add_triangle(view, corners, light, paint);
             } else {
                 let (polygon, count) = clip(corners);
                 for last in 2..count {
                     let corners = [polygon[0], polygon[last - 1], polygon[last]];
-                    self.add_triangle(view, corners, light, mean, index);
+                    self.add_triangle(view, corners, light, paint);
                 }
             }
         }
@@ -95,8 +114,7 @@ impl Batch {
         view: &View,
         vertices: [(Vec3, Vec2); 3],
         light: impl Fn() -> [Vec3; 2],
-        mean: Vec3,
-        draw: usize,
+        Paint { draw, mean, texels }: Paint,
     ) {
         let [a, b, c] = vertices.map(|(at, _)| view.project(at));
         // The pixels whose centres lie in its bounding box.
@@ -114,7 +132,11 @@ impl Batch {
         let [uv_a, uv_b, uv_c] = vertices.map(|(_, uv)| uv);
         let uv_a_pixel = ((uv_b - uv_a).perp_dot(uv_c - uv_a) / area).abs().sqrt();
         let mut corners = [a, b, c];
-        corners.sort_unstable_by(|a, b| a.y.total_cmp(&b.y));
+        for (upper, lower) in [(0, 1), (1, 2), (0, 1)] {
+            if corners[upper].y > corners[lower].y {
+                corners.swap(upper, lower);
+            }
+        }
         for row in top as usize / TILE..=(bottom as usize - 1) / TILE {
             for column in left as usize / TILE..=(right as usize - 1) / TILE {
                 self.bins[row * view.tiles()[0] + column].push(self.triangles.len() as u32);
@@ -125,7 +147,8 @@ impl Batch {
             nearness: plane(vertices.map(|(at, _)| 1.0 / at.z)),
             u_by_depth: plane(vertices.map(|(at, uv)| uv.x / at.z)),
             v_by_depth: plane(vertices.map(|(at, uv)| uv.y / at.z)),
-            light: light(),
+            light: light().map(Vec3A::from),
+            is_magnified: uv_a_pixel * texels < 1.5,
             fade: ((uv_a_pixel - 0.1) * 3.5).clamp(0.0, 1.0),
             mean,
             draw,

@@ -27,7 +27,7 @@ pub(crate) struct View {
 
 impl View {
     pub(crate) fn new(eye: Vec3, heading: Vec3, size: [usize; 2]) -> Self {
-        let ahead = (heading - Vec3::Y * (0.05 * eye.y).min(0.7)).normalize();
+        let ahead = (heading - Vec3::Y * (0.045 * eye.y).min(0.7)).normalize();
         let right = ahead.cross(Vec3::Y).normalize();
         let turn = Mat3::from_cols(right, ahead.cross(right), ahead).transpose();
         let from_world = Affine3A::from_mat3_translation(turn, -(turn * eye));
@@ -71,7 +71,7 @@ impl View {
 
 /// How much of a colour the air has replaced at the square of a distance.
 fn haze(distance_squared: f32) -> f32 {
-    let part = (distance_squared * (1.0 / (FAR * FAR))).min(1.0);
+    let part = (distance_squared * (1.0 / (FAR * FAR))).clamp(0.0, 1.0);
     part * (0.3 + 0.7 * part * part)
 }
 

@@ -2,12 +2,12 @@
 
 use super::geometry::{Batch, Triangle};
 use super::{BATCHES, Draw, Splat, TILE, Texture, View, haze};
-use glam::{Vec2, Vec3, Vec3A};
+use glam::{Vec2, Vec3, Vec3A, Vec4};
 use std::ops::Range;
 
 const HORIZON: Vec3A = Vec3A::new(226.0, 230.0, 236.0);
 const ZENITH: Vec3A = Vec3A::new(96.0, 156.0, 228.0);
-const SKY: u32 = u32::MAX;
+const SKY: f32 = -1.0;
 
 #[derive(Debug)]
 pub(super) struct Tile {
@@ -15,8 +15,9 @@ pub(super) struct Tile {
     /// The particles to draw next.
     pub(super) splats: Vec<Splat>,
     nearness: Vec<f32>,
-    /// The nearest triangle, as its index times `BATCHES` plus its batch.
-    owners: Vec<u32>,
+    /// The nearest triangle, as its index times `BATCHES` plus its batch: a float, so that it is
+    /// chosen by the same vector instructions as the nearness.
+    owners: Vec<f32>,
     shadowed: Vec<bool>,
 }
 
@@ -43,7 +44,7 @@ impl Tile {
                 if draws[triangle.draw].is_shadow {
                     spans(triangle, corner, |span, _| self.shadowed[span].fill(true));
                 } else {
-                    self.cover(triangle, id * BATCHES as u32 + number as u32, corner);
+                    self.cover(triangle, (id as usize * BATCHES + number) as f32, corner);
                 }
             }
         }
@@ -51,44 +52,61 @@ impl Tile {
         self.draw_splats();
     }
 
-    fn cover(&mut self, triangle: &Triangle, id: u32, corner: Vec2) {
+    /// Claims the pixels where a triangle is the nearest so far, four at a time.
+    fn cover(&mut self, triangle: &Triangle, id: f32, corner: Vec2) {
+        let (nearest, owners) = (self.nearness.as_chunks_mut().0, self.owners.as_chunks_mut().0);
         spans(triangle, corner, |span, first| {
-            let mut nearness = triangle.nearness.dot(first.extend(1.0));
-            for (nearest, owner) in
-                self.nearness[span.clone()].iter_mut().zip(&mut self.owners[span])
-            {
-                (*nearest, *owner) =
-                    if nearness > *nearest { (nearness, id) } else { (*nearest, *owner) };
-                nearness += triangle.nearness.x;
+            let mut along = Vec4::new(0.0, 1.0, 2.0, 3.0) - (span.start % 4) as i32 as f32;
+            let (at_first, length) =
+                (triangle.nearness.dot(first.extend(1.0)), span.len() as i32 as f32);
+            for four in span.start / 4..span.end.div_ceil(4) {
+                let (old, new) =
+                    (Vec4::from_array(nearest[four]), along * triangle.nearness.x + at_first);
+                let wins =
+                    along.cmpge(Vec4::ZERO) & along.cmplt(Vec4::splat(length)) & new.cmpgt(old);
+                nearest[four] = Vec4::select(wins, new, old).into();
+                owners[four] = Vec4::select(wins, Vec4::splat(id), owners[four].into()).into();
+                along += 4.0;
             }
         });
     }
 
     fn shade_row(&mut self, view: &View, corner: Vec2, row: usize, all: &[Batch], draws: &[Draw]) {
         let y = corner.y + row as f32 + 0.5;
-        let ray = |x: f32| ((Vec2::new(x, y) - view.middle()) * view.focal.recip()).extend(1.0);
-        let rise = ray(view.middle().x).dot(view.from_world.transform_vector3(Vec3::Y));
+        let (middle, scale) = (view.middle(), view.focal.recip());
+        let ray = |x: f32| ((Vec2::new(x, y) - middle) * scale).extend(1.0);
+        let rise = ray(middle.x).dot(view.from_world.transform_vector3(Vec3::Y));
         let sky = HORIZON.lerp(ZENITH, (rise * 2.6 + 0.36).clamp(0.0, 1.0));
-        let mut start = row * TILE;
-        for run in self.owners[start..][..TILE].chunk_by(|a, b| a == b) {
+        let ray_squared = |x: usize| ray(corner.x + x as i32 as f32).length_squared();
+
+        let (line, mut start) = (row * TILE..(row + 1) * TILE, 0);
+        let (pixels, shadowed) = (&mut self.pixels[line.clone()], &self.shadowed[line.clone()]);
+        let nearness = &self.nearness[line.clone()];
+        for run in self.owners[line].chunk_by(|a, b| a == b) {
             let span = start..start + run.len();
             start = span.end;
             if run[0] == SKY {
-                self.pixels[span].fill(pack(sky));
+                pixels[span].fill(pack(sky));
                 continue;
             }
-            let triangle = &all[run[0] as usize % BATCHES].triangles[run[0] as usize / BATCHES];
-            let texture = draws[triangle.draw].texture;
+            let id = run[0] as i32 as usize;
+            let triangle = &all[id % BATCHES].triangles[id / BATCHES];
+            let texture = draws[triangle.draw].texture.filter(|_| triangle.fade < 1.0);
+            let first = Vec3::new(corner.x + span.start as i32 as f32 + 0.5, y, 1.0);
+            let mut uv = Vec2::new(triangle.u_by_depth.dot(first), triangle.v_by_depth.dot(first));
             for pixel in span {
-                let at = Vec3::new(corner.x + (pixel % TILE) as f32 + 0.5, y, 1.0);
-                let depth = 1.0 / self.nearness[pixel];
-                let surface = texture.map_or(Vec3A::splat(255.0), |texture| {
-                    let uv = Vec2::new(triangle.u_by_depth.dot(at), triangle.v_by_depth.dot(at));
-                    sample(texture, uv * depth).lerp(triangle.mean.into(), triangle.fade)
+                let depth = 1.0 / nearness[pixel];
+                let surface = texture.map_or(triangle.mean, |texture| {
+                    let texel = if triangle.is_magnified {
+                        blend(texture, uv * depth)
+                    } else {
+                        pick(texture, uv * depth)
+                    };
+                    unpack(texel).lerp(triangle.mean, triangle.fade)
                 });
-                let lit = surface * Vec3A::from(triangle.light[usize::from(self.shadowed[pixel])]);
-                self.pixels[pixel] =
-                    pack(lit.lerp(sky, haze((ray(at.x) * depth).length_squared())));
+                let lit = surface * triangle.light[usize::from(shadowed[pixel])];
+                pixels[pixel] = pack(lit.lerp(sky, haze(ray_squared(pixel) * depth * depth)));
+                uv += Vec2::new(triangle.u_by_depth.x, triangle.v_by_depth.x);
             }
         }
     }
@@ -110,25 +128,39 @@ impl Tile {
 /// Two triangles compute a shared edge from the same numbers, so no crack opens between them.
 fn spans(triangle: &Triangle, corner: Vec2, mut visit: impl FnMut(Range<usize>, Vec2)) {
     let [top, middle, bottom] = triangle.corners.map(|at| at - corner);
-    let pixel = |edge: f32| ((edge + 0.5) as i32).clamp(0, TILE as i32) as usize;
+    let pixel = |edge: f32| usize::from(round(edge.clamp(0.0, TILE as f32))).min(TILE);
     let slope = |from: Vec2, to: Vec2| (to.x - from.x) / (to.y - from.y);
     let long = slope(top, bottom);
     for (from, to) in [(top, middle), (middle, bottom)] {
         let short = slope(from, to);
         for row in pixel(from.y)..pixel(to.y) {
-            let y = row as f32 + 0.5;
+            let y = row as i32 as f32 + 0.5;
             let (a, b) = (pixel(top.x + long * (y - top.y)), pixel(from.x + short * (y - from.y)));
-            let first = corner + Vec2::new(a.min(b) as f32 + 0.5, y);
-            visit(row * TILE + a.min(b)..row * TILE + a.max(b), first);
+            if a != b {
+                let first = corner + Vec2::new(a.min(b) as i32 as f32 + 0.5, y);
+                visit(row * TILE + a.min(b)..row * TILE + a.max(b), first);
+            }
         }
     }
 }
 
-/// A bilinear, repeating sample.
-fn sample(Texture { width, height, texels }: Texture, uv: Vec2) -> Vec3A {
+/// The fraction of a coordinate, in 65,536ths. Adding this much leaves it in the low bits.
+fn fraction(coordinate: f32) -> u32 {
+    (f64::from(coordinate) + (3_u64 << 35) as f64).to_bits() as u32 & 0xffff
+}
+
+/// The nearest texel of a repeating texture.
+fn pick(Texture { width, height, texels }: Texture, uv: Vec2) -> [u8; 4] {
+    let [x, y] =
+        [(uv.x, width), (uv.y, height)].map(|(at, side)| fraction(at).wrapping_mul(side) >> 16);
+    texels[(y * width + x) as usize]
+}
+
+/// A bilinear mix of the four nearest.
+fn blend(Texture { width, height, texels }: Texture, uv: Vec2) -> [u8; 4] {
     let axis = |coordinate: f32, side: u32| {
         // In 256ths of a texel, from the centre of the texel before the first.
-        let at = ((((coordinate * 65536.0) as i32 as u32 & 0xffff) * side) >> 8) + 128;
+        let at = (fraction(coordinate).wrapping_mul(side) >> 8) + 128;
         let (next, weight) = (at >> 8, at & 255);
         (if next == 0 { side } else { next } - 1, if next == side { 0 } else { next }, weight)
     };
@@ -143,13 +175,13 @@ fn sample(Texture { width, height, texels }: Texture, uv: Vec2) -> Vec3A {
         |a: u64, b: u64, by: u32| ((a * u64::from(256 - by) + b * u64::from(by)) >> 8) & CHANNELS;
     let row = |y| mix(texel(left, y), texel(right, y), across);
     let bits = mix(row(top), row(bottom), down);
-    unpack([bits as u8, (bits >> 32) as u8, (bits >> 16) as u8, 0])
+    [bits as u8, (bits >> 32) as u8, (bits >> 16) as u8, 0]
 }
 
 /// A texture's mean colour, from a few scattered texels.
-pub(super) fn mean(Texture { texels, .. }: Texture) -> Vec3 {
+pub(super) fn mean(Texture { texels, .. }: Texture) -> Vec3A {
     let sum: Vec3A = (0..16).map(|i| unpack(texels[(i * 1571 + 97) % texels.len()])).sum();
-    (sum / 16.0).into()
+    sum / 16.0
 }
 
 fn unpack([red, green, blue, _]: [u8; 4]) -> Vec3A {
@@ -157,8 +189,11 @@ fn unpack([red, green, blue, _]: [u8; 4]) -> Vec3A {
 }
 
 fn pack(color: Vec3A) -> [u8; 4] {
-    // Adding 2^23 leaves the rounded value in the low bits, which is quicker than a cast.
-    let shifted = color.min(Vec3A::splat(255.0)) + 8_388_608.0;
-    let [red, green, blue] = shifted.to_array().map(|channel| channel.to_bits() as u8);
+    let [red, green, blue] = color.min(Vec3A::splat(255.0)).to_array().map(round);
     [red, green, blue, 255]
+}
+
+/// For 0 to 255. Adding 2^23 leaves the rounded value in the low bits, which is quicker than a cast.
+fn round(value: f32) -> u8 {
+    (value + 8_388_608.0).to_bits() as u8
 }

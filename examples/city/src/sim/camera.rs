@@ -7,6 +7,8 @@ use libm::{atan2f, cosf, remainderf, sinf};
 use std::f32::consts::TAU;
 
 const SPEED: f32 = 11.0;
+/// The autopilot's height, which clears the balloons.
+const CRUISE: f32 = TALLEST + 2.2;
 
 /// What the player asks for, each from -1 to 1.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,7 +36,7 @@ pub struct Camera {
 
 impl Default for Camera {
     fn default() -> Self {
-        let position = Vec3::new(0.3 * CITY, TALLEST + 1.5, 0.25 * CITY);
+        let position = Vec3::new(0.3 * CITY, CRUISE, 0.25 * CITY);
         Self {
             position,
             yaw: 0.5,
@@ -76,7 +78,7 @@ impl Camera {
         Controls {
             forward: 1.0,
             turn: remainderf(atan2f(to_z, to_x) - self.yaw, TAU).clamp(-0.45, 0.45),
-            climb: TALLEST + 1.5 - self.position.y,
+            climb: CRUISE - self.position.y,
         }
     }
 }

@@ -16,7 +16,7 @@ use std::f32::consts::TAU;
 /// The seconds that one frame simulates.
 pub const STEP: f32 = 1.0 / 60.0;
 
-const BALLOONS: u32 = 80;
+const BALLOONS: u32 = 50;
 
 /// Where something is, and its heading from +X towards +Z.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,11 +25,11 @@ pub(crate) struct Pose {
     pub(crate) yaw: f32,
 }
 
-/// Each balloon drifts in a circle and bobs, above the camera's autopilot.
+/// Each balloon drifts in a circle and bobs, just above the towers.
 pub(crate) fn balloons(frame: u32) -> impl Iterator<Item = Pose> {
     (0..BALLOONS).map(move |index| {
         let yaw = unit(index, 0) * TAU + frame as f32 * STEP * 0.1;
-        let height = TALLEST + 2.0 + 0.6 * unit(index, 1) + 0.2 * libm::sinf(yaw * 5.0);
+        let height = TALLEST + 0.4 * unit(index, 1) + 0.2 * libm::sinf(yaw * 5.0);
         let home = Vec3::new(unit(index, 2) * CITY, height, unit(index, 3) * CITY);
         Pose { position: home + Vec3::new(libm::cosf(yaw), 0.0, libm::sinf(yaw)) * 6.0, yaw }
     })
