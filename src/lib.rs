@@ -32,3 +32,14 @@ pub use framemill_wasm::{Pinning, PoolBuilder, StartError, pool};
 pub mod web {
     pub use framemill_wasm::{Frame, Frames, log_to_console, spawn};
 }
+
+/// The manual's code blocks, as tests.
+#[cfg(doctest)]
+mod manual {
+    #[cfg(all(feature = "gltf", feature = "serde"))]
+    #[doc = include_str!("../docs/loaders.md")]
+    mod loaders {}
+    #[cfg(feature = "pack")]
+    #[doc = include_str!("../docs/packs.md")]
+    mod packs {}
+}

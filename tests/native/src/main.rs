@@ -2,6 +2,7 @@
 
 mod child;
 mod gate;
+mod packs;
 mod threads;
 mod watchdog;
 
@@ -17,7 +18,7 @@ use watchdog::Watchdog;
 static HEAP: Counting<System> = Counting::new(System);
 
 /// The cases that need threads or files.
-const NATIVE: &[&[Case]] = &[threads::CONTRACT, threads::LIFECYCLE, threads::TASKS];
+const NATIVE: &[&[Case]] = &[threads::CONTRACT, threads::LIFECYCLE, threads::TASKS, packs::PACKS];
 
 /// The payload of a panic that a case means to cause; it is not printed.
 #[derive(Debug, PartialEq)]

@@ -41,7 +41,7 @@ fn checked_hash(summary: &str) -> Result<String> {
 /// flight's last third with that of its first.
 fn long_flight() -> Result<String> {
     let mut city = Command::new(crate::target_dir().join("release/city"));
-    city.args(["--json", "--frames", "10000", "--budget-mib", "16"]);
+    city.args(["--json", "--frames", "10000", "--budget-mib", "16", "--width", "160"]);
     println!("$ {}", crate::process::describe(&city));
     let mut flight = city.stdout(Stdio::piped()).spawn()?;
     let mut resident_kib = Vec::new();

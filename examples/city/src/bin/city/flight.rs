@@ -13,7 +13,6 @@ use framemill::gltf::Model;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-const FRAME_SIZE: [usize; 2] = [640, 360];
 const PICTURE_SIZE: [usize; 2] = [1280, 720];
 /// With no workers, decoding gets this much of each frame.
 const DECODING: Duration = Duration::from_millis(2);
@@ -53,11 +52,12 @@ impl Flight<'_> {
 
     pub(crate) fn fly(&mut self) {
         let progress = Progress::new("flying", self.options.frames as usize, self.options.json);
+        let width = self.options.width as usize;
         for _ in 0..self.options.frames {
             let start = Instant::now();
             self.tick();
             self.summary.ticks.push(start.elapsed());
-            self.game.step(self.pool, None, Some(FRAME_SIZE));
+            self.game.step(self.pool, None, Some([width, width * 9 / 16]));
             if self.pool.workers() == 0 {
                 self.pool.pump(DECODING);
             }

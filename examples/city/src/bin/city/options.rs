@@ -17,6 +17,7 @@ Flies over a streamed city, prints a summary and saves a picture of the last vie
   --workers N      threads beside the main one (default: one for each other core)
   --budget-mib N   the memory for assets (default 32)
   --png FILE       where to save the picture (default city.png; with --json, nowhere)
+  --width N        the width of each frame drawn in flight (default 640)
   --json           print the summary as one JSON object
   --list           do not fly: print a JSON line for each model under --assets
   --watch          keep running, and redraw the picture when a file changes
@@ -31,6 +32,7 @@ pub(crate) struct Options {
     pub(crate) frames: u64,
     pub(crate) workers: Option<u64>,
     pub(crate) budget_mib: u64,
+    pub(crate) width: u64,
     pub(crate) png: Option<PathBuf>,
     pub(crate) trace: Option<PathBuf>,
     pub(crate) generate: Option<PathBuf>,
@@ -42,8 +44,12 @@ pub(crate) struct Options {
 
 impl Options {
     pub(crate) fn parse() -> Result<Self, lexopt::Error> {
-        let mut options =
-            Self { frames: 900, budget_mib: city::DEFAULT_BUDGET_MIB, ..Self::default() };
+        let mut options = Self {
+            frames: 900,
+            width: 640,
+            budget_mib: city::DEFAULT_BUDGET_MIB,
+            ..Self::default()
+        };
         let parser = &mut Parser::from_env();
         while let Some(arg) = parser.next()? {
             match arg {
@@ -53,6 +59,7 @@ impl Options {
                 Long("budget-mib") => {
                     options.budget_mib = number(parser, "budget-mib", 1..=1 << 30)?
                 }
+                Long("width") => options.width = number(parser, "width", 16..=7680)?,
                 Long("png") => options.png = Some(output(parser, "png")?),
                 Long("trace") => options.trace = Some(output(parser, "trace")?),
                 Long("generate") => options.generate = Some(parser.value()?.into()),
