@@ -36,6 +36,14 @@ pub mod web {
 /// The manual's code blocks, as tests.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../docs/jobs.md")]
+    mod jobs {}
+    #[doc = include_str!("../docs/graph.md")]
+    mod graph {}
+    #[doc = include_str!("../docs/tasks.md")]
+    mod tasks {}
+    #[doc = include_str!("../docs/tracing.md")]
+    mod tracing {}
     #[cfg(all(feature = "gltf", feature = "serde"))]
     #[doc = include_str!("../docs/loaders.md")]
     mod loaders {}

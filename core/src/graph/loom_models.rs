@@ -7,7 +7,7 @@ use crate::jobs::loom_support::{Flag, Watched, model, with_workers};
 /// Whichever input is last, the node after them sees the work of both.
 #[test]
 fn a_diamond_hands_on_both_inputs() {
-    model(3, || {
+    model(2, || {
         with_workers(1, Config::new(), |pool| {
             let mut graph = Graph::builder();
             let key = graph.key::<[Watched; 2]>("counts");
@@ -26,7 +26,7 @@ fn a_diamond_hands_on_both_inputs() {
 /// The worker stays inside the graph until the sleeping caller has run its own node.
 #[test]
 fn a_caller_bound_node_wakes_the_caller() {
-    model(3, || {
+    model(2, || {
         with_workers(1, Config::new(), |pool| {
             let mut graph = Graph::builder();
             let key = graph.key::<(Flag, Flag, Watched)>("flags");

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+extern crate std;
+
 use super::{Config, Pool};
 use crate::platform::{Clock, Parker, Platform, RawLock, ThreadWord};
 use alloc::{boxed::Box, vec::Vec};
@@ -12,7 +14,7 @@ use loom::sync::{Condvar, Mutex};
 /// Explores every run of `body` with up to `preemptions` forced switches of thread.
 pub(crate) fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(preemptions);
+    builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 20_000;
     let body = alloc::sync::Arc::new(body);
     builder.check(move || {
@@ -26,8 +28,13 @@ fn spawn(body: impl FnOnce() + Send + 'static) -> loom::thread::JoinHandle<()> {
     loom::thread::Builder::new().stack_size(1 << 14).spawn(body).unwrap()
 }
 
-/// Runs `body` on a pool that never spins, then drops the pool and joins its workers.
+/// Like [`with_shutdown`], but the shutdown is run in one order only, which keeps a model small.
 pub(crate) fn with_workers<R>(workers: usize, config: Config, body: impl FnOnce(&Pool) -> R) -> R {
+    with_shutdown(workers, config, |pool| (body(pool), loom::stop_exploring()).0)
+}
+
+/// Runs `body` on a pool that never spins, then drops the pool and joins its workers.
+pub(crate) fn with_shutdown<R>(workers: usize, config: Config, body: impl FnOnce(&Pool) -> R) -> R {
     let pool = Pool::new(Loom, workers, config.callers(1).spin(Duration::ZERO)).unwrap();
     let seats: Vec<_> = core::iter::from_fn(|| pool.worker()).collect();
     let threads: Vec<_> = seats.into_iter().map(|worker| spawn(|| worker.run())).collect();

@@ -22,14 +22,16 @@ const RETURN_BATCH: u32 = 8;
 #[repr(C, align(16))]
 struct Stored {
     closure: MaybeUninit<[u8; 112]>,
-    take: unsafe fn(*const Stored, &mut Emptied, bool),
+    take: unsafe fn(&Cell, &mut Emptied, bool),
 }
+
+type Cell = UnsafeCell<MaybeUninit<Stored>>;
 
 struct Cells<'p> {
     pool: &'p Pool,
     free: CachePadded<AtomicU32>,
     ready: CachePadded<AtomicU32>,
-    cells: [UnsafeCell<MaybeUninit<Stored>>; CELLS],
+    cells: [Cell; CELLS],
 }
 
 // SAFETY: the bitmaps give each cell to one thread at a time, and only `Send` closures are stored.
@@ -73,10 +75,10 @@ fn claim(bitmap: &AtomicU32, choose: impl Fn(u32) -> u32) -> Option<usize> {
 }
 
 /// # Safety
-/// `stored` must hold an `F` that the caller has claimed, and whose cell is in `emptied`.
-unsafe fn take<F: FnOnce()>(stored: *const Stored, emptied: &mut Emptied, run: bool) {
+/// `cell` must hold an `F` that the caller has claimed.
+unsafe fn take<F: FnOnce()>(cell: &Cell, emptied: &mut Emptied, run: bool) {
     // SAFETY: the closure is the first field, and is read once.
-    let job = unsafe { stored.cast::<F>().read() };
+    let job = cell.with(|stored| unsafe { stored.cast::<F>().read() });
     if emptied.due {
         emptied.give_back();
     }
@@ -96,13 +98,11 @@ impl Cells<'_> {
         while let Some(index) = claim(&self.ready, choose) {
             emptied.bits |= 1 << index;
             emptied.due = emptied.bits.count_ones() >= RETURN_BATCH || self.unclaimed() < 16;
-            self.cells[index].with(|cell| {
-                let stored = cell.cast::<Stored>();
-                // SAFETY: a ready cell has been written, and this thread has claimed it.
-                let take = unsafe { (*stored).take };
-                // SAFETY: `take` was stored with this very closure.
-                unsafe { take(stored, &mut emptied, run) };
-            });
+            let cell = &self.cells[index];
+            // SAFETY: a ready cell has been written, and this thread has claimed it.
+            let take = cell.with(|stored| unsafe { (*stored.cast::<Stored>()).take });
+            // SAFETY: `take` was stored with this very closure.
+            unsafe { take(cell, &mut emptied, run) };
         }
     }
 }

@@ -115,7 +115,8 @@ fn serve_background(cx: &Context, thief: &mut Thief) -> bool {
 impl Pool {
     fn has_background_work(&self) -> bool {
         let lane = &self.shared.lane;
-        lane.has_permit() && (lane.has_jobs() || self.sees(Wanted::Background))
+        lane.has_permit()
+            && (lane.has_jobs() || lane.may_have_forks() && self.sees(Wanted::Background))
     }
 
     fn has_work(&self) -> bool {

@@ -11,6 +11,8 @@ pub mod assets;
 mod graph;
 mod heap;
 mod jobs;
+#[cfg(doctest)]
+mod rejected;
 pub mod tasks;
 pub mod tools;
 

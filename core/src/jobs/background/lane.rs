@@ -33,14 +33,16 @@ pub(crate) struct Lane {
     has_jobs: CachePadded<AtomicBool>,
     /// How many workers are doing background work.
     running: AtomicUsize,
+    /// How many steps are running, on workers or not. With none, there are no forks to look for.
+    stepping: AtomicUsize,
     cap: usize,
     capacity: usize,
 }
 
-/// The right to do background work, until dropped.
-pub(crate) struct Permit<'a>(&'a AtomicUsize);
+/// One of a count, until dropped.
+pub(crate) struct Counted<'a>(&'a AtomicUsize);
 
-impl Drop for Permit<'_> {
+impl Drop for Counted<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Relaxed);
     }
@@ -53,6 +55,7 @@ impl Lane {
             queue,
             has_jobs: CachePadded::default(),
             running: AtomicUsize::new(0),
+            stepping: AtomicUsize::new(0),
             cap,
             capacity,
         }
@@ -70,9 +73,19 @@ impl Lane {
         self.running.load(Relaxed) < self.cap
     }
 
-    pub(crate) fn permit(&self) -> Option<Permit<'_>> {
+    pub(crate) fn may_have_forks(&self) -> bool {
+        self.stepping.load(Relaxed) > 0
+    }
+
+    pub(super) fn stepping(&self) -> Counted<'_> {
+        self.stepping.fetch_add(1, Relaxed);
+        Counted(&self.stepping)
+    }
+
+    /// The right to do background work, if the cap allows.
+    pub(crate) fn permit(&self) -> Option<Counted<'_>> {
         let one_more = |running| (running < self.cap).then_some(running + 1);
-        self.running.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Permit(&self.running))
+        self.running.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Counted(&self.running))
     }
 
     fn edit<R>(&self, change: impl FnOnce(&mut Queue) -> R) -> R {

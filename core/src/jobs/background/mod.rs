@@ -147,6 +147,7 @@ impl Pool {
         let mut next = Some(job);
         while let Some(mut job) = next {
             let _span = self.trace().span_of("job", "background job");
+            let _stepping = self.shared.lane.stepping();
             let more = self.with_context(|cx| match cx {
                 Some(cx) => cx.in_background(|| job.step(self)),
                 None => job.step(self),

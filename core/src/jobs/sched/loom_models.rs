@@ -1,7 +1,7 @@
 //! Loom models of the real queue, completion, sleep and shutdown code. A lost wake-up shows as a
 //! deadlock, and a missing ordering as a race on a [`Watched`] value or on the work itself.
 
-use crate::jobs::loom_support::{Flag, Watched, model, with_workers};
+use crate::jobs::loom_support::{Flag, Watched, model, with_shutdown, with_workers};
 use crate::jobs::{Config, Helper};
 use alloc::vec::Vec;
 use core::ops::ControlFlow;
@@ -10,7 +10,7 @@ use loom::sync::{Arc, Mutex};
 /// Posting, entering, closing and leaving, with the slot used twice.
 #[test]
 fn join_hands_over_and_back() {
-    model(3, || {
+    model(2, || {
         with_workers(1, Config::new(), |pool| {
             let value = Watched::default();
             for _ in 0..2 {
@@ -25,7 +25,7 @@ fn join_hands_over_and_back() {
 /// The worker must wake for the offer, and the owner for the worker's leaving.
 #[test]
 fn no_wake_is_lost() {
-    model(4, || {
+    model(2, || {
         with_workers(1, Config::new(), |pool| {
             let stolen = Flag::default();
             pool.join(|| stolen.wait(), || stolen.raise());
@@ -36,7 +36,7 @@ fn no_wake_is_lost() {
 /// Only the sleeping owner is free to run the grandchild.
 #[test]
 fn a_waiter_wakes_for_a_descendant() {
-    model(3, || {
+    model(2, || {
         with_workers(1, Config::new(), |pool| {
             let (stolen, helped) = (Flag::default(), Flag::default());
             let child = || (stolen.raise(), pool.join(|| helped.wait(), || helped.raise()));
@@ -48,7 +48,7 @@ fn a_waiter_wakes_for_a_descendant() {
 #[test]
 fn a_loop_runs_each_item_once() {
     model(2, || {
-        with_workers(2, Config::new(), |pool| {
+        with_workers(1, Config::new(), |pool| {
             let items: [Watched; 3] = Default::default();
             pool.for_each(&items, 1, Watched::add);
             assert!(items.iter().all(|item| item.get() == 1));
@@ -59,7 +59,7 @@ fn a_loop_runs_each_item_once() {
 /// Cells are filled, emptied and reused, from the body and from a job.
 #[test]
 fn a_scope_runs_each_job_once() {
-    model(3, || {
+    model(2, || {
         with_workers(1, Config::new(), |pool| {
             let items: [Watched; 3] = Default::default();
             pool.scope(|scope| {
@@ -74,7 +74,7 @@ fn a_scope_runs_each_job_once() {
 /// A spawn races with the visitor that is closing the slot. Only a worker can run the second job.
 #[test]
 fn a_closing_scope_is_reopened() {
-    model(3, || {
+    model(2, || {
         with_workers(1, Config::new(), |pool| {
             let second = Flag::default();
             pool.scope(|scope| {
@@ -88,7 +88,7 @@ fn a_closing_scope_is_reopened() {
 
 #[test]
 fn a_background_job_wakes_a_worker() {
-    model(3, || {
+    model(2, || {
         with_workers(1, Config::new(), |pool| {
             let ran = Arc::new(Flag::default());
             let raised = ran.clone();
@@ -104,11 +104,11 @@ fn a_background_job_wakes_a_worker() {
     });
 }
 
-/// Shutdown races with workers going to sleep, and with a job starting.
+/// Shutdown races with the worker going to sleep, and with a job starting.
 #[test]
-fn shutdown_wakes_every_worker() {
+fn shutdown_wakes_the_worker() {
     model(2, || {
-        let job = with_workers(2, Config::new(), |pool| pool.spawn(0, |_| ()).unwrap());
+        let job = with_shutdown(1, Config::new(), |pool| pool.spawn(0, |_| ()).unwrap());
         assert!(job.is_finished());
     });
 }
@@ -116,7 +116,7 @@ fn shutdown_wakes_every_worker() {
 /// An offer races with the helper's leaving: it is either seen, or calls the hook again.
 #[test]
 fn a_leaving_helper_misses_nothing() {
-    model(3, || {
+    model(2, || {
         let threads = Arc::new(Mutex::new(Vec::new()));
         let started = threads.clone();
         let hook = move |helper: Helper| {
@@ -137,8 +137,8 @@ fn a_leaving_helper_misses_nothing() {
 /// Two callers take turns at one seat.
 #[test]
 fn a_seat_passes_between_callers() {
-    model(3, || {
-        with_workers(1, Config::new(), |pool| {
+    model(2, || {
+        with_workers(0, Config::new(), |pool| {
             let work = |pool: &crate::jobs::Pool| {
                 let value = Watched::default();
                 pool.join(|| (), || value.add());

@@ -112,7 +112,7 @@ impl Slot {
 
     /// Becomes a visitor if the offer that was `seen` is still open.
     pub(super) fn enter(&self, seen: State) -> Option<*const ()> {
-        let mut state = self.peek();
+        let mut state = seen;
         while state.has(State::OPEN) && state.is_same_offer(seen) {
             let closing = if state.has(State::SINGLE) { State::OPEN } else { 0 };
             let entered = (state.0 + 1) & !closing;

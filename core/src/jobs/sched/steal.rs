@@ -66,8 +66,9 @@ impl<'c, 'p> Thief<'c, 'p> {
     pub(crate) fn search(&mut self, wanted: Wanted, done: &dyn Fn() -> bool) -> Search {
         let pool = self.cx.pool;
         let Some((id, seen)) = pool.find(self.first_seat, wanted) else {
-            let pulse = pool.shared.seats.pulse();
-            if self.pulse.replace(pulse).is_none_or(|before| before == pulse) {
+            let pulse = (!pool.shared.spin.is_zero()).then(|| pool.shared.seats.pulse());
+            let before = core::mem::replace(&mut self.pulse, pulse);
+            if before.is_none() || before == pulse {
                 return Search::Empty;
             }
             // Offers come and go between looks.
