@@ -44,6 +44,18 @@ mod manual {
     mod tasks {}
     #[doc = include_str!("../docs/tracing.md")]
     mod tracing {}
+    #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/assets.md")]
+    mod assets {}
+    #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/hot-reload.md")]
+    mod hot_reload {}
+    #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/sources.md")]
+    mod sources {}
+    #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/streaming.md")]
+    mod streaming {}
     #[cfg(all(feature = "gltf", feature = "serde"))]
     #[doc = include_str!("../docs/loaders.md")]
     mod loaders {}

@@ -233,7 +233,8 @@ impl<H: Host> Ticker<H> {
                     }
                     self.events.push(Event::Evicted { id, path, size });
                 }
-                Notice::Trash(_, Size::ZERO) => {}
+                // A destructor that panics must not lose the notices after it.
+                Notice::Trash(trash, Size::ZERO) => drop(spawner.catch(|| drop(trash))),
                 Notice::Trash(trash, size) => self.leaving.push_back((Leaving::Trash(trash), size)),
                 Notice::Event(event) => {
                     warn_of(&event);

@@ -1,5 +1,6 @@
 //! Runs the acceptance suite on the native backend: `[--workers N] [NAME...]`.
 
+mod assets;
 mod child;
 mod gate;
 mod packs;
@@ -18,7 +19,15 @@ use watchdog::Watchdog;
 static HEAP: Counting<System> = Counting::new(System);
 
 /// The cases that need threads or files.
-const NATIVE: &[&[Case]] = &[threads::CONTRACT, threads::LIFECYCLE, threads::TASKS, packs::PACKS];
+const NATIVE: &[&[Case]] = &[
+    assets::FOLDERS,
+    assets::THREADS,
+    assets::WATCHING,
+    packs::PACKS,
+    threads::CONTRACT,
+    threads::LIFECYCLE,
+    threads::TASKS,
+];
 
 /// The payload of a panic that a case means to cause; it is not printed.
 #[derive(Debug, PartialEq)]

@@ -41,6 +41,7 @@ impl Machine {
             && self.steps.iter().sum::<usize>() == self.count(&resting)
             && self.blocked.waiting() == 0
             && !self.stirred
+            && self.draining.is_zero()
             && self.notices.is_empty()
             && self.reloading.is_empty()
             && self.ledger.releasing().is_zero()

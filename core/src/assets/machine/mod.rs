@@ -216,6 +216,9 @@ pub(crate) struct Machine {
     stirred: bool,
     /// The kinds of memory whose overrun has been reported.
     overrun: Size,
+    /// The kinds of memory in which spare room is still being made.
+    draining: Size,
+    loads_at_drain: u64,
     misnamed: BTreeSet<AssetPath>,
     stats: Stats,
     notices: Vec<Notice>,
@@ -269,6 +272,8 @@ impl Machine {
             dispatching: false,
             stirred: false,
             overrun: Size::ZERO,
+            draining: Size::ZERO,
+            loads_at_drain: 0,
             misnamed: BTreeSet::new(),
             stats: Stats::default(),
             notices: Vec::new(),
@@ -282,6 +287,7 @@ impl Machine {
         self.hear_handles();
         self.check_deadlines();
         self.settle();
+        self.drain_cache();
     }
 
     /// Forgets the records that nothing refers to, and hands over the notices.

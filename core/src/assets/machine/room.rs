@@ -23,14 +23,18 @@ const WORKING: [Step; 7] = [
     Step::Finishing,
 ];
 
+/// How many more cached assets than necessary go at once. A tenth of a large cache would be a hitch.
+const SPARE_AT_ONCE: usize = 32;
+
 const LARGEST_NAMED: usize = 5;
 
 /// Who would give way, in order, and what that would free.
-#[derive(Default)]
 struct Plan {
     evict: Vec<u32>,
     restart: Vec<u32>,
     frees: Size,
+    /// The spare room that it leaves to later ticks.
+    unspared: Size,
 }
 
 impl Machine {
@@ -79,6 +83,26 @@ impl Machine {
             let finished = self.serve_blocked();
             self.stirred |= !finished;
         }
+    }
+
+    /// Once room has had to be made, evicts cached assets over the following ticks until a tenth of
+    /// the budget is spare, so that loads seldom wait for a tick. It outpaces the loads.
+    pub(super) fn drain_cache(&mut self) {
+        let loads =
+            self.stats.loads - core::mem::replace(&mut self.loads_at_drain, self.stats.loads);
+        if self.draining.is_zero() {
+            return;
+        }
+        let spare = self.ledger.shortfall(self.headroom()).in_kinds_of(self.draining);
+        let most = SPARE_AT_ONCE + 2 * loads as usize;
+        let plan =
+            self.plan_evictions(Rank::new(Class::Optional, i32::MIN), Size::ZERO, spare, most);
+        self.draining = Size::ZERO;
+        self.carry_out(plan);
+    }
+
+    fn headroom(&self) -> Size {
+        self.ledger.budget.zip(Size::ZERO, |budget, _| budget / 10)
     }
 
     /// Handles an overrun that no load asked for: a lowered budget, or an asset inserted or
@@ -202,7 +226,8 @@ impl Machine {
 
     /// Finds `short` bytes below `rank`, and then among the blocked loads behind `turn`.
     fn plan(&self, rank: Rank, turn: Option<Turn>, short: Size) -> Plan {
-        let mut plan = self.plan_evictions(rank, short);
+        let spare = self.headroom().in_kinds_of(short);
+        let mut plan = self.plan_evictions(rank, short, spare, SPARE_AT_ONCE);
         if let Some(turn) = turn.filter(|_| !(short - plan.frees).is_zero()) {
             let evicted: HashSet<u32> = plan.evict.iter().copied().collect();
             for index in self.blocked.behind(turn).filter(|index| !evicted.contains(index)) {
@@ -222,25 +247,31 @@ impl Machine {
     }
 
     /// Walks the eviction order as it would unfold, with children joining it as their parents go.
-    /// Cached assets go on until a tenth of the budget is spare, so that the next loads need not wait.
-    fn plan_evictions(&self, rank: Rank, short: Size) -> Plan {
-        let generous = short + self.ledger.budget.zip(short, |all, _| all / 10).in_kinds_of(short);
+    /// After `short`, up to `most` more cached assets go for the sake of `spare`.
+    fn plan_evictions(&self, rank: Rank, short: Size, spare: Size, mut most: usize) -> Plan {
         let needs = |index| self.graph.down(index).filter(|edge| edge.tie == Tie::Needs);
         let mut listed = self.eviction.iter().peekable();
         let mut orphans: BinaryHeap<Reverse<(Rank, u32)>> = BinaryHeap::new();
         let mut unpinned: HashMap<u32, u32> = HashMap::new();
-        let (mut passed, mut frees) = (Vec::new(), Size::ZERO);
+        let (mut passed, mut frees, mut unspared) = (Vec::new(), Size::ZERO, Size::ZERO);
         loop {
             let next = match (orphans.peek(), listed.peek()) {
                 (Some(orphan), Some(next)) if orphan.0.0 > next.0 => listed.next(),
                 _ => orphans.pop().map(|orphan| orphan.0).or_else(|| listed.next()),
             };
             let Some((its_rank, index)) = next else { break };
-            let lacking = if its_rank.is_wanted() { short } else { generous } - frees;
+            let lacking = if its_rank.is_wanted() { short } else { short + spare } - frees;
             if lacking.is_zero() || its_rank >= rank || its_rank.is_required() {
                 break;
             }
             let helps = self.records[index].holding().in_kinds_of(lacking);
+            if !helps.is_zero() && (short - frees).is_zero() {
+                let Some(fewer) = most.checked_sub(1) else {
+                    unspared = lacking;
+                    break;
+                };
+                most = fewer;
+            }
             frees += helps;
             passed.push((index, !helps.is_zero()));
             for edge in needs(index) {
@@ -261,10 +292,11 @@ impl Machine {
             }
         }
         evict.reverse();
-        Plan { evict, restart: Vec::new(), frees }
+        Plan { evict, restart: Vec::new(), frees, unspared }
     }
 
     fn carry_out(&mut self, plan: Plan) {
+        self.draining = self.draining.max(plan.unspared);
         for index in plan.restart {
             self.restart(index, false);
         }

@@ -6,12 +6,13 @@ use crate::{Backend, Case, cases};
 use alloc::format;
 use alloc::string::ToString;
 use alloc::vec::Vec;
-use framemill_core::assets::{AssetList, ErrorKind, Memory, Request, Size, State};
+use framemill_core::assets::{AssetList, Bytes, ErrorKind, Memory, Request, Size, State};
 
 pub(crate) const CASES: &[Case] = cases![
     held_is_never_evicted,
     dependency_is_never_evicted,
     budget_holds,
+    large_caches_drain_over_several_ticks,
     decode_peak_is_bounded,
     waiting_uploads_give_way,
     optional_loads_give_way,
@@ -123,6 +124,22 @@ fn budget_holds(backend: &dyn Backend) {
     assert_eq!(rig.assets.stats().charged.get(Memory::Gpu), 100, "no use against a lack of RAM");
 }
 
+fn large_caches_drain_over_several_ticks(backend: &dyn Backend) {
+    let mut rig = Rig::with_ram(backend, &[], 20_000);
+    rig.disk.declare(|_| Some(10));
+    let cached: Vec<_> =
+        (0..2_000).map(|file| rig.assets.load::<Bytes>(format!("{file}"))).collect();
+    rig.settle();
+    drop(cached);
+    rig.settle();
+    let _new = rig.assets.load::<Bytes>("new");
+    while !rig.assets.is_idle() {
+        rig.frame();
+        assert!(rig.events("evicted").len() < 40);
+    }
+    assert!((18_000..=18_010).contains(&rig.ram()), "{}", rig.ram());
+}
+
 fn decode_peak_is_bounded(backend: &dyn Backend) {
     const BUDGET: u64 = 1_000_000;
     let padding = " ".repeat(100_000);
@@ -131,7 +148,7 @@ fn decode_peak_is_bounded(backend: &dyn Backend) {
         ["scratch 400000; heap 20000".into(), format!("scratch 400000; heap 20000;{padding}")]
     {
         let mut rig = Rig::with_ram(backend, &[], BUDGET);
-        let script = framemill_core::assets::Bytes::from(script);
+        let script = Bytes::from(script);
         (0..20).for_each(|file| drop(rig.disk.files().insert(&format!("{file}"), script.clone())));
         backend.heap().reset_peak();
         let before = backend.heap().live();

@@ -70,7 +70,6 @@ impl Loader for Script {
                     let part = Thing { text: format!("{}{word}", thing.text), ..Thing::default() };
                     thing.needs.push(cx.emit(Part::new(word, part, Size::ram(10)))?);
                 }
-                "panic" => panic!("{word}"),
                 _ => return Err(format!("unknown command {verb:?}").into()),
             }
         }

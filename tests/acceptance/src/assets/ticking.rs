@@ -16,7 +16,8 @@ pub(crate) const CASES: &[Case] = cases![
 ];
 
 fn tick_keeps_its_allowance(backend: &dyn Backend) {
-    let limits: [(fn(Builder) -> Builder, usize); 3] = [
+    type SetUp = fn(Builder) -> Builder;
+    let limits: [(SetUp, usize); 3] = [
         (|builder| builder.tick_time(2 * MS), 2),
         (|builder| builder.tick_time(Duration::ZERO), 1),
         (|builder| builder.tick_time(50 * MS).tick_count(5), 5),

@@ -1,0 +1,33 @@
+//! The asset cases that need files or threads.
+
+mod folders;
+mod threads;
+mod watching;
+
+pub(crate) use folders::CASES as FOLDERS;
+pub(crate) use threads::CASES as THREADS;
+pub(crate) use watching::CASES as WATCHING;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// A folder that is removed when it drops.
+struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Writes a file, and the folders above it.
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+}

@@ -1,0 +1,140 @@
+//! Loads on real threads.
+
+use crate::Planted;
+use crate::gate::Gate;
+use framemill::PoolBuilder;
+use framemill::assets::{Assets, BlockingSource, Bytes, ErrorKind, Handle, IoThreads, Memory};
+use framemill::assets::{MemorySource, Read, Size, SourceError};
+use framemill_acceptance::assets::rig::{Script, Thing};
+use framemill_acceptance::tools::Dice;
+use framemill_acceptance::{Backend, Case, cases};
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+pub(crate) const CASES: &[Case] = cases![
+    drop_does_not_wait_for_reads,
+    a_panic_fails_one_asset,
+    loading_needs_no_ticks,
+    threads_keep_the_budget,
+];
+
+/// Serves what a function makes of the path.
+struct Made<F>(F);
+
+impl<F: Fn(&str) -> String + Send + Sync + 'static> BlockingSource for Made<F> {
+    fn read(&self, read: &mut Read) -> Result<Bytes, SourceError> {
+        Ok(self.0(read.path()).into())
+    }
+}
+
+struct RaisesOnDrop(Arc<Gate>);
+
+impl Drop for RaisesOnDrop {
+    fn drop(&mut self) {
+        self.0.raise();
+    }
+}
+
+fn drop_does_not_wait_for_reads(backend: &dyn Backend) {
+    let (pool, gate) = (backend.pool(), Arc::new(Gate::default()));
+    let source = RaisesOnDrop(gate.clone());
+    let source = IoThreads::new(Made(move |path: &str| {
+        let source = &source;
+        if path == "gated" {
+            source.0.meet(2);
+        }
+        String::from(if path == "suspended" { "read gated" } else { "" })
+    }));
+    let mut assets = Assets::builder(&pool).mount("", source).loader(Script).build();
+    let ready = assets.load::<Thing>("ready");
+    assets.wait(&ready, &mut ()).unwrap();
+    let suspended = assets.load::<Thing>("suspended");
+    while gate.count() == 0 {
+        assets.tick(&mut ());
+        pool.pump(std::time::Duration::ZERO);
+    }
+    drop((assets, pool));
+    let clone = suspended.clone();
+    thread::spawn(move || drop(ready)).join().unwrap();
+    gate.raise();
+    // The source has dropped: no thread, read or suspended loader still keeps the manager's insides.
+    gate.wait_for(3);
+    clone.set_priority(1);
+    assert_eq!((clone.path(), clone.count()), ("suspended", 2));
+}
+
+fn a_panic_fails_one_asset(backend: &dyn Backend) {
+    let pool = backend.pool();
+    let plant =
+        |text: &str, at| if text == at { std::panic::panic_any(Planted(0)) } else { text.into() };
+    let mut assets = Assets::builder(&pool)
+        .mount("", IoThreads::new(Made(move |path: &str| plant(path, "source"))).threads(1))
+        .loader_fn(move |bytes| Ok(plant(str::from_utf8(&bytes)?, "loader").len()))
+        .build();
+    let handles = ["a", "loader", "source", "zz"].map(|path| assets.load::<usize>(path));
+    let outcomes =
+        handles.map(|at| assets.wait(&at, &mut ()).copied().map_err(|error| error.kind()));
+    assert_eq!(outcomes, [Ok(1), Err(ErrorKind::Panicked), Err(ErrorKind::Panicked), Ok(2)]);
+    assets.wait_until_idle(&mut ()).unwrap();
+    assert_eq!(assets.stats().charged, Size::ram(3));
+}
+
+fn loading_needs_no_ticks(_: &dyn Backend) {
+    let (pool, files) = (PoolBuilder::new().workers(1).build().unwrap(), MemorySource::new());
+    let (decoded, frame_thread) = (Arc::new(Gate::default()), thread::current().id());
+    let counter = decoded.clone();
+    let builder = Assets::builder(&pool).mount("", files.clone()).max_reads(4);
+    let decode = move |_| {
+        counter.raise();
+        Ok(thread::current().id())
+    };
+    let mut assets = builder.loader_fn(decode).build();
+    let load = |file| {
+        files.insert(&format!("{file}"), "");
+        assets.load::<thread::ThreadId>(format!("{file}"))
+    };
+    let handles: Vec<_> = (0..1_000).map(load).collect();
+    assets.tick(&mut ());
+    decoded.wait_for(1_000);
+    assets.wait_until_idle(&mut ()).unwrap();
+    assert!(handles.iter().all(|handle| *assets.get(handle).unwrap() != frame_thread));
+}
+
+/// Readers, decoders and a thread that drops handles, all against a ticking thread that evicts.
+fn threads_keep_the_budget(backend: &dyn Backend) {
+    const BUDGET: u64 = 6_000;
+    let pool = backend.pool();
+    let script = |path: &str| match path.parse::<u32>().unwrap() {
+        file @ 0..10 => format!("scratch 300; size {}", 50 + file),
+        file => format!(
+            "size 100; read {}; need {}; like {}; scratch 900",
+            file % 7,
+            file % 10,
+            file + 1 - file % 2
+        ),
+    };
+    let builder = Assets::builder(&pool).mount("", IoThreads::new(Made(script))).loader(Script);
+    let mut assets = builder.budget(Memory::Ram, BUDGET).max_reads(8).build();
+    let (sender, receiver) = mpsc::sync_channel::<Handle<Thing>>(2);
+    let dropper =
+        thread::spawn(move || receiver.into_iter().for_each(|at| at.clone().set_priority(1)));
+    let (mut dice, mut held) = (Dice(1), Vec::new());
+    for round in 0..3_000 {
+        held.push(assets.load::<Thing>(format!("{}", dice.below(200))));
+        if held.len() > 12 {
+            sender.send(held.swap_remove(dice.below(12))).unwrap();
+        }
+        assets.tick(&mut ());
+        if round % 10 == 0 {
+            let thing = assets.wait(&held[0], &mut ()).unwrap();
+            assert!(thing.needs.first().copied().is_none_or(|need| assets.is_ready(need)));
+        }
+    }
+    drop((sender, held));
+    dropper.join().unwrap();
+    let stats = assets.stats();
+    assert!(stats.peak.get(Memory::Ram) <= BUDGET && stats.evictions > 100, "{stats:?}");
+    assets.set_budget(Memory::Ram, 0);
+    assets.wait_until_idle(&mut ()).unwrap();
+    assert_eq!((assets.stats().charged, assets.stats().known), (Size::ZERO, 0));
+}
