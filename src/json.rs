@@ -3,6 +3,9 @@
 use alloc::{format, string::String, string::ToString};
 
 pub(crate) fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    if text.trim().is_empty() {
+        return Err("the file is empty".into());
+    }
     serde_json::from_str(text).map_err(|error| {
         let (line, byte, message) = (error.line(), error.column(), error.to_string());
         let Some(what) = message.strip_suffix(&format!(" at line {line} column {byte}")) else {

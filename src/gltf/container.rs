@@ -61,16 +61,17 @@ pub(super) fn parsing_bytes(json: &[u8]) -> u64 {
 
 pub(super) fn parse(json: &[u8]) -> Result<Document, BoxError> {
     let text = decode_text(json)?;
-    let document: Document = match json::parse(&text) {
-        Ok(document) => document,
-        Err(error) => {
-            // A file of another version fails to parse, and that is the better thing to say.
-            if let Ok(Versioned { asset }) = json::parse(&text) {
-                check_version(&asset)?;
+    let document: Document =
+        match json::parse(&text).or_else(|_| json::parse(&with_plain_integers(&text))) {
+            Ok(document) => document,
+            Err(error) => {
+                // A file of another version fails to parse, and that is the better thing to say.
+                if let Ok(Versioned { asset }) = json::parse(&text) {
+                    check_version(&asset)?;
+                }
+                return Err(error.into());
             }
-            return Err(error.into());
-        }
-    };
+        };
     check_version(document.asset.as_ref().ok_or("the file has no \"asset\", so it is not glTF")?)?;
     let required = document.extensions_required.iter().map(String::as_str);
     let unsupported: Vec<_> = required.filter(|name| !SUPPORTED.contains(name)).collect();
@@ -79,6 +80,37 @@ pub(super) fn parse(json: &[u8]) -> Result<Document, BoxError> {
         return Err(format!("the file requires {names}, which is not supported").into());
     }
     Ok(document)
+}
+
+/// The format allows an integer to be written `5.0` or `5e0`, which serde takes only as a float.
+/// Spaces keep what follows each in its column.
+fn with_plain_integers(mut text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    while let Some(start) = text.find(|letter| matches!(letter, '"' | '0'..='9')) {
+        let (before, rest) = text.split_at(start);
+        let (mut letters, mut escaped) = (rest.bytes().skip(1), false);
+        let inner = if rest.starts_with('"') {
+            letters
+                .position(|byte| {
+                    let ends = !escaped && byte == b'"';
+                    escaped = !escaped && byte == b'\\';
+                    ends
+                })
+                .map(|at| at + 1)
+        } else {
+            letters.position(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-'))
+        };
+        let token;
+        (token, text) = rest.split_at(inner.map_or(rest.len(), |inner| inner + 1));
+        plain += before;
+        match token.parse::<f64>() {
+            Ok(number) if f64::from(number as u32) == number => {
+                plain += &format!("{:<1$}", number as u32, token.len())
+            }
+            _ => plain += token,
+        }
+    }
+    plain + text
 }
 
 fn check_version(About { version }: &About) -> Result<(), String> {

@@ -13,6 +13,9 @@ use std::f32::consts::FRAC_PI_2;
 /// A model with more triangles casts the shadow of a box.
 const SHADOW_TRIANGLES: usize = 200;
 
+/// Once the nearer models have used this many triangles, the rest are drawn as boxes.
+const FRAME_TRIANGLES: usize = 2_000_000;
+
 #[rustfmt::skip]
 const CUBE: &[[f32; 3]] = &[
     [-0.5, 0.0, -0.5], [0.5, 0.0, -0.5], [-0.5, 0.0, 0.5], [0.5, 0.0, 0.5],
@@ -80,11 +83,18 @@ impl Visible {
                 }
             }
         }
+        // Near to far. The bits of positive floats sort as the floats do.
+        self.instances.sort_unstable_by_key(|each| {
+            view.distance_squared(each.to_world.translation.into()).to_bits()
+        });
     }
 
     pub(crate) fn draws<'a>(&self, map: &'a Map, assets: &'a SharedAssets) -> Vec<Draw<'a>> {
         let mut draws = Vec::with_capacity(self.instances.len() * 8);
-        self.instances.iter().for_each(|instance| add_model(&mut draws, instance, assets));
+        let mut drawn = 0;
+        for instance in &self.instances {
+            drawn += add_model(&mut draws, instance, assets, drawn < FRAME_TRIANGLES);
+        }
         for &(id, centre) in &self.grounds {
             let best = map.streamer.region(id).and_then(|region| region.best::<Image>(assets, 1));
             // Half a texel is left off each edge, or it would be mixed with the opposite one.
@@ -123,14 +133,30 @@ fn place(centre: Vec3, lot: Lot, [low, high]: [Vec3; 2]) -> (Affine3A, f32) {
     (to_lot * Affine3A::from_translation(-low.midpoint(high).with_y(low.y)), size.y * scale)
 }
 
-fn add_model<'a>(draws: &mut Vec<Draw<'a>>, instance: &Instance, assets: &'a SharedAssets) {
-    let Some(model) = instance.model.and_then(|model| assets.get(model)) else {
-        return draws.push(cube(instance.to_world));
+/// Adds a model and its shadow, or only its box, and returns how many triangles it added.
+fn add_model<'a>(
+    draws: &mut Vec<Draw<'a>>,
+    instance: &Instance,
+    assets: &'a SharedAssets,
+    in_full: bool,
+) -> usize {
+    let model = instance.model.and_then(|model| assets.get(model));
+    let [low, high] = model.and_then(Model::bounds).unwrap_or([CUBE[0], CUBE[7]]).map(Vec3::from);
+    let around = |scale: f32| {
+        let (size, foot) = ((high - low) * scale, low.midpoint(high).with_y(low.y));
+        cube(
+            instance.to_world
+                * Affine3A::from_scale_rotation_translation(size, Quat::IDENTITY, foot),
+        )
+    };
+    let Some(model) = model.filter(|_| in_full) else {
+        draws.push(around(1.0));
+        return 0;
     };
     let meshes =
         || model.instances().filter_map(|(mesh, matrix)| Some((assets.get(mesh)?, matrix)));
-    let is_simple =
-        meshes().map(|(mesh, _)| mesh.triangle_count()).sum::<usize>() <= SHADOW_TRIANGLES;
+    let triangles = meshes().map(|(mesh, _)| mesh.triangle_count()).sum();
+    let is_simple = triangles <= SHADOW_TRIANGLES;
     for (mesh, matrix) in meshes() {
         let to_world = instance.to_world * Affine3A::from_mat4(Mat4::from_cols_array(matrix));
         for part in mesh.primitives().iter().filter(|part| part.topology() == Topology::Triangles) {
@@ -152,11 +178,8 @@ fn add_model<'a>(draws: &mut Vec<Draw<'a>>, instance: &Instance, assets: &'a Sha
             draws.extend(is_simple.then_some(Draw { is_shadow: true, texture: None, ..draw }));
         }
     }
-    if let Some([low, high]) = model.bounds().filter(|_| !is_simple).map(|b| b.map(Vec3::from)) {
-        let (size, foot) = ((high - low) * 0.75, low.midpoint(high).with_y(low.y));
-        let to_model = Affine3A::from_scale_rotation_translation(size, Quat::IDENTITY, foot);
-        draws.push(Draw { is_shadow: true, ..cube(instance.to_world * to_model) });
-    }
+    draws.extend((!is_simple).then(|| Draw { is_shadow: true, ..around(0.75) }));
+    triangles
 }
 
 fn texture(image: &Image) -> Texture<'_> {

@@ -56,7 +56,7 @@ fn errors_give_file_line_and_column() {
     }
     assert_says(load("a.json", b"{\"name\": \"x\"}"), "line 1, column 13: missing field `health`");
     assert_says(load("a.json", b"{\"name\": \"caf\xe9\"}"), "line 1");
-    assert_says(load("a.json", b""), "line 1, column 1");
+    assert_says(load("a.json", b""), "a.json: the file is empty");
 }
 
 #[test]

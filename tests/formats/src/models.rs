@@ -122,6 +122,10 @@ fn every_container_and_encoding_gives_the_same_model() {
     ]));
     let escaped: String = texture().iter().map(|byte| format!("%{byte:02x}")).collect();
     assert_is_the_quad(&edited(&[("/images/0/uri", json!(format!("DATA:image/png,{escaped}")))]));
+    // The format lets an integer have a point or an exponent, and names must keep theirs.
+    let decimals = edited(&[("/scene", json!(1.0)), ("/asset/generator", json!("\\\" \\"))]);
+    let decimals = String::from_utf8(decimals).unwrap().replace("5126", "5.126E+3");
+    assert_is_the_quad(decimals.as_bytes());
     // An optional extension's image is left alone.
     assert_is_the_quad(&edited(&[("/images", json!([{"bufferView": 2}, {"uri": "brick.webp"}]))]));
 }

@@ -31,6 +31,8 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     process::read(web::tool("bind").arg(module).arg(folder.join("suite")))?;
     report.tests("Chromium", web::tool("suite").arg(&chromium).arg(folder.join("suite")));
 
+    report.tests("the server", &mut setup::cargo("test -p xtask-web"));
+
     let minimal = web::build(&format!("-p {RUNNER} --example minimal"), "small")?;
     let mut bind = web::tool("bind");
     report.measure(

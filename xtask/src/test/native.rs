@@ -22,11 +22,12 @@ pub(super) fn debug(report: &mut Report) -> Result<()> {
     for tool in ["zip", "unzip", "python3"] {
         setup::program(tool, tool)?;
     }
-    // Selecting the same packages and features as `cargo test` below lets the two share a build.
-    let build = "build -q --workspace --all-features --all-targets";
-    if report.command("build", &mut cargo(build)).is_some() {
+    // The same packages and features in both commands let them share a build. The browser leg
+    // tests `xtask-web`, which it has to build anyway.
+    let all = "--workspace --exclude xtask-web --all-features";
+    if report.command("build", &mut cargo(&format!("build -q {all}"))).is_some() {
         suite(report, &crate::target_dir().join("debug"), &[0, 1, 2, 7, 32], &[]);
-        report.tests("cargo test", &mut cargo("test --workspace --all-features --no-fail-fast"));
+        report.tests("cargo test", &mut cargo(&format!("test {all} --no-fail-fast")));
     }
     Ok(())
 }

@@ -42,6 +42,10 @@ impl View {
         at.length() < FAR + radius && inside(at.x, slope.x) && inside(at.y, slope.y)
     }
 
+    pub(crate) fn distance_squared(&self, position: Vec3) -> f32 {
+        self.from_world.transform_point3(position).length_squared()
+    }
+
     /// The mark that a drop of water makes, if it shows.
     pub(crate) fn splat(&self, position: Vec3) -> Option<Splat> {
         let at = self.from_world.transform_point3(position);
