@@ -1,6 +1,19 @@
 //! What runs when, and what is in memory, in a game engine.
+//!
+//! | Module | What it is for |
+//! |---|---|
+//! | [`jobs`] | parallel loops, joins and background work, on a [`Pool`] |
+//! | [`graph`] | a frame's steps and their order, checked once |
+//! | [`tasks`] | objects that update in order, made parallel afterwards |
+//! | [`assets`] | loading, counted handles and a memory budget |
+//! | [`streaming`] | regions and levels of detail around observers |
+//! | [`trace`] | a record of all that, for Perfetto |
+//! | [`platform`] | what a backend of your own supplies |
+//!
+//! The README has a quick start, and `docs/` the manual.
 
 #![no_std]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(any(feature = "image", feature = "pack", feature = "serde"))]
 extern crate alloc;
@@ -36,6 +49,12 @@ pub mod web {
 /// The manual's code blocks, as tests.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/coming-from.md")]
+    mod coming_from {}
+    #[doc = include_str!("../docs/backends.md")]
+    mod backends {}
     #[doc = include_str!("../docs/jobs.md")]
     mod jobs {}
     #[doc = include_str!("../docs/graph.md")]

@@ -1,5 +1,7 @@
 //! The native backend of framemill: threads, time and files. Games use it through `framemill`.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod builder;
 mod folder;
 mod io_threads;

@@ -4,6 +4,7 @@
 //! this crate directly to write a backend.
 
 #![no_std]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 extern crate alloc;
 #[cfg(feature = "std")]

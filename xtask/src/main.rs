@@ -1,5 +1,6 @@
 //! The project's automation. It depends on nothing in the workspace, so it runs when that is broken.
 
+mod api;
 mod bench;
 mod pack;
 mod process;
@@ -31,6 +32,12 @@ const TASKS: &[Task] = &[
         arguments: "[ROW...] [--json FILE]",
         summary: "measure beside the peers; --chart FILE draws it, --lint checks their code",
         run: bench::main,
+    },
+    Task {
+        name: "api",
+        arguments: "",
+        summary: "write the listings of the public API in api/",
+        run: api::main,
     },
     Task {
         name: "soak",

@@ -83,6 +83,20 @@ impl Toolchain {
         Err(Missing { what: format!("Rust {full}"), mend: format!("rustup install {full}") }.into())
     }
 
+    /// This same release, with the standard library of `target`.
+    pub(crate) fn adding_target(self, target: &str) -> Result<Self> {
+        let package = format!("rust-std-{target}");
+        match &self {
+            Self::Current => return Self::with_target(target),
+            Self::Rustup(name) => {
+                run(Command::new("rustup").args(["target", "add", "--toolchain", name, target]))?;
+            }
+            Self::Conda(prefix) if prefix.join("lib/rustlib").join(target).is_dir() => {}
+            Self::Conda(prefix) => conda(prefix, [format!("{package}={CONDA_RUST}")])?,
+        }
+        Ok(self)
+    }
+
     /// Where this toolchain builds. Each has its own folder, so that none undoes another's work.
     pub(crate) fn target_dir(&self) -> PathBuf {
         match self {

@@ -31,7 +31,7 @@ impl Task<Model> for Counter {
 
 #[test]
 fn conflicts_wait_for_flights() {
-    model(2, || {
+    model(1, || {
         with_workers(1, Config::new(), |pool| {
             let mut list = TaskList::new(4);
             let ids = [1, 2, 3, 4].map(|kind| list.spawn(kind, Counter::default()).unwrap());

@@ -7,6 +7,7 @@ mod features;
 mod lint;
 mod loom;
 mod native;
+mod package;
 mod report;
 mod sanitizers;
 
@@ -33,6 +34,8 @@ const LEGS: &[Leg] = &[
     Leg { name: "browser", summary: "the suite, the HTTP cases and the demo in Chromium", run: browser::run },
     Leg { name: "bare-metal", summary: "the suite and the example on a Cortex-M4 in QEMU", run: bare_metal::run },
     Leg { name: "features", summary: "each feature, other targets, the minimum Rust", run: features::run },
+    Leg { name: "api", summary: "the public API against its listings", run: package::api },
+    Leg { name: "package", summary: "the quick start, from the packaged crates and from git", run: package::package },
 ];
 
 pub(crate) fn legs_help() -> String {

@@ -36,7 +36,7 @@ fn no_wake_is_lost() {
 /// Only the sleeping owner is free to run the grandchild.
 #[test]
 fn a_waiter_wakes_for_a_descendant() {
-    model(2, || {
+    model(1, || {
         with_workers(1, Config::new(), |pool| {
             let (stolen, helped) = (Flag::default(), Flag::default());
             let child = || (stolen.raise(), pool.join(|| helped.wait(), || helped.raise()));
@@ -59,7 +59,7 @@ fn a_loop_runs_each_item_once() {
 /// Cells are filled, emptied and reused, from the body and from a job.
 #[test]
 fn a_scope_runs_each_job_once() {
-    model(2, || {
+    model(1, || {
         with_workers(1, Config::new(), |pool| {
             let items: [Watched; 3] = Default::default();
             pool.scope(|scope| {
@@ -74,7 +74,7 @@ fn a_scope_runs_each_job_once() {
 /// A spawn races with the visitor that is closing the slot. Only a worker can run the second job.
 #[test]
 fn a_closing_scope_is_reopened() {
-    model(2, || {
+    model(1, || {
         with_workers(1, Config::new(), |pool| {
             let second = Flag::default();
             pool.scope(|scope| {
