@@ -123,7 +123,7 @@ impl Panel {
         let (bar, top) = (width / FRAMES_KEPT as f32, |ms: f32| height * (1.0 - ms / GRAPH_MS));
         let bars = (1..)
             .zip(&self.times)
-            .map(|(age, time)| [width - age as f32 * bar, top(time[0]), bar, height]);
+            .map(|(age, time)| [width - age as f32 * bar, top(time[0]).max(0.0), bar, height]);
         self.graph.fill(BACKGROUND, [[0.0, 0.0, width, height]]);
         self.graph.fill(COLORS[1], bars);
         self.graph.fill("#8f9bad", [[0.0, top(1000.0 / 60.0), width, 1.0]]);

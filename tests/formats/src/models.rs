@@ -2,10 +2,13 @@
 
 use crate::{Bench, Random, assert_says, capped::peak_of, data::encodings, images::png};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use framemill::assets::{AssetError, Limits, Memory, Request};
-use framemill::gltf::{Alpha, Mesh, Model, Primitive, Topology, Wrap};
+use framemill::assets::{
+    AssetError, BoxError, FinishContext, Finisher, Limits, Memory, Request, Size,
+};
+use framemill::gltf::{Alpha, GltfLoader, Mesh, Model, Primitive, Topology, Wrap};
 use framemill::image::{Image, PixelFormat};
 use serde_json::{Value, json};
+use std::marker::PhantomData;
 
 const CORNERS: [[f32; 3]; 4] = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 2.0, 0.0], [1.0, 2.0, 0.0]];
 
@@ -154,6 +157,53 @@ fn outside_images_are_shared_and_data_is_linear() {
         assert_eq!(model.images(), [plain.id()]);
         let normals = model.materials()[0].normal_texture.as_ref().unwrap().image;
         assert_eq!(bench.assets.get(normals).unwrap().format(), PixelFormat::Rgba8Linear);
+    }
+}
+
+/// Stands for a GPU resource: it is not `Send`, and knows only a size.
+struct Uploaded<T>(usize, PhantomData<*const T>);
+
+struct Upload<T>(fn(&T) -> usize);
+
+impl<T: Send + 'static> Finisher<()> for Upload<T> {
+    type Input = T;
+    type Asset = Uploaded<T>;
+
+    fn size(&self, input: &T) -> Size {
+        Size::gpu(self.0(input) as u64)
+    }
+
+    fn finish(
+        &mut self,
+        _: &mut (),
+        input: T,
+        _: &FinishContext<'_>,
+    ) -> Result<Uploaded<T>, BoxError> {
+        Ok(Uploaded(self.0(&input), PhantomData))
+    }
+}
+
+#[test]
+fn meshes_and_images_can_be_finished_as_other_types() {
+    type GpuModel = Model<Uploaded<Mesh>, Uploaded<Image>>;
+    let files = [
+        ("a.glb", &glb()[..]),
+        ("m/b.gltf", &edited(&[])),
+        ("m/quad.bin", &buffer()),
+        ("art/brick.png", &texture()),
+    ];
+    for path in ["a.glb", "m/b.gltf"] {
+        let mut bench = Bench::with(&files, |builder| {
+            builder
+                .loader(GltfLoader::<Uploaded<Mesh>, Uploaded<Image>>::default())
+                .finisher(Upload(Mesh::triangle_count))
+                .finisher(Upload(|image: &Image| image.pixels().len()))
+        });
+        let handle = bench.load(Request::<GpuModel>::new(path)).unwrap();
+        let (assets, model) = (&bench.assets, bench.assets.get(&handle).unwrap());
+        assert_eq!(assets.get(model.meshes()[0]).unwrap().0, 2);
+        assert_eq!(assets.get(model.images()[0]).unwrap().0, 4);
+        assert_eq!(assets.stats().charged.get(Memory::Gpu), 6);
     }
 }
 
