@@ -22,6 +22,7 @@ fn main() -> ! {
 }
 
 fn play() -> Result<(), Box<dyn Error>> {
+    let empty_heap = HEAP.free();
     let pool =
         Pool::single_threaded(board::now, Config::new().background_capacity(8).queue_capacity(8));
     let mut assets =
@@ -71,7 +72,7 @@ fn play() -> Result<(), Box<dyn Error>> {
             frames += 1;
         }
         hprintln!("{}{} cleared in {} frames", str::from_utf8(&maze.cells)?, path, frames);
-        hprintln!("heap in use: {} bytes", HEAP.used());
+        hprintln!("heap in use: {} bytes", empty_heap - HEAP.free());
     }
     Ok(())
 }

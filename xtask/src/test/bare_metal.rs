@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 const TARGET: &str = "thumbv7em-none-eabihf";
-const EXAMPLE: &str = "bare-metal";
+const EXAMPLE: &str = "bare-metal-game";
 const RUNNER: &str = "framemill-bare-metal-tests";
 
 pub(super) fn run(report: &mut Report) -> Result<()> {

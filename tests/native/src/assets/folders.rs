@@ -31,7 +31,7 @@ fn folder_serves_files_ranges_and_readers(backend: &dyn Backend) {
         read(Request::new("sounds/long").range(long.len() as u64 - 1..u64::MAX)).unwrap().len(),
         1
     );
-    assert_eq!(read(Request::new("empty")).unwrap(), []);
+    assert!(read(Request::new("empty")).unwrap().is_empty());
     assert_eq!(read(Request::new("empty").range(1..2)).unwrap_err().kind(), ErrorKind::Io);
     for name in ["missing", "sounds", "empty/below"] {
         assert_eq!(read(Request::new(name)).unwrap_err().kind(), ErrorKind::NotFound, "{name}");
