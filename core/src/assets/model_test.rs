@@ -3,7 +3,7 @@
 use super::sim::{Fault, SimClock, SimDisk};
 use super::*;
 use crate::jobs::{Config, Pool};
-use crate::sync::Arc;
+use crate::sync::{Arc, AtomicBool, Ordering::Relaxed};
 use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::ToString;
@@ -38,6 +38,8 @@ struct File {
     reads: Option<usize>,
     has_part: bool,
     broken: bool,
+    /// Set by an edit: it loses its first dependency, and is broken if it was not.
+    edited: [AtomicBool; 2],
 }
 
 struct Data {
@@ -56,7 +58,8 @@ impl Loader for Files {
     async fn load(&self, _: Bytes, cx: &mut LoadContext) -> Result<Data, BoxError> {
         let file = &self.0[cx.path().parse::<usize>()?];
         let mut needs = Vec::new();
-        for &need in &file.needs {
+        let [shorter, flipped] = file.edited.each_ref().map(|edited| edited.load(Relaxed));
+        for &need in file.needs.iter().skip(shorter.into()) {
             needs.push(match need % 2 {
                 0 => cx.load::<Data>(need.to_string())?.untyped(),
                 _ => cx.load::<Upload>(need.to_string())?.untyped(),
@@ -75,7 +78,11 @@ impl Loader for Files {
             let part = Part::new("part", Data { needs: Vec::new(), size: PART }, Size::ram(PART));
             needs.push(cx.emit::<Data, _>(part)?.untyped());
         }
-        if file.broken { Err("broken".into()) } else { Ok(Data { needs, size: file.size }) }
+        if file.broken != flipped {
+            Err("broken".into())
+        } else {
+            Ok(Data { needs, size: file.size })
+        }
     }
 }
 
@@ -121,6 +128,7 @@ fn random_files(dice: &mut Dice) -> Vec<File> {
             scratch: dice.below(100) as u64,
             has_part: dice.below(4) == 0,
             broken: dice.below(25) == 0,
+            edited: Default::default(),
         }
     };
     (0..FILES).map(file).collect()
@@ -169,8 +177,19 @@ struct Run {
     assets: Assets,
     held: Vec<Held>,
     prefetches: Vec<Group>,
-    /// Whether what is required always fits the budget, so that the charge must never pass it.
-    fits: bool,
+    mode: Mode,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    /// What is required always fits the budget, so the charge must never pass it.
+    Fitting,
+    /// Nor may it under a strict budget, whatever is required.
+    Strict,
+    /// Budgets change and files are reloaded.
+    Changing,
+    /// Files are also edited and assets inserted, so the model cannot tell how a request ends.
+    Editing,
 }
 
 impl Run {
@@ -179,6 +198,7 @@ impl Run {
         let (files, clock) = (Arc::new(random_files(&mut dice)), SimClock::new());
         let (pool, disk) =
             (Pool::single_threaded(clock.clone(), Config::new()), SimDisk::new(&clock));
+        let mode = [Mode::Fitting, Mode::Strict, Mode::Changing, Mode::Editing][seed as usize % 4];
         let lengths = files.clone();
         disk.declare(move |path| Some(lengths[path.parse::<usize>().ok()?].len));
         disk.set_bandwidth(100_000);
@@ -188,20 +208,26 @@ impl Run {
             .finisher(Uploader)
             .budget(Memory::Ram, 400 + dice.below(400) as u64)
             .budget(Memory::Gpu, 100 + dice.below(300) as u64)
+            .strict_budget(mode == Mode::Strict)
             .max_reads(1 + dice.below(6))
             .tick_count(1 + dice.below(4))
             .retries(u32::MAX, Duration::from_micros(10))
             .timeout(Duration::from_millis(20))
             .build();
-        let fits = seed.is_multiple_of(2);
-        Self { dice, files, pool, disk, assets, held: Vec::new(), prefetches: Vec::new(), fits }
+        Self { dice, files, pool, disk, assets, held: Vec::new(), prefetches: Vec::new(), mode }
     }
 
     fn list(&mut self, file: usize, is_part: bool) -> AssetList {
         let (name, list) = (format!("{file}"), AssetList::new());
         let size = Size::ram(self.files[file].size * self.dice.below(2) as u64);
         match (file % 2, is_part) {
-            (0, false) => list.with(Request::<Data>::new(name).size(size)),
+            (0, false) => {
+                let declared = self.files[file].needs.iter().filter(|&need| need % 4 == 0);
+                let request = Request::<Data>::new(name).size(size);
+                list.with(
+                    declared.fold(request, |request, need| request.needs::<Data>(need.to_string())),
+                )
+            }
             (0, true) => list.with(Request::<Data>::new(name).part::<Data>("part")),
             (_, false) => list.with::<Upload>(name),
             (_, true) => list.with(Request::<Upload>::new(name).part::<Data>("part")),
@@ -214,7 +240,7 @@ impl Run {
             0..3 => {
                 let roots: Vec<_> = self.held.iter().map(|held| held.file).chain([file]).collect();
                 let excess = requirement(&self.files, &roots) - self.assets.stats().budget;
-                if !self.fits || excess.is_zero() {
+                if self.mode != Mode::Fitting || excess.is_zero() {
                     let list = self.list(file, is_part);
                     let group = self.assets.load_group(&list, self.dice.priority());
                     self.held.push(Held { file, is_part, group, was_ready: false });
@@ -223,7 +249,7 @@ impl Run {
             3..5 if !self.held.is_empty() => {
                 self.held.swap_remove(self.dice.below(self.held.len()));
                 // The manager hears of a drop in a tick, and until then requires the asset.
-                if self.fits {
+                if self.mode == Mode::Fitting {
                     self.tick();
                 }
             }
@@ -244,7 +270,8 @@ impl Run {
                     [Fault::Silence, Fault::Error(ErrorKind::Transient)][self.dice.below(2)];
                 self.disk.add_fault(&file.to_string(), fault);
             }
-            9 if !self.fits => match self.dice.below(3) {
+            9 if self.mode == Mode::Editing && self.dice.below(4) > 0 => self.edit(file),
+            9 if !self.keeps_budget() => match self.dice.below(3) {
                 2 => self.assets.reload(&file.to_string()).unwrap(),
                 kind => self.assets.set_budget(Memory::ALL[kind], self.dice.below(1_500) as u64),
             },
@@ -252,6 +279,21 @@ impl Run {
             13..16 => _ = self.pool.pump(Duration::ZERO),
             _ => self.tick(),
         }
+    }
+
+    fn edit(&mut self, file: usize) {
+        let name = file.to_string();
+        match self.dice.below(4) {
+            0 => drop(self.assets.insert(name, Data { needs: Vec::new(), size: 9 }, Size::ram(9))),
+            kind => {
+                self.files[file].edited[kind / 3].fetch_xor(true, Relaxed);
+                self.assets.reload(&name).unwrap();
+            }
+        }
+    }
+
+    fn keeps_budget(&self) -> bool {
+        matches!(self.mode, Mode::Fitting | Mode::Strict)
     }
 
     fn tick(&mut self) {
@@ -271,7 +313,7 @@ impl Run {
             assert!(needs.all(|&need| assets.is_ready(need)), "a dependency was evicted");
         }
         let stats = assets.stats();
-        assert!(!self.fits || (stats.peak - stats.budget).is_zero(), "{stats:?}");
+        assert!(!self.keeps_budget() || (stats.peak - stats.budget).is_zero(), "{stats:?}");
     }
 
     fn settle(&mut self) {
@@ -287,11 +329,16 @@ impl Run {
     }
 
     fn check_outcomes(&self) {
+        let is_refusal = |error: &AssetError| error.root().kind() == ErrorKind::OverBudget;
         for &Held { file, is_part, ref group, .. } in &self.held {
             let (state, loads) =
                 (group.state(&self.assets), loads(&self.files, file, &mut Vec::new()));
             let has_part = self.files[file].has_part && !self.files[file].broken;
             let allowed = match state {
+                State::Ready | State::Failed if self.mode == Mode::Editing => true,
+                State::Failed if group.errors(&self.assets).all(is_refusal) => {
+                    self.mode == Mode::Strict
+                }
                 State::Ready if is_part => has_part,
                 State::Ready => loads,
                 // A part may be refused along with a whole that has already failed.
@@ -328,7 +375,7 @@ fn random_use_keeps_every_promise() {
         (evictions, failures, retries) =
             (evictions + stats.evictions, failures + stats.failures, retries + stats.retries);
 
-        (run.held, run.prefetches, run.fits) = (Vec::new(), Vec::new(), false);
+        (run.held, run.prefetches, run.mode) = (Vec::new(), Vec::new(), Mode::Changing);
         Memory::ALL.into_iter().for_each(|memory| run.assets.set_budget(memory, 0));
         run.settle();
         assert_eq!((run.assets.stats().charged, run.assets.stats().known), (Size::ZERO, 0));
