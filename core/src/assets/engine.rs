@@ -108,10 +108,10 @@ impl Engine {
         self.has_sleeper.store(false, Relaxed);
     }
 
-    /// Decodes one load on this thread, and returns whether there was one.
+    /// Decodes for one step on this thread, and returns whether there was anything to decode.
     pub(crate) fn help(this: &Arc<Self>) -> bool {
         let mut tasks = Vec::new();
-        this.with(|machine| machine.take_tasks(1, &mut tasks));
+        this.with(|machine| machine.take_tasks(BATCH / 4, &mut tasks));
         !tasks.is_empty() && Self::decode(this, tasks) > 0
     }
 

@@ -56,10 +56,11 @@ impl<H: Host> Assets<H> {
     ///
     /// It decodes nothing: with no workers, also call [`Pool::pump`] each frame.
     pub fn tick(&mut self, host: &mut H::Lent<'_>) {
+        self.ticker.drop_unread_events();
         self.ticker.tick(&mut self.shared, &self.local, host);
     }
 
-    /// Takes the events so far, oldest first. Those of one tick are all kept; when more than 4,096
+    /// Takes the events so far, oldest first. Those of one tick or wait are all kept; when more than 4,096
     /// are still unread at the next, they give way to an [`Event::Dropped`].
     pub fn events(&mut self) -> impl ExactSizeIterator<Item = Event> + use<H> {
         core::mem::take(&mut self.ticker.events).into_iter()
@@ -188,8 +189,9 @@ impl<H: Host> Assets<H> {
         host: &mut H::Lent<'_>,
         is_done: impl Fn(&SharedAssets) -> bool,
     ) -> Result<(), AssetError> {
+        self.ticker.drop_unread_events();
         loop {
-            self.tick(host);
+            self.ticker.tick(&mut self.shared, &self.local, host);
             if is_done(self) || self.is_idle() {
                 return Ok(());
             }
@@ -205,8 +207,9 @@ impl<H: Host> Assets<H> {
                     engine.sleep_if(|machine| matches!(machine.activity(), Activity::Decoding));
                     true
                 }
-                Activity::Reading(ids) => {
-                    mounts.filter(|mount| ids.contains(&mount.id)).all(|mount| mount.source.wait())
+                Activity::Reading { mounts: ids, can_tick } => {
+                    let mut reading = mounts.filter(|mount| ids.contains(&mount.id));
+                    reading.all(|mount| mount.source.wait()) || can_tick
                 }
                 Activity::Time => mounts.all(|mount| mount.source.wait()),
             };

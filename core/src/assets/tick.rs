@@ -111,7 +111,6 @@ impl<H: Host> Ticker<H> {
         let _span = trace.span_of("assets", "tick");
         let mut spent =
             Spent { began: self.clock.now(), finishes: 0, unloads: 0, freed: Size::ZERO };
-        self.drop_unread_events();
         self.hear_sources(shared);
         // They go last, or those that never stop waiting would use up every allowance.
         self.leaving.extend(self.lingering.drain(..));
@@ -175,7 +174,7 @@ impl<H: Host> Ticker<H> {
         done == 0 || (done < self.allowance.count && self.has_time(spent))
     }
 
-    fn drop_unread_events(&mut self) {
+    pub(super) fn drop_unread_events(&mut self) {
         if self.events.len() > UNREAD_EVENTS {
             let weight = |event| if let Event::Dropped { count } = event { count } else { 1 };
             let count = take(&mut self.events).into_iter().map(weight).sum();

@@ -29,7 +29,8 @@ pub(super) struct Flights {
     slots: Vec<Option<Flight>>,
     free: Vec<usize>,
     started: u64,
-    /// The oldest read that has shown life since the last tick.
+    next_check: Duration,
+    /// The oldest read that has shown life since the last check.
     oldest_alive: Option<u64>,
     /// A moving average of the length of files.
     typical: u64,
@@ -93,6 +94,11 @@ impl Flights {
     /// Cancels and returns the reads that have been silent for `timeout`. One that may merely be
     /// in line behind an older read, which is making progress, is not silent.
     pub(super) fn expire(&mut self, now: Duration, timeout: Duration) -> Vec<Flight> {
+        // Looking at every read pulls its line from the thread that is reading.
+        if now < self.next_check {
+            return Vec::new();
+        }
+        self.next_check = now.saturating_add(timeout / 16);
         let moved = self.slots.iter_mut().flatten().filter_map(|flight| {
             let before = core::mem::replace(&mut flight.received, flight.signal.received());
             (before != flight.received).then_some(flight.number)

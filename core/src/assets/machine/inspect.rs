@@ -15,8 +15,11 @@ use hashbrown::{HashMap, HashSet};
 pub(crate) enum Activity {
     /// Nothing: it can get on by itself.
     Tick,
-    /// The mount of each read.
-    Reading(Vec<u32>),
+    /// The mount of each read. Ticking for every answer would take a core from the readers.
+    Reading {
+        mounts: Vec<u32>,
+        can_tick: bool,
+    },
     Decoding,
     Time,
 }
@@ -50,10 +53,12 @@ impl Machine {
 
     pub(crate) fn activity(&self) -> Activity {
         let ticks = [Step::Publishable, Step::Finishable, Step::Finishing, Step::Runnable];
-        if !self.notices.is_empty() || self.count(&ticks) > 0 {
+        let can_tick = !self.notices.is_empty() || self.count(&ticks) > 0;
+        if self.flights.len() > 0 {
+            let mounts = self.flights.iter().map(|flight| flight.mount).collect();
+            Activity::Reading { mounts, can_tick }
+        } else if can_tick {
             Activity::Tick
-        } else if self.flights.len() > 0 {
-            Activity::Reading(self.flights.iter().map(|flight| flight.mount).collect())
         } else if self.count(&[Step::Running]) > 0 {
             Activity::Decoding
         } else if self.count(&[Step::BackingOff, Step::Suspended]) > 0 {

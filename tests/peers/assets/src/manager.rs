@@ -1,0 +1,64 @@
+//! assets_manager, whose loads block and whose handles are not counted.
+
+use crate::files::{ROWS, SMALL, Set};
+use crate::{heap, millis, on_two_threads};
+use assets_manager::{AssetCache, BoxedError, FileAsset, Handle};
+use harness::{Entries, serve, serve_mean};
+use std::borrow::Cow;
+use std::hint::black_box;
+
+const NAME: &str = "assets_manager";
+
+struct Blob(Vec<u8>);
+
+impl FileAsset for Blob {
+    const EXTENSION: &'static str = "bin";
+
+    fn from_bytes(bytes: Cow<[u8]>) -> Result<Self, BoxedError> {
+        Ok(Self(bytes.into_owned()))
+    }
+}
+
+fn open(set: Set) -> (AssetCache, Vec<String>) {
+    let ids =
+        set.names().iter().map(|name| name.trim_end_matches(".bin").replace('/', ".")).collect();
+    (AssetCache::new(set.folder()).unwrap(), ids)
+}
+
+fn load<'a>(cache: &'a AssetCache, ids: &[String]) -> Vec<&'a Handle<Blob>> {
+    on_two_threads(ids, |id| cache.load(id).unwrap())
+}
+
+pub fn enter(entries: &mut Entries) {
+    for (row, set) in ROWS {
+        entries.add(row, NAME, "", move || {
+            set.folder();
+            serve(|| {
+                let (cache, ids) = open(set);
+                let (time, handles) = millis(|| load(&cache, &ids));
+                let guards: Vec<_> = handles.iter().map(|handle| handle.read()).collect();
+                set.check(guards.iter().map(|blob| blob.0.as_slice()));
+                time
+            });
+        });
+    }
+    entries.add("lookup-path", NAME, "", || {
+        let (cache, ids) = open(SMALL);
+        load(&cache, &ids);
+        serve_mean(ids.len() as f64, || {
+            ids.iter().for_each(|id| _ = black_box(cache.load::<Blob>(id).unwrap()));
+        });
+    });
+    entries.add("lookup-handle", NAME, "", || {
+        let (cache, ids) = open(SMALL);
+        let handles = load(&cache, &ids);
+        serve_mean(ids.len() as f64, || {
+            let total: usize = black_box(&handles).iter().map(|at| at.read().0.len()).sum();
+            assert_eq!(total, SMALL.count * SMALL.size);
+        });
+    });
+    entries.add("asset-memory", NAME, "", || {
+        let (cache, ids) = open(SMALL);
+        heap::serve_overhead(|| drop(load(&cache, &ids)));
+    });
+}
