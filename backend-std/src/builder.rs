@@ -80,8 +80,9 @@ impl PoolBuilder {
         self
     }
 
-    /// Pins each worker to a core of its own, among those that the calling thread may use. The first
-    /// is left for the caller, which is never pinned, and workers beyond the cores stay unpinned.
+    /// Pins each worker to a core of its own, among those that the calling thread may use. One is left
+    /// for the caller, which is never pinned: on Linux the one it is on, and elsewhere the first.
+    /// Workers beyond the cores stay unpinned.
     /// [`build_with_report`](Self::build_with_report) says what the system granted.
     ///
     /// It is off by default, because a thread started from a pinned one inherits its single core: a

@@ -34,18 +34,31 @@ pub(crate) struct Pins(Vec<usize>);
 pub(crate) struct Pin(Option<usize>);
 
 impl Pins {
-    /// Lists the calling thread's cores. A pinned worker could list only its own.
+    /// Lists the calling thread's cores (a pinned worker could list only its own), but for the one it
+    /// is on. Linux can leave a caller on a pinned worker's core for seconds, with another core idle.
     pub(crate) fn allowed() -> Self {
         #[cfg(feature = "pin")]
         if let Some(cores) = core_affinity::get_core_ids() {
-            return Self(cores.into_iter().map(|core| core.id).collect());
+            let mut cores: Vec<usize> = cores.into_iter().map(|core| core.id).collect();
+            let callers = current_core().filter(|core| cores.contains(core));
+            let callers = callers.or(cores.first().copied());
+            cores.retain(|&core| Some(core) != callers);
+            return Self(cores);
         }
         Self::default()
     }
 
     pub(crate) fn for_worker(&self, index: usize) -> Pin {
-        Pin(self.0.get(index + 1).copied())
+        Pin(self.0.get(index).copied())
     }
+}
+
+/// The core that this thread last ran on, where Linux tells.
+#[cfg(feature = "pin")]
+fn current_core() -> Option<usize> {
+    let stat = std::fs::read_to_string("/proc/thread-self/stat").ok()?;
+    // It is field 39; the second, a name in brackets, may hold anything.
+    stat.rsplit_once(')')?.1.split_whitespace().nth(39 - 3)?.parse().ok()
 }
 
 impl Pin {

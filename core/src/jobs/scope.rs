@@ -8,15 +8,15 @@
 
 use super::Pool;
 use super::sched::{Offer, Posting, Sign, Supply, Terms, Work};
-use crate::sync::{AtomicU32, CachePadded, Ordering, UnsafeCell};
+use crate::sync::{AtomicU32, AtomicUsize, CachePadded, Ordering, UnsafeCell};
 use core::fmt;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 const CELLS: usize = if cfg!(loom) { 2 } else { 32 };
-/// While jobs are piled up, emptied cells go back this many at a time, so a spawner that finds none
-/// free reads a quiet line.
-const RETURN_BATCH: u32 = 8;
+/// The cells are dealt into this many racks at most, so that no line is written by every worker for
+/// every job.
+const RACKS: usize = if cfg!(loom) { 1 } else { 4 };
 
 /// Room for a closure, and what moves it out to run or drop it.
 #[repr(C, align(16))]
@@ -27,10 +27,19 @@ struct Stored {
 
 type Cell = UnsafeCell<MaybeUninit<Stored>>;
 
-struct Cells<'p> {
-    pool: &'p Pool,
+/// The bitmaps of some of the cells.
+#[derive(Default)]
+struct Rack {
     free: CachePadded<AtomicU32>,
     ready: CachePadded<AtomicU32>,
+}
+
+struct Cells<'p> {
+    pool: &'p Pool,
+    /// Their number is a power of two.
+    racks: &'p [Rack],
+    /// Where spawning goes on. It only spreads the jobs, so spawners may race on it.
+    turn: CachePadded<AtomicUsize>,
     cells: [Cell; CELLS],
 }
 
@@ -88,16 +97,44 @@ unsafe fn take<F: FnOnce()>(cell: &Cell, emptied: &mut Emptied, run: bool) {
 }
 
 impl Cells<'_> {
+    /// Every rack, beginning with number `first`.
+    #[inline]
+    fn tour(&self, first: usize) -> impl Iterator<Item = (usize, &Rack)> {
+        let numbers =
+            (0..self.racks.len()).map(move |step| (first + step) & (self.racks.len() - 1));
+        numbers.map(|number| (number, &self.racks[number]))
+    }
+
+    #[inline]
+    fn claim_free(&self) -> Option<(&Rack, usize)> {
+        self.tour(self.turn.load(Ordering::Relaxed)).find_map(|(number, rack)| {
+            let index = claim(&rack.free, u32::trailing_zeros)?;
+            self.turn.store(number + 1, Ordering::Relaxed);
+            Some((rack, index))
+        })
+    }
+
     /// Empties the cells, running their closures or only dropping them.
-    fn drain(&self, run: bool) {
+    fn drain(&self, seat: usize, run: bool) {
+        let has_jobs = |(_, rack): &(_, &Rack)| rack.ready.load(Ordering::Relaxed) != 0;
+        while let Some((_, rack)) = self.tour(seat).find(has_jobs) {
+            self.drain_rack(rack, run);
+        }
+    }
+
+    fn drain_rack(&self, rack: &Rack, run: bool) {
         let choose = |bits: u32| {
             let skip = self.pool.shuffle().map_or(0, |s| s.below(bits.count_ones() as usize));
             (0..skip).fold(bits, |bits, _| bits & (bits - 1)).trailing_zeros()
         };
-        let mut emptied = Emptied { free: &self.free, bits: 0, due: true };
-        while let Some(index) = claim(&self.ready, choose) {
+        let size = (CELLS >> self.racks.len().trailing_zeros()) as u32;
+        let mut emptied = Emptied { free: &rack.free, bits: 0, due: true };
+        while let Some(index) = claim(&rack.ready, choose) {
             emptied.bits |= 1 << index;
-            emptied.due = emptied.bits.count_ones() >= RETURN_BATCH || self.unclaimed() < 16;
+            // While jobs are piled up, cells go back a quarter of a rack at a time, so that a spawner
+            // that finds none free reads a quiet line.
+            let piled_up = || rack.ready.load(Ordering::Relaxed).count_ones() >= size / 2;
+            emptied.due = emptied.bits.count_ones() >= size / 4 || !piled_up();
             let cell = &self.cells[index];
             // SAFETY: a ready cell has been written, and this thread has claimed it.
             let take = cell.with(|stored| unsafe { (*stored.cast::<Stored>()).take });
@@ -108,16 +145,16 @@ impl Cells<'_> {
 }
 
 impl Work for Cells<'_> {
-    fn run(&self, _seat: usize) {
-        self.drain(true);
+    fn run(&self, seat: usize) {
+        self.drain(seat, true);
     }
 
     fn unclaimed(&self) -> usize {
-        self.ready.load(Ordering::Relaxed).count_ones() as usize
+        self.racks.iter().map(|rack| rack.ready.load(Ordering::Relaxed).count_ones() as usize).sum()
     }
 
     fn abandon(&self) {
-        self.drain(false);
+        self.drain(0, false);
     }
 }
 
@@ -142,7 +179,7 @@ impl<'scope> Scope<'scope, '_> {
             && align_of::<F>() <= align_of::<Stored>();
         if fits
             && !cells.pool.shuffle().is_some_and(|shuffle| shuffle.coin())
-            && let Some(index) = claim(&cells.free, u32::trailing_zeros)
+            && let Some((rack, index)) = cells.claim_free()
         {
             cells.cells[index].with_mut(|cell| {
                 let stored = cell.cast::<Stored>();
@@ -151,7 +188,7 @@ impl<'scope> Scope<'scope, '_> {
                 // SAFETY: as above; a function pointer has no old value to drop.
                 unsafe { (*stored).take = take::<F> };
             });
-            cells.ready.fetch_or(1 << index, Ordering::Release);
+            rack.ready.fetch_or(1 << index, Ordering::Release);
             self.sign.restock(1);
         } else {
             job();
@@ -179,10 +216,16 @@ impl Pool {
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> R {
         self.with_context(|cx| {
+            let racks: [Rack; RACKS] = Default::default();
+            let racks = &racks[..self.workers().next_power_of_two().min(RACKS)];
+            let size = CELLS >> racks.len().trailing_zeros();
+            for (number, rack) in racks.iter().enumerate() {
+                rack.free.store(u32::MAX >> (32 - size) << (number * size), Ordering::Relaxed);
+            }
             let cells = Cells {
                 pool: self,
-                free: CachePadded::new(AtomicU32::new(u32::MAX >> (32 - CELLS))),
-                ready: CachePadded::default(),
+                racks,
+                turn: CachePadded::default(),
                 cells: core::array::from_fn(|_| UnsafeCell::new(MaybeUninit::uninit())),
             };
             let posting = Posting::new(&cells, Supply::Growing);

@@ -101,8 +101,11 @@ fn serve_background(cx: &Context, thief: &mut Thief) -> bool {
         return false;
     }
     let Some(permit) = pool.shared.lane.permit() else { return false };
-    if thief.search(Wanted::Background, &|| false) != Search::Worked {
-        pool.run_next_step();
+    if thief.search(Wanted::Background, &|| false) != Search::Worked
+        && pool.catch(|| pool.run_next_step()).is_err()
+    {
+        // A job's own panic goes to its handle. This one has no owner, and must not end the worker.
+        log::error!("a background job's destructor or waker panicked");
     }
     drop(permit);
     // Nobody was woken for what came while the cap was reached, and this thread is now needed.

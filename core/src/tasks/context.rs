@@ -13,7 +13,8 @@
 use super::commands::Command;
 use super::flights::{Join, Need};
 use super::roster::{Entry, Newcomer, Roster, Spot};
-use super::{Async, Denied, Game, Task, TaskError, TaskId, Which};
+use super::rules::Rules;
+use super::{Denied, Game, Task, TaskError, TaskId, Which};
 use crate::jobs::Pool;
 use alloc::{boxed::Box, format, vec::Vec};
 use core::any::Any;
@@ -30,7 +31,7 @@ pub(super) struct Scene<'a, G: Game> {
 
 pub(super) enum Mode<'a, G: Game> {
     InOrder { host: &'a mut G::Host, flights: Option<&'a dyn Join<G>> },
-    Async(&'a Async<G>),
+    Async(&'a Rules<G::Kind>),
 }
 
 /// Who is running.
@@ -85,7 +86,7 @@ impl<'a, G: Game> Context<'a, G> {
         self.scene.pool
     }
 
-    /// Reads the world. An asynchronous task declares this with [`Async::reads_world`].
+    /// Reads the world. An asynchronous task declares this with [`reads_world`](super::Async::reads_world).
     #[inline]
     pub fn world(&self) -> Result<&G::World, Denied> {
         // SAFETY: only a task in order writes the world, with all readers joined and its context
@@ -119,7 +120,7 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     /// Reads the first task of type `T` that `which` picks, other than the running one. An
-    /// asynchronous task declares the kinds it reads with [`Async::reads`].
+    /// asynchronous task declares the kinds it reads with [`reads`](super::Async::reads).
     pub fn get<T: Task<G> + Sync>(
         &self,
         which: impl Into<Which<G::Kind>>,
@@ -127,7 +128,7 @@ impl<'a, G: Game> Context<'a, G> {
         let Some(spot) = self.find::<T>(which.into()) else { return Ok(None) };
         let group = &self.scene.roster.groups[spot.group];
         match self.mode {
-            Mode::Async(rules) if !rules.reads.contains(&group.kind) => {
+            Mode::Async(rules) if !rules.reads.contains(&group.number) => {
                 let kind = group.kind;
                 return Err(
                     self.deny(format_args!("read a task of kind {kind:?}: add `.reads({kind:?})`"))
@@ -201,7 +202,7 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     #[inline]
-    fn join(&self, need: Need<G::Kind>) {
+    fn join(&self, need: Need) {
         if let Mode::InOrder { flights: Some(flights), .. } = self.mode {
             flights.join(need, (self.kind, self.id()));
         }

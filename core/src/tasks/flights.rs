@@ -10,8 +10,9 @@
 use super::context::{Context, Mode, Runner, Scene};
 use super::report::Recorder;
 use super::roster::Spot;
+use super::rules::{KindNumber, Rules};
 use super::walk::call_stage;
-use super::{Async, Game, Stage, TaskId};
+use super::{Game, Stage, TaskId};
 use crate::jobs::sched::{self, Offer, Posting, Supply, Terms, Work};
 use crate::sync::{AtomicUsize, CachePadded, Ordering::Relaxed};
 use core::cell::{Cell, RefCell};
@@ -24,18 +25,18 @@ const PLACES: usize = if cfg!(loom) { 3 } else { 17 };
 
 /// What a task is about to do.
 #[derive(Clone, Copy)]
-pub(super) enum Need<K> {
+pub(super) enum Need {
     ReadTask(Spot),
     WriteTask(Spot),
     /// Run, and so write, tasks of this kind that are not in flight.
-    WriteKind(K),
-    ReadKind(K),
+    WriteKind(KindNumber),
+    ReadKind(KindNumber),
     WriteWorld,
 }
 
 pub(super) trait Join<G: Game> {
     /// Joins every flight that conflicts with what the task `by` needs.
-    fn join(&self, need: Need<G::Kind>, by: (G::Kind, TaskId));
+    fn join(&self, need: Need, by: (G::Kind, TaskId));
 }
 
 /// The part of a flight that threads share. The owner sets it before it is posted.
@@ -104,7 +105,7 @@ struct Flight<'a, 'p, G: Game> {
     kind: G::Kind,
     group: usize,
     indices: Range<usize>,
-    rules: &'a Async<G>,
+    rules: &'a Rules<G::Kind>,
 }
 
 impl<G: Game> Flight<'_, '_, G> {
@@ -158,7 +159,7 @@ impl<'a, G: Game> Flights<'a, '_, G> {
         let (pool, members) = (self.scene.pool, &self.scene.roster.groups[group]);
         let (kind, first) = (members.kind, &members.entries[indices.start]);
         let rules = first.rules.as_deref().expect("a flight's tasks have rules");
-        self.join(Need::WriteKind(kind), (kind, first.id));
+        self.join(Need::WriteKind(members.number), (kind, first.id));
         rules.reads.iter().for_each(|&read| self.join(Need::ReadKind(read), (kind, first.id)));
 
         let began = self.recorder.now();
@@ -215,15 +216,15 @@ impl<'a, G: Game> Flights<'a, '_, G> {
 }
 
 impl<G: Game> Join<G> for Flights<'_, '_, G> {
-    fn join(&self, need: Need<G::Kind>, by: (G::Kind, TaskId)) {
+    fn join(&self, need: Need, by: (G::Kind, TaskId)) {
+        let number = |group: usize| self.scene.roster.groups[group].number;
         self.join_where(Some(by), |flight| match need {
             Need::ReadTask(spot) => flight.holds(spot),
             Need::WriteTask(spot) => {
-                let kind = self.scene.roster.groups[spot.group].kind;
-                flight.holds(spot) || flight.rules.reads.contains(&kind)
+                flight.holds(spot) || flight.rules.reads.contains(&number(spot.group))
             }
             Need::WriteKind(kind) => flight.rules.reads.contains(&kind),
-            Need::ReadKind(kind) => flight.kind == kind,
+            Need::ReadKind(kind) => number(flight.group) == kind,
             Need::WriteWorld => flight.rules.reads_world,
         });
     }

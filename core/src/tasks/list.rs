@@ -7,7 +7,6 @@ use super::roster::{Newcomer, Roster, Spot};
 use super::walk::walk;
 use super::{Async, Full, Game, Report, Stage, Task, TaskError, TaskId, Which};
 use crate::jobs::Pool;
-use alloc::rc::Rc;
 use core::any::Any;
 use core::cell::RefCell;
 use core::fmt;
@@ -128,8 +127,9 @@ impl<G: Game> TaskList<G> {
         which: impl Into<Which<G::Kind>>,
         rules: Async<G>,
     ) -> Result<(), TaskError> {
-        let (which, rules) = (which.into(), Rc::new(rules));
+        let which = which.into();
         self.roster.check_rules(which, &rules)?;
+        let rules = self.roster.resolve(rules);
         self.roster.set_rules(which, Some(rules));
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The tasks in their order, and how to find them. Its shape never changes while a task runs.
 
 use super::commands::Command;
+use super::rules::{KindNumber, Rules};
 use super::{Async, Game, Task, TaskError, TaskId, Which};
 use alloc::collections::BTreeMap;
 use alloc::{boxed::Box, format, rc::Rc, string::String, vec::Vec};
@@ -37,7 +38,7 @@ pub(super) struct Entry<G: Game> {
     pub(super) started: bool,
     /// Killed, and waiting to be swept out.
     dead: bool,
-    pub(super) rules: Option<Rc<Async<G>>>,
+    pub(super) rules: Option<Rc<Rules<G::Kind>>>,
     /// What it asked for while asynchronous. It goes with the task, to the thread that runs that.
     pub(super) outbox: UnsafeCell<Vec<Command<G>>>,
 }
@@ -55,18 +56,23 @@ impl<G: Game> Entry<G> {
 /// The tasks of one kind, by ascending id. `tasks` is kept apart so that a run reads nothing else.
 pub(super) struct Group<G: Game> {
     pub(super) kind: G::Kind,
+    pub(super) number: KindNumber,
     pub(super) label: String,
     pub(super) tasks: Vec<UnsafeCell<Boxed<G>>>,
     pub(super) entries: Vec<Entry<G>>,
     /// The rules that later tasks of this kind get.
-    rules: Option<Rc<Async<G>>>,
+    rules: Option<Rc<Rules<G::Kind>>>,
     /// How many entries have rules, and how many are dead.
     pub(super) with_rules: usize,
     dead: usize,
 }
 
 impl<G: Game> Group<G> {
-    fn set_rules(&mut self, index: usize, rules: Option<Rc<Async<G>>>) {
+    fn living(&self) -> usize {
+        self.entries.len() - self.dead
+    }
+
+    fn set_rules(&mut self, index: usize, rules: Option<Rc<Rules<G::Kind>>>) {
         self.with_rules += usize::from(rules.is_some());
         let old = core::mem::replace(&mut self.entries[index].rules, rules);
         self.with_rules -= usize::from(old.is_some());
@@ -156,10 +162,9 @@ impl<G: Game> Roster<G> {
     }
 
     pub(super) fn count(&self, which: Which<G::Kind>) -> usize {
-        let living = |group: &Group<G>| group.entries.len() - group.dead;
         match which {
             Which::All => self.len(),
-            Which::Kind(kind) => self.search(kind).map_or(0, |group| living(&self.groups[group])),
+            Which::Kind(kind) => self.search(kind).map_or(0, |group| self.groups[group].living()),
             Which::Id(id) => self.kinds.contains_key(&id).into(),
         }
     }
@@ -167,7 +172,9 @@ impl<G: Game> Roster<G> {
     fn group_of(&mut self, kind: G::Kind) -> usize {
         self.search(kind).unwrap_or_else(|at| {
             let (label, tasks, entries) = (format!("{kind:?}"), Vec::new(), Vec::new());
-            let group = Group { kind, label, tasks, entries, rules: None, with_rules: 0, dead: 0 };
+            let number = KindNumber(self.groups.len());
+            let group =
+                Group { kind, number, label, tasks, entries, rules: None, with_rules: 0, dead: 0 };
             self.groups.insert(at, group);
             at
         })
@@ -227,9 +234,22 @@ impl<G: Game> Roster<G> {
         }
     }
 
-    pub(super) fn set_rules(&mut self, which: Which<G::Kind>, rules: Option<Rc<Async<G>>>) {
+    pub(super) fn resolve(&mut self, rules: Async<G>) -> Rc<Rules<G::Kind>> {
+        let Async { join_before, reads, reads_world } = rules;
+        let number = |kind| {
+            let group = self.group_of(kind);
+            self.groups[group].number
+        };
+        Rc::new(Rules { join_before, reads: reads.into_iter().map(number).collect(), reads_world })
+    }
+
+    pub(super) fn set_rules(&mut self, which: Which<G::Kind>, rules: Option<Rc<Rules<G::Kind>>>) {
         match which {
-            Which::All => self.groups.iter_mut().for_each(|group| group.rules = rules.clone()),
+            Which::All => {
+                let groups = self.groups.iter_mut();
+                let picked = groups.filter(|group| rules.is_none() || group.living() > 0);
+                picked.for_each(|group| group.rules = rules.clone());
+            }
             Which::Kind(kind) => {
                 let group = self.group_of(kind);
                 self.groups[group].rules = rules.clone();
@@ -248,7 +268,9 @@ impl<G: Game> Roster<G> {
         rules: &Async<G>,
     ) -> Result<(), TaskError> {
         let latest = match which {
-            Which::All => self.groups.last().map(|group| group.kind),
+            Which::All => {
+                self.groups.iter().rfind(|group| group.living() > 0).map(|group| group.kind)
+            }
             Which::Kind(kind) => Some(kind),
             Which::Id(id) => Some(*self.kinds.get(&id).ok_or(TaskError::NotFound(id))?),
         };

@@ -13,6 +13,19 @@ pub struct Async<G: Game> {
     pub(super) reads_world: bool,
 }
 
+/// Names a kind within one list. Access is decided by these alone, because soundness cannot rest on
+/// how the user's kinds compare.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct KindNumber(pub(super) usize);
+
+/// An [`Async`] as a list keeps it.
+#[derive(PartialEq, Eq)]
+pub(super) struct Rules<K> {
+    pub(super) join_before: Option<K>,
+    pub(super) reads: Vec<KindNumber>,
+    pub(super) reads_world: bool,
+}
+
 /// Joins the task before the first task of `kind` or a later one, whether or not there is any.
 pub fn join_before<G: Game>(kind: G::Kind) -> Async<G> {
     Async { join_before: Some(kind), ..join_at_end() }
@@ -46,15 +59,6 @@ impl<G: Game> Clone for Async<G> {
         Self { reads: self.reads.clone(), ..*self }
     }
 }
-
-impl<G: Game> PartialEq for Async<G> {
-    fn eq(&self, other: &Self) -> bool {
-        (self.join_before, self.reads_world) == (other.join_before, other.reads_world)
-            && self.reads == other.reads
-    }
-}
-
-impl<G: Game> Eq for Async<G> {}
 
 impl<G: Game> fmt::Debug for Async<G> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -68,14 +68,14 @@ impl<G: Game> Walk<'_, G> {
         while let Some(first) = group.entries.get(start) {
             let len = match &first.rules {
                 None if group.with_rules == 0 => group.entries.len(),
-                Some(rules) if rules.reads.contains(&group.kind) => 1,
+                Some(rules) if rules.reads.contains(&group.number) => 1,
                 rules => group.entries[start..].iter().take_while(|e| e.rules == *rules).count(),
             };
             if first.rules.is_some() {
                 self.inbox.push(Command::Outboxes(Spot { group: at, index: start }, len));
                 flights.launch(at, start..start + len);
             } else {
-                flights.join(Need::WriteKind(group.kind), (group.kind, first.id));
+                flights.join(Need::WriteKind(group.number), (group.kind, first.id));
                 self.in_order(group, start..start + len, Some(flights));
             }
             start += len;

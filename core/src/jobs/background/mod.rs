@@ -116,6 +116,10 @@ impl Pool {
                 break;
             }
         }
+        // Workers may have gone to sleep while a job that has more steps was out of the queue.
+        if self.shared.lane.has_jobs() {
+            self.wake_for_background();
+        }
         steps
     }
 
@@ -153,10 +157,6 @@ impl Pool {
                 None => job.step(self),
             });
             next = if more { self.shared.lane.put_back(key, job) } else { return };
-        }
-        // A worker will look at the queue again, but a thread that pumped may not.
-        if !self.is_in_job() {
-            self.wake_for_background();
         }
     }
 }

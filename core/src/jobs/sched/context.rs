@@ -145,10 +145,10 @@ impl Pool {
         // SAFETY: to `job` both lifetimes are opaque, so it can neither keep nor use them.
         let cx = match unsafe { self.word() } {
             Some((_, Some(cx))) if ptr::eq(&*cx.pool.shared, &*self.shared) => Some(cx),
-            Some((word, _)) => match self.shared.seats.take(Role::Caller) {
-                Some(seat) => Some(Stay::begin(&mut room, (self, word), seat)),
-                None => None,
-            },
+            Some((word, _)) => {
+                let seat = self.shared.seats.take(Role::Caller);
+                seat.map(|seat| Stay::begin(&mut room, (self, word), seat))
+            }
             None => None,
         };
         job(cx)

@@ -47,7 +47,7 @@ fn a_waiter_wakes_for_a_descendant() {
 
 #[test]
 fn a_loop_runs_each_item_once() {
-    model(2, || {
+    model(3, || {
         with_workers(1, Config::new(), |pool| {
             let items: [Watched; 3] = Default::default();
             pool.for_each(&items, 1, Watched::add);
@@ -71,16 +71,19 @@ fn a_scope_runs_each_job_once() {
     });
 }
 
-/// A spawn races with the visitor that is closing the slot. Only a worker can run the second job.
+/// A spawn races with the visitor that is draining and closing the slot. Only it can run the job.
 #[test]
 fn a_closing_scope_is_reopened() {
-    model(1, || {
+    model(2, || {
         with_workers(1, Config::new(), |pool| {
-            let second = Flag::default();
+            let (inside, ran, value) = (Flag::default(), Flag::default(), Watched::default());
+            loom::stop_exploring();
             pool.scope(|scope| {
-                scope.spawn(|| ());
-                scope.spawn(|| second.raise());
-                second.wait();
+                scope.spawn(|| (inside.raise(), loom::explore()).0);
+                inside.wait();
+                value.add();
+                scope.spawn(|| (value.add(), ran.raise()).0);
+                ran.wait();
             });
         });
     });

@@ -80,6 +80,20 @@ impl<'w> Posting<'w> {
         Self { work, supply, panicked: AtomicBool::new(false), panic: UnsafeCell::new(None) }
     }
 
+    /// Takes a visitor's panic, and leaves the posting fit to be offered again.
+    ///
+    /// # Safety
+    /// It must have no visitors, nor get any.
+    #[inline]
+    unsafe fn take_panic(&self) -> Option<Panic> {
+        if !self.panicked.load(Ordering::Relaxed) {
+            return None;
+        }
+        self.panicked.store(false, Ordering::Relaxed);
+        // SAFETY: the caller's promise.
+        self.panic.with_mut(|panic| unsafe { (*panic).take() })
+    }
+
     /// A visitor's whole stay.
     fn serve(&self, sign: Sign, seat: usize) {
         let (pool, slot) = (sign.pool, sign.pool.shared.seats.slot(sign.id));
@@ -289,10 +303,8 @@ impl<'c, 'p> Offer<'c, 'p> {
     /// With the slot deserted: forgets the posting and continues any panic it holds.
     #[inline]
     fn conclude(&mut self) {
-        if let Some(posting) = self.posted.take()
-            && posting.panicked.load(Ordering::Relaxed)
-            // SAFETY: every visitor has left.
-            && let Some(panic) = posting.panic.with_mut(|panic| unsafe { (*panic).take() })
+        // SAFETY: every visitor has left.
+        if let Some(panic) = self.posted.take().and_then(|posting| unsafe { posting.take_panic() })
         {
             self.sign.pool.shared.services.resume(panic);
         }
@@ -335,6 +347,8 @@ impl<'c, 'p> Offer<'c, 'p> {
                 self.wait(false, || slot.observe().visitors() == 0);
             }
             if posting.supply != Supply::Growing || posting.work.unclaimed() == 0 {
+                // SAFETY: every visitor has left. The owner's own panic is the one that goes on.
+                drop(unsafe { posting.take_panic() });
                 return core::mem::forget(abort);
             }
         }

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use framemill::PoolBuilder;
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 fn mask() -> Vec<usize> {
@@ -62,8 +63,10 @@ pub(super) fn check() {
     // All cores; without the first, so that ids no longer start at zero; and a single one.
     for cores in [&all[..], &all[all.len().min(2) - 1..], &all[all.len() - 1..]] {
         narrow_to(cores);
-        let expected: Vec<_> = cores[1..].iter().copied().map(Some).chain([None]).collect();
-        assert_eq!(pin_and_compare(), expected);
+        let mut pinned = pin_and_compare();
+        assert_eq!(pinned.pop(), Some(None), "one core is left for the caller");
+        let distinct: BTreeSet<usize> = pinned.iter().flatten().copied().collect();
+        assert!(distinct.len() == cores.len() - 1 && distinct.iter().all(|c| cores.contains(c)));
     }
     narrow_to(&all);
     refuse_pinning();

@@ -20,6 +20,8 @@ pub(crate) const CASES: &[Case] = cases![
     panic_drops_every_closure_once,
     panic_skips_dependents,
     waiter_runs_its_job_past_the_cap,
+    workers_take_over_from_a_pump,
+    workers_outlive_a_destructor_panic,
     drop_joins_workers,
     drop_wakes_waiters,
     embeds_in_host_engine,
@@ -134,6 +136,43 @@ fn waiter_runs_its_job_past_the_cap(_: &dyn Backend) {
         assert_eq!(job.wait().is_err(), cancel);
         assert_eq!(Arc::strong_count(&steps), 1);
     }
+}
+
+fn workers_take_over_from_a_pump(_: &dyn Backend) {
+    let pool = pool_of(1, Config::new());
+    let (gate, (sender, finished)) = (Arc::new(Gate::default()), mpsc::channel());
+    let held = gate.clone();
+    pool.spawn(0, move |_| (held.raise(), held.wait_for(2))).unwrap();
+    gate.wait_for(1);
+    // The worker is let go, and falls asleep, while the pump has the job's first step.
+    let step = move |_: &Pool| {
+        if gate.count() == 2 {
+            return sender.send(()).map_or(ControlFlow::Continue(()), ControlFlow::Break);
+        }
+        gate.raise();
+        thread::sleep(Duration::from_millis(20));
+        ControlFlow::Continue(())
+    };
+    pool.spawn_steps(0, step).unwrap();
+    assert_eq!(pool.scope(|_| pool.pump(Duration::ZERO)), 1);
+    finished.recv().unwrap();
+}
+
+fn workers_outlive_a_destructor_panic(_: &dyn Backend) {
+    struct Bomb;
+
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic_any(Planted(0));
+        }
+    }
+
+    let pool = pool_of(1, Config::new());
+    let ((detached, is_detached), (sender, ran)) = (mpsc::channel(), mpsc::channel());
+    drop(pool.spawn(0, move |_| (is_detached.recv(), Bomb)));
+    detached.send(()).unwrap();
+    pool.spawn(0, move |_| sender.send(())).unwrap();
+    ran.recv().unwrap();
 }
 
 fn drop_joins_workers(backend: &dyn Backend) {

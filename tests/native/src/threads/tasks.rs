@@ -12,7 +12,8 @@ use std::panic::panic_any;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) const CASES: &[Case] = cases![async_tasks_overlap, async_panic_reaches_the_caller];
+pub(crate) const CASES: &[Case] =
+    cases![async_tasks_overlap, async_panic_reaches_the_caller, a_caught_panic_hides_no_later_one];
 
 fn async_tasks_overlap(backend: &dyn Backend) {
     let pool = pool_of(workers(backend, 4), Config::new());
@@ -66,4 +67,28 @@ fn async_panic_reaches_the_caller(backend: &dyn Backend) {
         update(&mut list, &pool).unwrap();
         assert!(list.iter::<Script>(Which::All).map(|task| task.value).eq([4, 0, 2, 2]));
     }
+}
+
+fn a_caught_panic_hides_no_later_one(_: &dyn Backend) {
+    let (pool, started, mut list) =
+        (pool_of(1, Config::new()), Arc::new(Gate::default()), TaskList::new(4));
+    // Twice: a flight panics on the worker, and a task in order joins it. The first one catches that.
+    for turn in [1, 2] {
+        let (raised, awaited) = (started.clone(), started.clone());
+        let doomed = script(move |_, _| {
+            raised.raise();
+            panic_any(Planted(turn))
+        });
+        let doomed = list.spawn(turn as u8 * 2, doomed).unwrap();
+        list.set_async(doomed, join_at_end().reads_world()).unwrap();
+        let joiner = script(move |_, cx| {
+            awaited.wait_for(turn);
+            if turn == 1 {
+                assert_eq!(planted(|| _ = cx.world_mut()), Planted(1));
+            }
+            Ok(())
+        });
+        list.spawn(turn as u8 * 2 + 1, joiner).unwrap();
+    }
+    assert_eq!(planted(|| _ = update(&mut list, &pool)), Planted(2));
 }

@@ -66,10 +66,18 @@ pub fn quantile(samples: impl IntoIterator<Item = f64>, fraction: f64) -> f64 {
     samples[((samples.len() as f64 * fraction).ceil() as usize).max(1) - 1]
 }
 
-/// The processor time that all of this process's threads have used.
-pub fn cpu_time() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it writes only `time`.
-    assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) }, 0);
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+/// Returns a clock of the processor time used by the threads that this process has now. It asks each
+/// thread's own clock, because the process's leaves out what a running thread has lately used.
+pub fn cpu_clock() -> impl Fn() -> Duration {
+    let threads = std::fs::read_dir("/proc/self/task").expect("this row needs Linux").flatten();
+    let ids = threads.filter_map(|thread| thread.file_name().to_str()?.parse::<i32>().ok());
+    // How Linux numbers a thread's scheduler clock.
+    let clocks: Vec<_> = ids.map(|id| !id << 3 | 6).collect();
+    let read = |&clock: &libc::clockid_t| {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: it writes only `time`.
+        assert_eq!(unsafe { libc::clock_gettime(clock, &raw mut time) }, 0);
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    };
+    move || clocks.iter().map(read).sum()
 }

@@ -4,7 +4,7 @@ use crate::libraries::{FRAMEMILLS, Library, each_peer, framemill, with_chunks};
 use crate::loops::{Items, heavy_rounds};
 use crate::{ROUNDS_16_NS, churn};
 use framemill::Pool;
-use harness::{Entries, cpu_time, quantile, serve, time};
+use harness::{Entries, cpu_clock, quantile, serve, time};
 use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -22,6 +22,8 @@ fn cold(work: &mut dyn FnMut()) {
 
 /// The processor time that the whole process uses during the pauses, the caller's own sleep included.
 fn idle(work: &mut dyn FnMut()) {
+    work();
+    let cpu_time = cpu_clock();
     let mut frame = || {
         work();
         let (used, began) = (cpu_time(), Instant::now());

@@ -7,6 +7,7 @@ use framemill::jobs::{Grain, Tuner};
 use harness::{Entries, quantile, serve, serve_mean, time};
 use micropool::iter::{IntoExactParallelSource, ParallelIteratorExt, ExactParallelSourceExt};
 use rayon::prelude::*;
+use std::cell::Cell;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
@@ -119,7 +120,10 @@ impl<F: Fn(usize) -> u32 + Copy + Send + Sync> Items<F> {
 
     #[inline(always)]
     fn visit(rounds: F, at: usize, (value, visits): &mut (u64, u32)) {
-        *value = churn(*value, black_box(rounds(at)));
+        // Each item waits for the thread's last, or the processor would overlap several.
+        thread_local!(static LAST: Cell<u64> = const { Cell::new(0) });
+        *value = churn(*value ^ LAST.get(), rounds(at));
+        LAST.set(*value);
         *visits += 1;
     }
 

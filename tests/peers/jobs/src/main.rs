@@ -26,5 +26,5 @@ fn churn(value: u64, rounds: u32) -> u64 {
         .fold(value, |value, _| (value ^ value >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15) + 1)
 }
 
-/// About 16 ns of [`churn`] on a 3 GHz core.
-const ROUNDS_16_NS: u32 = 8;
+/// About 16 ns of [`churn`] on a 2.5 GHz core.
+const ROUNDS_16_NS: u32 = 6;

@@ -13,13 +13,10 @@ use std::time::{Duration, Instant};
 
 const OURS: &str = "framemill";
 /// Sampling ends when every contestant has this many in one state of the machine,
-const ENOUGH: usize = 40;
+const ENOUGH: usize = 60;
 /// or this many once the time for a case is spent.
 const FEWEST: usize = 5;
 const TIME_A_CASE: Duration = Duration::from_secs(12);
-/// The sample that counts. Other guests of a host can halve a core's speed for seconds, and only ever
-/// add time, so a median would measure them.
-const FASTEST: f64 = 0.1;
 
 /// The figures of one case, each contestant's at its best setting.
 pub struct Outcome {
@@ -54,6 +51,14 @@ fn values_in_state(samples: &[Sample], usual: f64) -> impl Iterator<Item = f64> 
     samples.iter().filter(steady).map(|sample| sample.value)
 }
 
+/// The mean of the middle half. Other guests of a host can halve a core's speed for a while, which
+/// splits the samples into two heaps; a median would jump from one to the other.
+fn middle_mean(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let middle = &values[values.len() / 4..values.len() - values.len() / 4];
+    middle.iter().sum::<f64>() / middle.len() as f64
+}
+
 /// Interleaves the contestants, and compares the samples taken in the machine's usual state.
 fn compare(row: &'static Row, entries: &[&Entry]) -> Outcome {
     let start = || entries.iter().map(|entry| entry.start()).collect::<Vec<_>>();
@@ -80,7 +85,7 @@ fn compare(row: &'static Row, entries: &[&Entry]) -> Outcome {
             contestants = start();
         }
     };
-    let figure = |samples: &[Sample]| quantile(values_in_state(samples, round_trip), FASTEST);
+    let figure = |samples: &[Sample]| middle_mean(values_in_state(samples, round_trip).collect());
     let figures = entries.iter().zip(&samples);
     let mut figures: Vec<_> =
         figures.map(|(entry, all)| (entry.name.clone(), entry.setting.clone(), figure(all))).collect();
