@@ -25,6 +25,7 @@ const NATIVE: &[&[Case]] = &[
     assets::WATCHING,
     packs::PACKS,
     threads::CONTRACT,
+    threads::HOSTING,
     threads::LIFECYCLE,
     threads::TASKS,
 ];

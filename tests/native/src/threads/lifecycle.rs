@@ -1,4 +1,4 @@
-//! Panics, drops, pinning, and the host's own threads.
+//! Panics, drops, the builder and pinning.
 
 use super::{pool_of, workers};
 use crate::Planted;
@@ -9,8 +9,7 @@ use framemill::{Pool, PoolBuilder, StartError};
 use framemill_acceptance::{Backend, Case, cases};
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind, panic_any};
-use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -24,8 +23,6 @@ pub(crate) const CASES: &[Case] = cases![
     workers_outlive_a_destructor_panic,
     drop_joins_workers,
     drop_wakes_waiters,
-    embeds_in_host_engine,
-    lent_threads_work_for_good,
     builder_sets_up_threads,
     bad_input_is_named,
     pinning_respects_mask,
@@ -211,60 +208,6 @@ fn drop_wakes_waiters(_: &dyn Backend) {
     drop(pool);
     assert!(waiter.join().unwrap().is_err());
     assert!(spawner.spawn(0, |_| ()).unwrap_err().is_closed());
-}
-
-fn embeds_in_host_engine(_: &dyn Backend) {
-    struct World {
-        positions: Vec<f32>,
-    }
-    struct Renderer {
-        drawn: Rc<f32>,
-    }
-
-    let host = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
-    let config = Config::new().helpers(2, move |helper| host.spawn(move || helper.help()));
-    let (pool, started) = PoolBuilder::new().workers(0).config(config).build_with_report().unwrap();
-    assert!(started.cores().is_empty(), "no thread of ours");
-
-    let mut graph = Graph::builder();
-    let (world, renderer) = (graph.key::<World>("world"), graph.key::<Renderer>("renderer"));
-    graph.node("move").run(world.write(), |pool, world| {
-        let (all_three, on_rayon) = (Gate::default(), AtomicUsize::new(0));
-        pool.for_each(&mut world.positions, 1, |x| {
-            all_three.meet(3);
-            on_rayon.fetch_add(usize::from(rayon::current_thread_index().is_some()), SeqCst);
-            *x += 1.0;
-        });
-        assert_eq!(on_rayon.into_inner(), 2);
-    });
-    let access = (world.read(), renderer.write());
-    graph.node("draw").after("move").run_on_caller(access, |_, (world, renderer)| {
-        renderer.drawn = Rc::new(world.positions.iter().sum());
-    });
-    let mut graph = graph.build().unwrap();
-    let (mut own, mut gpu) = (World { positions: vec![0.0; 3] }, Renderer { drawn: Rc::new(0.0) });
-    for frame in 0..200 {
-        graph.frame().lend(world, &mut own).lend(renderer, &mut gpu).run(&pool).unwrap();
-        // Sometimes long enough for the helpers to leave.
-        thread::sleep(Duration::from_micros(frame % 20 * 5));
-    }
-    assert_eq!(*gpu.drawn, 600.0);
-
-    let (sender, receiver) = mpsc::channel();
-    pool.spawn(0, move |_| sender.send(rayon::current_thread_index())).unwrap();
-    assert!(receiver.recv().unwrap().is_some());
-}
-
-fn lent_threads_work_for_good(_: &dyn Backend) {
-    let pool = pool_of(0, Config::new().lent_threads(2));
-    drop(pool.worker());
-    let lent = [(); 2].map(|()| pool.worker().unwrap());
-    assert!(pool.worker().is_none());
-    let threads = lent.map(|worker| thread::spawn(move || worker.run()));
-    let all_three = Gate::default();
-    pool.for_each(0..3, 1, |_| all_three.meet(3));
-    drop(pool);
-    threads.into_iter().for_each(|thread| thread.join().unwrap());
 }
 
 fn builder_sets_up_threads(_: &dyn Backend) {

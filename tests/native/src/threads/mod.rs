@@ -3,10 +3,12 @@
 #[cfg(target_os = "linux")]
 mod affinity;
 mod contract;
+mod hosting;
 mod lifecycle;
 mod tasks;
 
 pub(crate) use contract::CASES as CONTRACT;
+pub(crate) use hosting::CASES as HOSTING;
 pub(crate) use lifecycle::CASES as LIFECYCLE;
 pub(crate) use tasks::CASES as TASKS;
 
