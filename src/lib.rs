@@ -81,4 +81,6 @@ mod manual {
     #[cfg(feature = "pack")]
     #[doc = include_str!("../docs/packs.md")]
     mod packs {}
+    #[doc = include_str!("../docs/platforms.md")]
+    mod platforms {}
 }

@@ -21,7 +21,9 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
 
 pub(super) fn fly(report: &mut Report, workers: usize) {
     let name = format!("city, {workers} workers");
-    let args = format!("run -q --release -p city -- --json --frames {FRAMES} --workers {workers}");
+    let args = format!(
+        "run -q --release -p city -- --json --frames {FRAMES} --width 160 --workers {workers}"
+    );
     if let Some(lines) = report.command(&name, &mut cargo(&args)) {
         let result = checked_hash(&lines.concat())
             .map(|hash| report.digest(&name, "city_state_hash", &hash));

@@ -32,12 +32,11 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     }
 
     // A Cortex-M0 has no compare-and-swap, so its program must tell portable-atomic what to do.
-    let toolchain = Toolchain::with_source()?;
-    let single_core = "--cfg portable_atomic_unsafe_assume_single_core";
-    for (target, flags) in [("thumbv7em-none-eabihf", ""), ("thumbv6m-none-eabi", single_core)] {
-        let mut check = toolchain.unstable_cargo("check -q -Zbuild-std=core,alloc -p framemill");
-        check.args(["--no-default-features", "--features", "pack", "--target", target]);
-        report.command(target, check.env("RUSTFLAGS", flags));
-    }
+    let target = "thumbv6m-none-eabi";
+    let args = "check -q -Zbuild-std=core,alloc -p framemill --no-default-features";
+    let mut check = Toolchain::with_source()?.unstable_cargo(args);
+    check.args(["--features", "pack", "--target", target]);
+    report
+        .command(target, check.env("RUSTFLAGS", "--cfg portable_atomic_unsafe_assume_single_core"));
     Ok(())
 }

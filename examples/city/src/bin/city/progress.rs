@@ -29,6 +29,7 @@ impl Progress {
     }
 }
 
+/// Prints the first warnings. A long flight laps the city, and would repeat itself for pages.
 pub(crate) struct Warnings;
 
 impl log::Log for Warnings {
@@ -37,7 +38,12 @@ impl log::Log for Warnings {
     }
 
     fn log(&self, record: &log::Record<'_>) {
-        eprintln!("warning: {}", record.args());
+        static PRINTED: AtomicUsize = AtomicUsize::new(0);
+        match PRINTED.fetch_add(1, Relaxed) {
+            ..10 => eprintln!("warning: {}", record.args()),
+            10 => eprintln!("warning: further warnings are not shown"),
+            _ => {}
+        }
     }
 
     fn flush(&self) {}
