@@ -5,12 +5,12 @@ use core::cell::RefCell;
 use core::ops::Range;
 use framemill_core::assets::{Bytes, ErrorKind, Read, Source, SourceError};
 use js_sys::Uint8Array;
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{
-    AbortController, Headers, ReadableStreamDefaultReader, ReadableStreamReadResult, RequestInit,
-    Response,
+    AbortController, Headers, ReadableStreamDefaultReader, ReadableStreamReadResult, RequestCache,
+    RequestInit, Response,
 };
 
 /// How often a fetch looks whether it is still wanted. A timer does it, not the manager's tick, so
@@ -18,6 +18,10 @@ use web_sys::{
 const CANCEL_CHECK_MS: u32 = 50;
 /// How much of an error page is quoted.
 const QUOTED_BYTES: u32 = 200;
+
+thread_local! {
+    static FETCHED: RefCell<BTreeSet<Box<str>>> = const { RefCell::new(BTreeSet::new()) };
+}
 
 /// The files under a URL, read with `fetch`.
 ///
@@ -98,6 +102,10 @@ async fn fetch(url: &str, read: &Rc<RefCell<Read>>) -> Result<Bytes, SourceError
         let last = end.saturating_sub(1).max(start);
         let last = if last < 1 << 53 { last.to_string() } else { String::new() };
         headers.set("Range", &format!("bytes={start}-{last}")).map_err(network)?;
+    }
+    // A second read may be a reload, so the browser must ask the server whether its copy is stale.
+    if FETCHED.with(|urls| !urls.borrow_mut().insert(url.into())) {
+        options.set_cache(RequestCache::NoCache);
     }
     options.set_headers(&headers);
     options.set_signal(Some(&controller.signal()));

@@ -100,6 +100,18 @@ pub(crate) async fn http_faults_are_clear() {
     }
 }
 
+pub(crate) async fn reload_passes_the_browsers_cache() {
+    let mut client = Client::new("faults");
+    let text = client.assets.load::<String>("cached");
+    for version in ["1", "2"] {
+        client.until("cached", version.parse().unwrap()).await;
+        while client.assets.get(&text).is_none_or(|text| text != version) {
+            client.frame().await;
+        }
+        client.assets.reload("cached").unwrap();
+    }
+}
+
 pub(crate) async fn fetches_are_bounded_and_aborted() {
     let mut client = Client::new("faults");
     let load =

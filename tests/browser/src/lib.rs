@@ -29,6 +29,7 @@ const ASYNC_CASES: &[AsyncCase] = async_cases![
     frames::frames_follow_the_display,
     frames::frames_go_on_in_a_hidden_tab,
     http::http_faults_are_clear,
+    http::reload_passes_the_browsers_cache,
     http::fetches_are_bounded_and_aborted,
 ];
 

@@ -25,6 +25,10 @@ impl Faults {
             ("count", thing) => {
                 request.send("200 OK", "", self.count(thing, 0).to_string().as_bytes())
             }
+            ("cached", _) => {
+                let head = "HTTP/1.1 200 OK\r\nConnection: close\r\nCache-Control: max-age=3600";
+                write!(request.socket, "{head}\r\nContent-Length: 1\r\n\r\n{visit}")
+            }
             ("echo", rest) => request.send("200 OK", "", rest.as_bytes()),
             ("forbidden", _) => request.send("403 Forbidden", "", b"the token has expired"),
             ("busy-once", _) if visit > 1 => request.send("200 OK", "", &body),
