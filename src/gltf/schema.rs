@@ -1,4 +1,6 @@
 //! The parts of the glTF 2.0 document that we read. Nothing in it is trusted until it is used.
+//!
+//! It is our own because `gltf-json` requires fields that the format makes optional.
 
 use alloc::{collections::BTreeMap, string::String, vec::Vec};
 use serde::Deserialize;

@@ -104,11 +104,9 @@ fn set_limit(limit: Limit, most: u64) {
         Limit::Descriptors => libc::RLIMIT_NOFILE,
         Limit::Memory => libc::RLIMIT_DATA,
     };
+    let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
     // SAFETY: it only reads the structure.
-    assert_eq!(
-        unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) },
-        0
-    );
+    assert_eq!(unsafe { libc::setrlimit(resource, &limit) }, 0);
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -1,7 +1,7 @@
 //! Each library at its best: inside its own pool, with one job for each item it is given.
 
 use framemill::{Pool, PoolBuilder};
-use micropool::iter::{IntoExactParallelRefMutSource, ParallelIteratorExt, ExactParallelSourceExt};
+use micropool::iter::{ExactParallelSourceExt, IntoExactParallelRefMutSource, ParallelIteratorExt};
 
 pub trait Library {
     const NAME: &str;

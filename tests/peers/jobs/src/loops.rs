@@ -5,7 +5,7 @@ use crate::{ROUNDS_16_NS, churn};
 use framemill::Pool;
 use framemill::jobs::{Grain, Tuner};
 use harness::{Entries, quantile, serve, serve_mean, time};
-use micropool::iter::{IntoExactParallelSource, ParallelIteratorExt, ExactParallelSourceExt};
+use micropool::iter::{ExactParallelSourceExt, IntoExactParallelSource, ParallelIteratorExt};
 use rayon::prelude::*;
 use std::cell::Cell;
 use std::hint::black_box;
@@ -234,8 +234,8 @@ fn reduce(entries: &mut Entries) {
     entries.add("reduce", "micropool", "64 chunks", || {
         let (pool, len) = (libraries::micropool(), COUNT / 64);
         measure(|values| {
-            let chunks =
-                IntoExactParallelSource::into_par_iter(0..64).with_thread_pool(pool.split_per_item());
+            let chunks = IntoExactParallelSource::into_par_iter(0..64)
+                .with_thread_pool(pool.split_per_item());
             chunks.map(|chunk| sum(&values[chunk * len..][..len])).sum()
         });
     });

@@ -47,7 +47,8 @@ struct Sample {
 }
 
 fn values_in_state(samples: &[Sample], usual: f64) -> impl Iterator<Item = f64> {
-    let steady = move |s: &&Sample| s.round_trips.iter().all(|&trip| probe::same_state(usual, trip));
+    let steady =
+        move |s: &&Sample| s.round_trips.iter().all(|&trip| probe::same_state(usual, trip));
     samples.iter().filter(steady).map(|sample| sample.value)
 }
 
@@ -87,8 +88,9 @@ fn compare(row: &'static Row, entries: &[&Entry]) -> Outcome {
     };
     let figure = |samples: &[Sample]| middle_mean(values_in_state(samples, round_trip).collect());
     let figures = entries.iter().zip(&samples);
-    let mut figures: Vec<_> =
-        figures.map(|(entry, all)| (entry.name.clone(), entry.setting.clone(), figure(all))).collect();
+    let mut figures: Vec<_> = figures
+        .map(|(entry, all)| (entry.name.clone(), entry.setting.clone(), figure(all)))
+        .collect();
     figures.sort_by(|a, b| a.2.total_cmp(&b.2));
     let mut named = std::collections::HashSet::new();
     figures.retain(|(name, ..)| named.insert(name.clone()));
