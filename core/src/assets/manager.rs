@@ -133,6 +133,12 @@ impl<H: Host> Assets<H> {
         self.shared.engine.with(|machine| machine.set_budget(memory, bytes));
     }
 
+    /// Has the next tick evict every asset that nothing holds or wants, whatever the budget: to free
+    /// a level that has been left, say.
+    pub fn evict_unused(&mut self) {
+        self.shared.engine.with(Machine::evict_unused);
+    }
+
     /// Whether every request has ended, apart from optional ones that have no room.
     pub fn is_idle(&self) -> bool {
         self.ticker.is_idle() && self.shared.engine.with(|machine| machine.is_idle())
@@ -142,7 +148,9 @@ impl<H: Host> Assets<H> {
     ///
     /// # Errors
     ///
-    /// If the load fails, or needs a source that cannot be waited for, such as a browser's.
+    /// If the load fails, or needs a source that cannot be waited for, such as a browser's; or
+    /// if a finisher stays pending, with nothing else happening, for the whole
+    /// [`timeout`](AssetsBuilder::timeout). The load itself goes on then.
     pub fn wait<T: 'static>(
         &mut self,
         handle: &Handle<T>,
@@ -190,6 +198,8 @@ impl<H: Host> Assets<H> {
         is_done: impl Fn(&SharedAssets) -> bool,
     ) -> Result<(), AssetError> {
         self.ticker.drop_unread_events();
+        let timeout = self.shared.engine.with(|machine| machine.timeout());
+        let mut last_change = None;
         loop {
             self.ticker.tick(&mut self.shared, &self.local, host);
             if is_done(self) || self.is_idle() {
@@ -198,6 +208,17 @@ impl<H: Host> Assets<H> {
             let engine = &self.shared.engine;
             if Engine::help(engine) {
                 continue;
+            }
+            // A finisher may be waiting for a frame to be submitted, which this call holds up.
+            let (pending, now) = self.ticker.pending();
+            let progress = (pending, self.ticker.events.len());
+            match last_change.filter(|&(then, _)| pending > 0 && then == progress) {
+                Some((_, since)) if now.saturating_sub(since) > timeout => {
+                    let message = "a finisher stays pending; tick each frame until it is ready";
+                    return Err(error(name, ErrorKind::TimedOut, message));
+                }
+                Some(_) => {}
+                None => last_change = Some((progress, now)),
             }
             let route = self.shared.mounts.route();
             let mut mounts = route.mounts().iter();

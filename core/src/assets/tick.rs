@@ -94,6 +94,11 @@ impl<H: Host> Ticker<H> {
         self.leaving.is_empty() && self.lingering.is_empty() && self.changed.is_empty()
     }
 
+    /// How many assets a finisher is keeping pending, and the time.
+    pub(super) fn pending(&self) -> (usize, Duration) {
+        (self.unfinished.len() + self.lingering.len(), self.clock.now())
+    }
+
     /// The bytes that it has been told to free and has not.
     #[cfg(all(test, not(loom)))]
     pub(super) fn unfreed(&self) -> Size {

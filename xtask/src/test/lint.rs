@@ -9,6 +9,12 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     setup::component("clippy", "clippy")?;
     report.command("rustfmt", &mut cargo("fmt --all --check"));
     report.command("rustfmt, peers", &mut cargo("fmt --check --manifest-path tests/peers/Cargo.toml -p harness -p peers-jobs -p peers-assets"));
+    let integrations = "--manifest-path examples/integrations/Cargo.toml";
+    report.command("rustfmt, integrations", &mut cargo(&format!("fmt --check {integrations}")));
+    report.command(
+        "clippy, integrations",
+        &mut cargo(&format!("clippy -q {integrations} --all-features -- -D warnings")),
+    );
     report.command(
         "clippy",
         &mut cargo("clippy -q --workspace --all-targets --all-features -- -D warnings"),

@@ -121,6 +121,10 @@ impl Machine {
         sizes.fold(Size::ZERO, |sum, size| sum + size)
     }
 
+    pub(crate) fn timeout(&self) -> core::time::Duration {
+        self.config.timeout
+    }
+
     /// The share of the known work that is done. Decoding an asset counts as half of it.
     pub(crate) fn progress(&self, roots: &[UntypedId]) -> f32 {
         let all = self.closure(roots);

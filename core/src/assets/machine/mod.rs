@@ -214,6 +214,8 @@ pub(crate) struct Machine {
     dispatching: bool,
     /// Something has changed since room was last made.
     stirred: bool,
+    /// Whether the next tick evicts all that is merely cached.
+    purging: bool,
     /// The kinds of memory whose overrun has been reported.
     overrun: Size,
     /// The kinds of memory in which spare room is still being made.
@@ -271,6 +273,7 @@ impl Machine {
             closed: false,
             dispatching: false,
             stirred: false,
+            purging: false,
             overrun: Size::ZERO,
             draining: Size::ZERO,
             loads_at_drain: 0,

@@ -43,6 +43,26 @@ impl Machine {
         self.stirred = true;
     }
 
+    pub(crate) fn evict_unused(&mut self) {
+        self.purging = true;
+    }
+
+    /// Children join the eviction order as their parents go, so it takes a round for each level.
+    fn purge(&mut self) {
+        loop {
+            let unwanted = self.eviction.iter().take_while(|(rank, _)| !rank.is_wanted());
+            let is_ready = |&index: &u32| {
+                self.records[index].stage == Stage::Ready && self.records[index].load.is_none()
+            };
+            let evict: Vec<u32> = unwanted.map(|(_, index)| index).filter(is_ready).collect();
+            if evict.is_empty() {
+                return;
+            }
+            let (frees, unspared) = (Size::ZERO, Size::ZERO);
+            self.carry_out(Plan { evict, restart: Vec::new(), frees, unspared });
+        }
+    }
+
     /// Lets blocked loads go on, in turn, while there is room. Any thread may.
     pub(super) fn grant_waiting(&mut self) {
         while let Some((turn, need)) = self.blocked.first_waiting() {
@@ -78,6 +98,9 @@ impl Machine {
 
     /// Gives up what must go so that the budget holds and blocked loads can go on.
     pub(crate) fn make_room(&mut self) {
+        if core::mem::take(&mut self.purging) {
+            self.purge();
+        }
         if core::mem::take(&mut self.stirred) {
             self.keep_within_budget();
             let finished = self.serve_blocked();

@@ -128,10 +128,13 @@ impl Finisher<Gpu<'static>> for Upload {
         texture: &mut Texture,
     ) -> Poll<Result<(), BoxError>> {
         texture.ticks = texture.ticks.saturating_sub(1);
+        // An upload that is far from done lets time pass.
+        self.clock.advance(MS * 1000 * u32::from(texture.ticks > 1000));
         if texture.ticks == 0 { Poll::Ready(Ok(())) } else { Poll::Pending }
     }
 
     fn poll_unload(&mut self, _: &mut Gpu<'_>, _: &mut Texture) -> Poll<()> {
+        self.clock.advance(MS * 100 * u32::from(self.fenced.get()));
         if self.fenced.get() { Poll::Pending } else { Poll::Ready(()) }
     }
 

@@ -6,11 +6,13 @@ use alloc::format;
 use alloc::string::ToString;
 use alloc::vec::Vec;
 use core::time::Duration;
-use framemill_core::assets::{Bytes, Event, Memory, Size};
+use framemill_core::assets::{Bytes, ErrorKind, Event, Memory, Size};
 
 pub(crate) const CASES: &[Case] = cases![
     tick_keeps_its_allowance,
     finishing_may_take_several_ticks,
+    a_wait_gives_up_on_a_pending_finisher,
+    unused_assets_can_be_evicted_at_will,
     shutdown_unloads_dependents_first,
     events_are_never_lost_silently,
 ];
@@ -100,6 +102,40 @@ fn finishing_may_take_several_ticks(backend: &dyn Backend) {
     assert_eq!(rig.assets.error(&c).unwrap().to_string(), "c: the device refused it");
     drop(c);
     rig.assert_empties();
+}
+
+fn a_wait_gives_up_on_a_pending_finisher(backend: &dyn Backend) {
+    let files = [("a", "gpu 70"), ("b", "gpu 70"), ("endless", "ticks 1000000000")];
+    for path in ["b", "endless"] {
+        let mut rig = Rig::with(backend, &files, |builder| builder.budget(Memory::Gpu, 100));
+        let a = rig.assets.load::<Texture>("a");
+        rig.settle();
+        rig.fenced.set(true);
+        drop(a);
+        let stuck = rig.assets.load::<Texture>(path);
+        let error = rig.assets.wait(&stuck, &mut Gpu(&mut rig.gpu)).map(drop).unwrap_err();
+        assert!(error.kind() == ErrorKind::TimedOut && error.to_string().contains("stays pending"));
+        rig.fenced.set(false);
+        assert_eq!(rig.assets.wait(&stuck, &mut Gpu(&mut rig.gpu)).is_ok(), path == "b");
+    }
+}
+
+fn unused_assets_can_be_evicted_at_will(backend: &dyn Backend) {
+    let files = [
+        ("old", "need own; need common"),
+        ("new", "need common"),
+        ("own", "size 5"),
+        ("common", ""),
+    ];
+    let mut rig = Rig::new(backend, &files);
+    let (old, _new) = (rig.loaded("old"), rig.loaded("new"));
+    drop(old);
+    rig.tick();
+    assert!(rig.has("old") && rig.has("own"), "with no budget they would stay");
+    rig.assets.evict_unused();
+    rig.tick();
+    assert_eq!(rig.events("evicted"), ["old", "own"]);
+    assert!(rig.has("new") && rig.has("common"));
 }
 
 fn shutdown_unloads_dependents_first(backend: &dyn Backend) {

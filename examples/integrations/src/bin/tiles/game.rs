@@ -68,9 +68,9 @@ impl Game {
                 self.screen.draw_loading(self.level.path(), group.progress(&self.assets));
                 if let Some(level) = self.assets.get(&self.level) {
                     self.phase = Phase::Playing(Player { place: level.start, ..Player::default() });
-                    // A released asset stays cached until room is short, so leave no room.
+                    // A released asset stays cached until room is short, unless we say.
                     if self.previous.take().is_some() {
-                        self.assets.set_budget(Memory::Ram, 0);
+                        self.assets.evict_unused();
                     }
                 }
             }
@@ -86,7 +86,6 @@ impl Game {
                         self.check_outcome();
                         return Ok(false);
                     };
-                    self.assets.set_budget(Memory::Ram, BUDGET);
                     let (level, phase) = load(&self.assets, name);
                     self.previous = Some(std::mem::replace(&mut self.level, level));
                     self.phase = phase;
