@@ -1,9 +1,9 @@
 //! Runs the machine from any thread: takes its lock, and then does outside it what it asks for.
 
-use super::machine::{Attempt, Config, Effects, Machine, Polled, Task, Work};
+use super::machine::{Attempt, Config, Decoded, Effects, Machine, Polled, Task, Work};
 use super::registry::Registry;
 use super::source::{Answer, Sink};
-use super::{AssetError, Limits, LoadContext, Mounts, Read};
+use super::{AssetError, Limits, LoadContext, Mounts, Read, Size};
 use crate::jobs::Spawner;
 use crate::platform::{Lock, Parker};
 use crate::sync::Ordering::Relaxed;
@@ -141,6 +141,9 @@ impl Engine {
         let mut future = match work {
             Work::Resume(future) => future,
             Work::Start(payload, len) => match payload.into_bytes() {
+                Ok(bytes) if this.registry.is_raw(recipe, &node.key) => {
+                    return Polled::Done(Ok(Decoded::plain(Box::new(bytes), Size::ram(len))));
+                }
                 Ok(bytes) => {
                     let cx = LoadContext::new(this.clone(), node, attempt, len);
                     this.registry.start(recipe, bytes, cx)
