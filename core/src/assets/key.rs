@@ -34,17 +34,12 @@ impl PartialEq for TypeInfo {
 
 pub(crate) trait Settings: Any + Send + Sync {
     fn equals(&self, other: &dyn Settings) -> bool;
-    fn hash_into(&self, hasher: &mut dyn Hasher);
     fn type_name(&self) -> &'static str;
 }
 
-impl<S: Eq + Hash + Send + Sync + 'static> Settings for S {
+impl<S: Eq + Send + Sync + 'static> Settings for S {
     fn equals(&self, other: &dyn Settings) -> bool {
         (other as &dyn Any).downcast_ref() == Some(self)
-    }
-
-    fn hash_into(&self, mut hasher: &mut dyn Hasher) {
-        self.hash(&mut hasher);
     }
 
     fn type_name(&self) -> &'static str {
@@ -56,6 +51,8 @@ impl<S: Eq + Hash + Send + Sync + 'static> Settings for S {
 #[derive(Clone, Default)]
 pub(crate) struct Variant {
     pub(crate) settings: Option<Arc<dyn Settings>>,
+    /// Taken when the request is made, so that a user's `Hash` never runs under the lock.
+    pub(crate) settings_hash: u64,
     pub(crate) range: Option<Range<u64>>,
     /// A label, and the type of the whole whose loader emits it.
     pub(crate) part: Option<(Box<str>, &'static TypeInfo)>,
@@ -95,9 +92,7 @@ impl KeyRef<'_> {
         hasher.write(self.path.as_bytes());
         if let Some(variant) = self.variant {
             (&variant.range, variant.part.as_ref().map(|(label, _)| label)).hash(&mut hasher);
-            if let Some(settings) = variant.settings.as_deref() {
-                settings.hash_into(&mut hasher);
-            }
+            hasher.write_u64(variant.settings_hash);
         }
         let hash = hasher.finish();
         (hash ^ (hash >> 32)) as u32

@@ -7,9 +7,10 @@ use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
-use core::hash::Hash;
+use core::hash::{BuildHasher, Hash};
 use core::marker::PhantomData;
 use core::ops::Range;
+use foldhash::fast::FixedState;
 
 /// A request without its static type.
 #[derive(Clone)]
@@ -68,13 +69,17 @@ impl<T: 'static> Request<T> {
     }
 
     /// Passes `settings` to the loader. The default value is the same as passing none.
+    ///
+    /// Their `Eq` runs under the manager's lock, so it must be quick and must not call the manager.
     #[must_use]
     pub fn settings<S>(mut self, settings: S) -> Self
     where
         S: Default + Clone + Eq + Hash + Send + Sync + 'static,
     {
-        let settings = (settings != S::default()).then(|| Box::new(settings) as Box<dyn Settings>);
-        self.spec.key.vary(|variant| variant.settings = settings.map(Arc::from));
+        let settings = (settings != S::default()).then_some(settings);
+        let hash = settings.as_ref().map_or(0, |settings| FixedState::default().hash_one(settings));
+        let settings = settings.map(|settings| Arc::from(Box::new(settings) as Box<dyn Settings>));
+        self.spec.key.vary(|variant| (variant.settings, variant.settings_hash) = (settings, hash));
         self
     }
 

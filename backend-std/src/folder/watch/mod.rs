@@ -20,6 +20,8 @@ const QUIET: Duration = Duration::from_millis(100);
 const QUIET_WHILE_OPEN: Duration =
     if cfg!(target_os = "linux") { Duration::from_secs(5) } else { QUIET };
 const FALLBACK_POLLING: Duration = Duration::from_millis(250);
+/// Events say nothing of a symbolic link's target, or of a folder above the root being replaced.
+const BACKSTOP_POLLING: Duration = Duration::from_secs(2);
 
 enum Message {
     Event(notify::Result<Event>),
@@ -74,7 +76,7 @@ impl Drop for Watcher {
 struct Watch {
     served: Arc<Served>,
     sender: Sender<Message>,
-    /// With the root as its events spell it. Without it, the thread polls.
+    /// With the root as its events spell it. Without it, the thread polls more often.
     events: Option<(RecommendedWatcher, PathBuf)>,
     wants_events: bool,
     interval: Duration,
@@ -84,15 +86,17 @@ impl Watch {
     fn run(mut self, receiver: &Receiver<Message>) {
         let mut polled = Instant::now();
         loop {
-            if self.events.is_none() && polled.elapsed() >= self.interval {
-                self.subscribe();
-                self.served.poll(QUIET + self.interval.min(QUIET));
+            let interval = if self.events.is_some() { BACKSTOP_POLLING } else { self.interval };
+            if polled.elapsed() >= interval {
+                if self.events.is_none() {
+                    self.subscribe();
+                }
+                self.served.poll(QUIET + interval.min(QUIET));
                 polled = Instant::now();
             }
+            let poll = interval.saturating_sub(polled.elapsed());
             let due = self.served.check().map(|due| due.saturating_duration_since(Instant::now()));
-            let poll =
-                self.events.is_none().then(|| self.interval.saturating_sub(polled.elapsed()));
-            let wait = due.into_iter().chain(poll).min().unwrap_or(Duration::MAX);
+            let wait = due.map_or(poll, |due| due.min(poll));
             let first = match receiver.recv_timeout(wait) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 message => message.ok(),
@@ -219,12 +223,27 @@ mod tests {
     #[test]
     fn lost_events_lead_to_a_look_at_everything() {
         let overflow = Event::new(EventKind::Other).set_flag(Flag::Rescan);
-        assert_eq!(changes_after("rescan", |watch| watch.hear(&overflow)), ["edited"]);
+        let trouble = |watch: &mut Watch| {
+            assert!(watch.served.check().is_none());
+            watch.hear(&overflow);
+            let is_due = watch.served.check().is_some();
+            assert!(is_due || watch.served.has_changes(), "it looks before any poll");
+        };
+        assert_eq!(changes_after("rescan", trouble), ["edited"]);
+    }
+
+    #[test]
+    fn an_edit_with_no_event_is_found_in_the_end() {
+        assert_eq!(changes_after("silent", |watch| assert!(watch.events.is_some())), ["edited"]);
     }
 
     #[test]
     fn the_watch_limit_leads_to_polling() {
         let limit = notify::Error::new(notify::ErrorKind::MaxFilesWatch);
-        assert_eq!(changes_after("limit", |watch| watch.fall_back(&limit)), ["edited"]);
+        let trouble = |watch: &mut Watch| {
+            watch.fall_back(&limit);
+            assert!(watch.events.is_none() && !watch.wants_events);
+        };
+        assert_eq!(changes_after("limit", trouble), ["edited"]);
     }
 }

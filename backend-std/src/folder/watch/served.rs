@@ -61,6 +61,11 @@ impl Served {
         std::mem::take(&mut lock(&self.changes))
     }
 
+    #[cfg(test)]
+    pub(super) fn has_changes(&self) -> bool {
+        !lock(&self.changes).is_empty()
+    }
+
     /// Reads a file and notes what it held. Also returns whether a look at it is now due.
     pub(super) fn read(&self, read: &mut Read) -> (Result<Bytes, SourceError>, bool) {
         // Listed before it is opened, so that an edit during the read is not passed over.
@@ -121,7 +126,7 @@ impl Served {
             let entry = entries.entry(key).or_default();
             if entry.stamp.replace(stamp) != Some(stamp) || (may_hide_change && entry.due.is_none())
             {
-                entry.due = Some(Instant::now() + quiet);
+                entry.due = entry.due.max(Some(Instant::now() + quiet));
             }
         }
     }

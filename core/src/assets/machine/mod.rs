@@ -1,6 +1,7 @@
 //! The manager's decisions: a state machine with no I/O, threads or clock of its own.
 //!
-//! It runs under one lock and so calls no user code. Reads to start come out of `advance`, values
+//! It runs under one lock and so calls no user code but the `Eq` of settings.
+//! Reads to start come out of `advance`, values
 //! to decode out of `take_tasks`, and everything that a frame can see leaves as a [`Notice`], which
 //! only a tick applies.
 //!
