@@ -17,6 +17,14 @@ pub(crate) use {
     portable_atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, fence},
 };
 
+/// A `SeqCst` write and a later `SeqCst` read need no fence between them. Loom weakens both to
+/// acquire and release, so this stands before such a read and gives loom the fence.
+#[inline(always)]
+pub(crate) fn after_seq_cst_write() {
+    #[cfg(loom)]
+    fence(Ordering::SeqCst);
+}
+
 /// `core::cell::UnsafeCell` with loom's interface, which brackets each access.
 #[cfg(not(loom))]
 #[derive(Debug, Default)]

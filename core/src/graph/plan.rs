@@ -12,7 +12,12 @@ use core::cmp::Reverse;
 pub(super) struct Successor {
     pub(super) node: u32,
     pub(super) on_caller: bool,
-    inputs: u32,
+    pub(super) inputs: u32,
+}
+
+impl Successor {
+    /// Its node is past the end of any graph.
+    pub(super) const NONE: Self = Self { node: u32::MAX, on_caller: false, inputs: 0 };
 }
 
 pub(super) struct Plan {
@@ -44,8 +49,8 @@ impl Plan {
         }
         for (body, starts) in bodies.iter_mut().zip(starts.windows(2)) {
             body.sequel = match successors[starts[0] as usize..starts[1] as usize] {
-                [Successor { node, on_caller: false, inputs: 1 }] => node,
-                _ => Body::NO_SEQUEL,
+                [only] if !only.on_caller => only,
+                _ => Successor::NONE,
             };
         }
         let has_caller_nodes = bodies.iter().any(Body::is_on_caller);
@@ -65,24 +70,34 @@ impl Plan {
         self.arrived.len() as u32
     }
 
+    #[inline]
+    pub(super) fn successors(&self, node: u32) -> &[Successor] {
+        let (start, end) = (self.starts[node as usize], self.starts[node as usize + 1]);
+        &self.successors[start as usize..end as usize]
+    }
+
     /// Tells the successors of `node` that it has finished, and yields those it was the last for.
     #[inline]
     pub(super) fn finish(&self, node: u32) -> impl Iterator<Item = Successor> {
-        let (start, end) = (self.starts[node as usize], self.starts[node as usize + 1]);
-        self.successors[start as usize..end as usize].iter().copied().filter(|next| {
-            if next.inputs <= 1 {
-                return true;
-            }
-            // The last to arrive acquires the work of all the others, and can see that it is last
-            // without writing.
-            let (arrived, others) = (&self.arrived[next.node as usize], next.inputs - 1);
-            let last = arrived.load(Ordering::Acquire) == others
-                || arrived.fetch_add(1, Ordering::AcqRel) == others;
-            if last {
-                arrived.store(0, Ordering::Relaxed);
-            }
-            last
-        })
+        self.successors(node).iter().copied().filter(|&next| self.arrive(next, 1))
+    }
+
+    /// Tells `next` that `count` more of its inputs have finished, and says whether that is all.
+    #[inline(always)]
+    pub(super) fn arrive(&self, next: Successor, count: u32) -> bool {
+        let others = next.inputs.saturating_sub(count);
+        if others == 0 {
+            return true;
+        }
+        // The last to arrive acquires the work of all the others, and can see that it is last
+        // without writing.
+        let arrived = &self.arrived[next.node as usize];
+        let last = arrived.load(Ordering::Acquire) == others
+            || arrived.fetch_add(count, Ordering::AcqRel) == others;
+        if last {
+            arrived.store(0, Ordering::Relaxed);
+        }
+        last
     }
 
     /// Clears up after a run that panicked.

@@ -7,7 +7,7 @@ use crate::sync::{AtomicU32, CachePadded, Ordering};
 use alloc::vec::Vec;
 
 /// Threads push to a stack of their own, so that no line is written for every node.
-const STACKS: usize = if cfg!(loom) { 2 } else { 8 };
+pub(super) const STACKS: usize = if cfg!(loom) { 2 } else { 8 };
 const END: u32 = u32::MAX;
 
 pub(super) struct Ready {
@@ -20,11 +20,17 @@ pub(super) struct Ready {
 }
 
 /// Nodes linked together to be pushed at once. They will be popped in the order they were added.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Chain {
     first: u32,
     last: u32,
     pub(super) len: usize,
+}
+
+impl Chain {
+    pub(super) fn of(node: u32) -> Self {
+        Self { first: node, last: node, len: 1 }
+    }
 }
 
 impl Ready {
@@ -35,8 +41,12 @@ impl Ready {
     }
 
     /// Between runs: uses no more stacks than there are threads, since every look visits them all.
-    pub(super) fn set_workers(&mut self, workers: usize) {
-        self.mask = (workers + 1).next_power_of_two().min(STACKS) - 1;
+    pub(super) fn set_threads(&mut self, thread_bits: u32) {
+        self.mask = (1 << thread_bits).min(STACKS) - 1;
+    }
+
+    pub(super) fn stacks(&self) -> usize {
+        self.mask + 1
     }
 
     #[inline]
@@ -60,7 +70,7 @@ impl Ready {
     }
 
     pub(super) fn push_for_caller(&self, node: u32) {
-        self.push_on(&self.caller_top, &Chain { first: node, last: node, len: 1 });
+        self.push_on(&self.caller_top, &Chain::of(node));
     }
 
     #[inline]
@@ -69,24 +79,33 @@ impl Ready {
             self.below[chain.last as usize].store(old, Ordering::Relaxed);
             Some(chain.first)
         };
-        // Release: whoever pops a node sees the links, and the work of its inputs.
-        let _ = top.fetch_update(Ordering::Release, Ordering::Relaxed, on_top);
+        // Whoever pops a node sees the links, and the work of its inputs. `SeqCst`, for `restock`.
+        let _ = top.fetch_update(Ordering::SeqCst, Ordering::Relaxed, on_top);
     }
 
     /// Takes from the stack of `seat`, or else from another.
     #[inline]
     pub(super) fn pop(&self, seat: usize) -> Option<u32> {
-        (0..self.mask + 1).find_map(|step| self.pop_from(self.top(seat ^ step)))
+        (0..self.mask + 1).find_map(|step| self.pop_from(self.top(seat ^ step), |_| true))
+    }
+
+    /// Takes the top of the stack of `seat`, if it is `wanted`.
+    #[inline]
+    pub(super) fn pop_if(&self, seat: usize, wanted: impl Fn(u32) -> bool) -> Option<u32> {
+        self.pop_from(self.top(seat), wanted)
     }
 
     #[inline]
     pub(super) fn pop_for_caller(&self) -> Option<u32> {
-        self.pop_from(&self.caller_top)
+        self.pop_from(&self.caller_top, |_| true)
     }
 
     #[inline]
-    fn pop_from(&self, top: &AtomicU32) -> Option<u32> {
-        let next = |node| (node != END).then(|| self.below[node as usize].load(Ordering::Relaxed));
+    fn pop_from(&self, top: &AtomicU32, wanted: impl Fn(u32) -> bool) -> Option<u32> {
+        let next = |node: u32| {
+            let below = self.below.get(node as usize).filter(|_| wanted(node))?;
+            Some(below.load(Ordering::Relaxed))
+        };
         top.fetch_update(Ordering::Acquire, Ordering::Acquire, next).ok()
     }
 
@@ -99,6 +118,12 @@ impl Ready {
                 .count()
         };
         (0..self.mask + 1).map(depth).sum()
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        let is_empty = |seat| self.top(seat).load(Ordering::Relaxed) == END;
+        !self.has_caller_node() && (0..self.mask + 1).all(is_empty)
     }
 
     #[inline]

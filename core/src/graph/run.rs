@@ -6,15 +6,20 @@
 #![allow(unsafe_code)]
 
 use super::access::Loans;
-use super::plan::Plan;
-use super::ready::Chain;
+use super::plan::{Plan, Successor};
+use super::ready::{Chain, STACKS};
 use super::{Access, Graph, SendAccess};
-use crate::jobs::sched::{Offer, Posting, Sign, Supply, Terms, Work};
+use crate::jobs::sched::{Posting, Reservation, Sign, Supply, Terms, Work};
 use crate::jobs::{Cost, Pool};
 use crate::sync::UnsafeCell;
 use alloc::{boxed::Box, vec::Vec};
+use core::mem::take;
 
 type Call = dyn FnMut(&Pool, &Loans);
+
+const NO_NODE: u32 = Successor::NONE.node;
+/// From this many successors on, they are dealt to all threads' stacks.
+const WIDE: usize = 2 * STACKS;
 
 /// What a node runs.
 pub(super) struct Body {
@@ -22,16 +27,13 @@ pub(super) struct Body {
     call: UnsafeCell<Box<Call>>,
     on_caller: bool,
     pub(super) skipped: bool,
-    /// The only successor, if it has no other input and any thread may run it.
-    pub(super) sequel: u32,
+    /// The only successor, if any thread may run it.
+    pub(super) sequel: Successor,
     /// Summed over the measured frames.
     cost: UnsafeCell<Cost>,
 }
 
 impl Body {
-    /// Past the end of any graph.
-    pub(super) const NO_SEQUEL: u32 = u32::MAX;
-
     pub(super) fn anywhere<A: SendAccess>(
         access: A,
         body: impl for<'a> FnMut(&Pool, A::Data<'a>) + Send + 'static,
@@ -50,7 +52,7 @@ impl Body {
             call: UnsafeCell::new(Box::new(call)),
             on_caller: true,
             skipped: false,
-            sequel: Self::NO_SEQUEL,
+            sequel: Successor::NONE,
             cost,
         }
     }
@@ -68,7 +70,7 @@ struct Run<'a> {
     graph: &'a Graph,
     plan: &'a Plan,
     pool: &'a Pool,
-    sign: Sign<'a>,
+    sign: Option<Sign<'a>>,
     measure: bool,
     /// Whether nodes are measured or traced.
     observed: bool,
@@ -85,20 +87,18 @@ impl Graph {
         if core::mem::replace(&mut self.plan.interrupted, true) {
             self.plan.reset();
         }
-        self.plan.ready.set_workers(pool.workers());
+        self.plan.ready.set_threads(pool.shared.thread_bits);
         pool.with_context(|cx| {
-            let offer = Offer::reserve(pool, cx);
-            let (seat, observed) = (offer.seat(), measure || pool.trace().is_on());
-            let (graph, plan, sign) = (&*self, &self.plan, offer.sign());
+            let slot = Reservation::new(cx);
+            let (seat, observed) = (slot.seat(), measure || pool.trace().is_on());
+            let (graph, plan, sign) = (&*self, &self.plan, slot.sign());
             let run = Run { graph, plan, pool, sign, measure, observed };
             if pool.shuffle().is_some() {
                 return run.shuffled();
             }
             let posting = Posting::new(&run, Supply::Growing);
-            offer.share(&posting, Terms::unknown(0), || {
-                let first = run.release(plan.start(), seat, plan.has_caller_nodes);
-                run.follow(first, seat, plan.has_caller_nodes);
-            });
+            let part = || run.work(Some(plan.start()), seat, plan.has_caller_nodes);
+            slot.share(&posting, Terms::unknown(0), part);
         });
         self.plan.interrupted = false;
     }
@@ -137,48 +137,101 @@ impl Run<'_> {
         }
     }
 
-    /// Runs the claimed `node`, then one successor that it releases, and so on to the end of a path.
-    /// With `mind_own` this is the caller, and it turns back for its own nodes.
-    fn follow(&self, mut node: u32, seat: usize, mind_own: bool) {
-        let bodies = &*self.graph.bodies;
-        while let Some(body) = bodies.get(node as usize) {
-            self.call(node, body);
-            node = match body.sequel {
-                Body::NO_SEQUEL => self.release(node, seat, mind_own),
-                _ if mind_own && self.plan.ready.has_caller_node() => {
-                    self.release(node, seat, true)
+    /// Runs nodes until none is ready, beginning with those that `finished` releases. With
+    /// `mind_own` this is the caller, and its own nodes come first.
+    fn work(&self, finished: Option<u32>, seat: usize, mind_own: bool) {
+        let (bodies, ready) = (&*self.graph.bodies, &self.plan.ready);
+        let mut node = finished.map_or(NO_NODE, |node| self.release(node, seat, mind_own));
+        // How many inputs of the running node's sequel this thread has finished and not yet counted.
+        let mut owed = 0;
+        loop {
+            while let Some(body) = bodies.get(node as usize) {
+                self.call(node, body);
+                let (sequel, is_called) = (body.sequel, mind_own && ready.has_caller_node());
+                if sequel.inputs == 1 && !is_called {
+                    node = sequel.node;
+                } else if sequel.node == NO_NODE {
+                    node = self.release(node, seat, mind_own);
+                } else {
+                    // The sequel must wait for a sibling anyway, so the two are counted as one write.
+                    let is_sibling = |other| bodies[other as usize].sequel.node == sequel.node;
+                    owed += 1;
+                    node = match ready.pop_if(seat, |other| !is_called && is_sibling(other)) {
+                        Some(sibling) => sibling,
+                        None if !self.plan.arrive(sequel, take(&mut owed)) => NO_NODE,
+                        None if is_called => self.put_back(sequel.node, seat),
+                        None => sequel.node,
+                    };
                 }
-                sequel => sequel,
-            };
+            }
+            let own = if mind_own { ready.pop_for_caller() } else { None };
+            let Some(next) = own.or_else(|| ready.pop(seat)) else { return };
+            node = next;
         }
     }
 
     /// Releases what was waiting for the finished `node`. Returns one for this thread to go on with,
-    /// or [`Body::NO_SEQUEL`], and shares out the others.
-    #[inline(never)]
+    /// or [`NO_NODE`], and shares out the others.
+    #[inline(always)]
     fn release(&self, node: u32, seat: usize, mind_own: bool) -> u32 {
-        let (ready, mut next, mut others) = (&self.plan.ready, Body::NO_SEQUEL, Chain::default());
-        for successor in self.plan.finish(node) {
-            if successor.on_caller {
-                ready.push_for_caller(successor.node);
-                if !mind_own {
-                    self.sign.call_owner();
-                }
-            } else if next == Body::NO_SEQUEL {
+        let (ready, successors) = (&self.plan.ready, self.plan.successors(node));
+        if successors.len() >= WIDE {
+            return self.deal(node, seat, mind_own);
+        }
+        let (mut next, mut others) = (NO_NODE, Chain::default());
+        for &successor in successors {
+            if !self.plan.arrive(successor, 1) {
+            } else if successor.on_caller {
+                self.pass_to_caller(successor.node, mind_own);
+            } else if next == NO_NODE {
                 next = successor.node;
             } else {
                 ready.link(&mut others, successor.node);
             }
         }
+        self.share(others, seat);
         // Nobody else can do the caller's own nodes, so those come first.
-        if mind_own && next != Body::NO_SEQUEL && ready.has_caller_node() {
-            ready.link(&mut others, core::mem::replace(&mut next, Body::NO_SEQUEL));
-        }
-        if others.len > 0 {
-            ready.push(seat, &others);
-            self.sign.restock(others.len);
+        if mind_own && next != NO_NODE && ready.has_caller_node() {
+            return self.put_back(next, seat);
         }
         next
+    }
+
+    /// Like [`release`](Self::release), so that not every thread takes every node from one stack.
+    #[cold]
+    fn deal(&self, node: u32, seat: usize, mind_own: bool) -> u32 {
+        let (ready, mut hands) = (&self.plan.ready, [Chain::default(); STACKS]);
+        let mut turns = (0..ready.stacks()).cycle();
+        for successor in self.plan.finish(node) {
+            if successor.on_caller {
+                self.pass_to_caller(successor.node, mind_own);
+            } else if let Some(turn) = turns.next() {
+                ready.link(&mut hands[turn], successor.node);
+            }
+        }
+        hands.into_iter().enumerate().for_each(|(turn, hand)| self.share(hand, seat + turn));
+        NO_NODE
+    }
+
+    #[inline(always)]
+    fn share(&self, nodes: Chain, seat: usize) {
+        if nodes.len > 0 {
+            self.plan.ready.push(seat, &nodes);
+            self.sign.as_ref().inspect(|sign| sign.restock(nodes.len));
+        }
+    }
+
+    /// Leaves a node that this thread has released to any other, and returns [`NO_NODE`].
+    #[inline(never)]
+    fn put_back(&self, node: u32, seat: usize) -> u32 {
+        self.share(Chain::of(node), seat);
+        NO_NODE
+    }
+
+    #[inline(never)]
+    fn pass_to_caller(&self, node: u32, is_caller: bool) {
+        self.plan.ready.push_for_caller(node);
+        self.sign.filter(|_| !is_caller).inspect(Sign::call_owner);
     }
 
     /// Runs every node on this thread, in an order that the seed picks.
@@ -194,16 +247,11 @@ impl Run<'_> {
 
 impl Work for Run<'_> {
     fn run(&self, seat: usize) {
-        while let Some(node) = self.plan.ready.pop(seat) {
-            self.follow(node, seat, false);
-        }
+        self.work(None, seat, false);
     }
 
     fn run_as_owner(&self, seat: usize) {
-        let ready = &self.plan.ready;
-        while let Some(node) = ready.pop_for_caller().or_else(|| ready.pop(seat)) {
-            self.follow(node, seat, self.plan.has_caller_nodes);
-        }
+        self.work(None, seat, self.plan.has_caller_nodes);
     }
 
     fn unclaimed(&self) -> usize {
@@ -211,7 +259,7 @@ impl Work for Run<'_> {
     }
 
     fn needs_owner(&self) -> bool {
-        self.plan.ready.has_caller_node() || self.unclaimed() > 0
+        !self.plan.ready.is_empty()
     }
 
     fn abandon(&self) {

@@ -39,8 +39,8 @@ impl Config {
         }
     }
 
-    /// How many outside threads may share out work at once; 8 by default. Any further caller does
-    /// its work alone.
+    /// How many outside threads may share out work at once, besides the one that makes the pool; 8
+    /// by default. Any further caller does its work alone.
     ///
     /// # Panics
     /// If `callers` is zero.

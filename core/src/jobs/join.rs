@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::Pool;
-use super::sched::{Offer, Posting, Supply, Terms, Work};
+use super::sched::{Posting, Reservation, Supply, Terms, Work};
 use crate::sync::UnsafeCell;
 
 enum Second<B, R> {
@@ -65,8 +65,9 @@ impl Pool {
     }
 
     /// How many levels of nested joins are always offered: enough to give every thread two jobs.
+    #[inline]
     pub(super) fn eager_depth(&self) -> u32 {
-        (self.workers() + 1).next_power_of_two().ilog2() + 1
+        self.shared.thread_bits + 1
     }
 
     #[cold]
@@ -85,7 +86,7 @@ impl Pool {
             let second = Stealable(UnsafeCell::new(Second::Waiting(second)));
             let first = {
                 let posting = Posting::new(&second, Supply::Single);
-                Offer::reserve(self, cx).share_one(&posting, (terms, self.eager_depth()), first)
+                Reservation::new(cx).share_one(&posting, (terms, self.eager_depth()), first)
             };
             match second.0.into_inner() {
                 Second::Waiting(second) => (first, second()),

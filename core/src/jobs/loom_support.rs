@@ -24,7 +24,7 @@ pub(crate) fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static)
 }
 
 /// Loom's own stacks are too small for a pool.
-fn spawn(body: impl FnOnce() + Send + 'static) -> loom::thread::JoinHandle<()> {
+pub(crate) fn spawn(body: impl FnOnce() + Send + 'static) -> loom::thread::JoinHandle<()> {
     loom::thread::Builder::new().stack_size(1 << 14).spawn(body).unwrap()
 }
 

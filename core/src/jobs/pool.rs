@@ -47,6 +47,8 @@ pub(crate) struct Shared {
     pub(crate) help_hook: Option<HelpHook>,
     pub(crate) shuffle: Option<Shuffle>,
     pub(crate) workers: usize,
+    /// How many bits it takes to number the workers and a caller.
+    pub(crate) thread_bits: u32,
     pub(crate) spin: Duration,
     pub(crate) stopping: AtomicBool,
 }
@@ -101,15 +103,18 @@ impl Pool {
         };
         let cap = config.background_cap.unwrap_or((workers + helpers) / 2).max(1);
         let services: Arc<dyn Services> = services.into();
+        let (maker, counts) = (thread_word.map(|word| word()), [workers, helpers, callers]);
+        let seats = Seats::new(&*services, maker, counts, config.queue_capacity);
         let shared = Shared {
-            trace: Trace::new(services.clone(), thread_word, workers + helpers + callers),
-            seats: Seats::new(&*services, workers, helpers, callers, config.queue_capacity),
+            trace: Trace::new(services.clone(), thread_word, seats.len()),
+            seats,
             sleepers: Sleepers::new(helpers),
             lane: Lane::new(services.raw_lock(), config.background_capacity, cap),
             burst: CachePadded::default(),
             help_hook,
             shuffle: config.seed.map(Shuffle::new),
             workers: workers + helpers,
+            thread_bits: (workers + helpers + 1).next_power_of_two().ilog2(),
             spin: config.spin,
             stopping: AtomicBool::new(false),
             services,

@@ -7,7 +7,7 @@
 #![allow(unsafe_code)]
 
 use super::Pool;
-use super::sched::{Offer, Posting, Sign, Supply, Terms, Work};
+use super::sched::{Posting, Reservation, Sign, Supply, Terms, Work};
 use crate::sync::{AtomicU32, AtomicUsize, CachePadded, Ordering, UnsafeCell};
 use core::fmt;
 use core::marker::PhantomData;
@@ -161,7 +161,7 @@ impl Work for Cells<'_> {
 /// Spawns jobs that borrow from the stack; see [`Pool::scope`].
 pub struct Scope<'scope, 'env: 'scope> {
     cells: &'scope Cells<'scope>,
-    sign: Sign<'scope>,
+    sign: Option<Sign<'scope>>,
     /// Invariant, so that neither lifetime can be shrunk to admit a shorter borrow.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -188,8 +188,8 @@ impl<'scope> Scope<'scope, '_> {
                 // SAFETY: as above; a function pointer has no old value to drop.
                 unsafe { (*stored).take = take::<F> };
             });
-            rack.ready.fetch_or(1 << index, Ordering::Release);
-            self.sign.restock(1);
+            rack.ready.fetch_or(1 << index, Ordering::SeqCst);
+            self.sign.as_ref().inspect(|sign| sign.restock(1));
         } else {
             job();
         }
@@ -229,9 +229,10 @@ impl Pool {
                 cells: core::array::from_fn(|_| UnsafeCell::new(MaybeUninit::uninit())),
             };
             let posting = Posting::new(&cells, Supply::Growing);
-            let offer = Offer::reserve(self, cx);
-            let scope = Scope { cells: &cells, sign: offer.sign(), lifetimes: PhantomData };
-            offer.share(&posting, Terms::unknown(0), || body(&scope))
+            let slot = Reservation::new(cx);
+            let scope = Scope { cells: &cells, sign: slot.sign(), lifetimes: PhantomData };
+            let seat = slot.seat();
+            slot.share(&posting, Terms::unknown(0), || (body(&scope), cells.run(seat)).0)
         })
     }
 }

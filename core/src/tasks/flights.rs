@@ -13,7 +13,7 @@ use super::roster::Spot;
 use super::rules::{KindNumber, Rules};
 use super::walk::call_stage;
 use super::{Game, Stage, TaskId};
-use crate::jobs::sched::{self, Offer, Posting, Supply, Terms, Work};
+use crate::jobs::sched::{self, Offer, Posting, Reservation, Supply, Terms, Work};
 use crate::sync::{AtomicUsize, CachePadded, Ordering::Relaxed};
 use core::cell::{Cell, RefCell};
 use core::ops::Range;
@@ -169,9 +169,9 @@ impl<'a, G: Game> Flights<'a, '_, G> {
         batch.end.store(indices.end, Relaxed);
         batch.chunk.store(indices.len().div_ceil((pool.workers() + 1) * 16), Relaxed);
         batch.next.store(indices.start, Relaxed);
-        let mut offer = Offer::reserve(pool, self.cx.filter(|_| self.overlap));
+        let offer = Reservation::new(self.cx.filter(|_| self.overlap)).offer(&self.postings[place]);
         // SAFETY: the offer is kept in `self`, which `with_flights` drops before the postings.
-        unsafe { offer.post(&self.postings[place], Terms::unknown(indices.len())) };
+        unsafe { offer.post(Terms::unknown(indices.len())) };
         *self.flights[place].borrow_mut() = Some(Flight { offer, kind, group, indices, rules });
         self.outstanding.set(self.outstanding.get() | 1 << place);
         self.recorder.stalled(kind, began);
@@ -209,7 +209,7 @@ impl<'a, G: Game> Flights<'a, '_, G> {
             }
             None => flight.offer.inside(|| batch.run(0)),
         }
-        flight.offer.finish(&self.postings[place]);
+        flight.offer.finish();
         self.recorder.stalled(flight.kind, began);
         self.recorder.ran(flight.kind, Duration::from_nanos(batch.nanos.swap(0, Relaxed) as u64));
     }

@@ -30,11 +30,11 @@ pub(super) fn chunk(index: usize, chunk_len: usize, len: usize) -> Range<usize> 
 
 impl<'r> Cursors<'r> {
     #[inline]
-    pub(super) fn new(room: &'r mut Room, len: usize, chunk_len: usize, workers: usize) -> Self {
+    pub(super) fn new(room: &'r mut Room, len: usize, chunk_len: usize, thread_bits: u32) -> Self {
         // A cursor may pass its end once for each thread, and must not wrap.
         assert!(len <= isize::MAX as usize, "a loop takes at most `isize::MAX` items");
         let chunks = if chunk_len == 1 { len } else { len.div_ceil(chunk_len) };
-        let shift = usize::BITS - workers.min(MAX_PARTS - 1).leading_zeros();
+        let shift = thread_bits.min(MAX_PARTS.ilog2());
         room.extend((0..1 << shift).map(|_| CachePadded::default()));
         let part_len = (chunks + room.len() - 1) >> shift;
         Self { claims: room, part_len, chunks, chunk_len, len }
@@ -42,6 +42,10 @@ impl<'r> Cursors<'r> {
 
     pub(super) fn chunks(&self) -> usize {
         self.chunks
+    }
+
+    pub(super) fn items(&self) -> usize {
+        self.len
     }
 
     /// The chunks of `part`.
@@ -60,7 +64,7 @@ impl<'r> Cursors<'r> {
     }
 
     /// Claims chunks until none is left, and passes the items of each to `run`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn claim_all(&self, seat: usize, mut run: impl FnMut(Range<usize>)) {
         for step in 0..self.claims.len() {
             // Each thread tours the parts in its own order, so thieves spread out.

@@ -15,7 +15,7 @@ pub use grain::{FixedGrain, Grain, Tuner};
 pub use items::Items;
 
 use super::Pool;
-use super::sched::{Offer, Posting, Supply, Terms, Work};
+use super::sched::{Context, Posting, Reservation, Supply, Terms, Work};
 use super::shuffle::Shuffle;
 use crate::sync::{AtomicUsize, Ordering};
 use core::ops::Range;
@@ -35,7 +35,7 @@ struct Loop<'a> {
 
 impl Loop<'_> {
     /// The caller's part, from a chunk that it has claimed. Returns how many items it ran.
-    #[inline]
+    #[inline(always)]
     fn lead(&self, seat: usize, first: Option<Range<usize>>) -> usize {
         let mut items = 0;
         let mut run = |chunk: Range<usize>| {
@@ -188,33 +188,43 @@ impl Pool {
             return shuffle_loop(shuffle, len, split.chunk, scratch, body);
         }
         let mut room = Room::new();
-        let cursors = Cursors::new(&mut room, len, split.chunk, self.workers());
+        let cursors = Cursors::new(&mut room, len, split.chunk, self.shared.thread_bits);
         let takers = cursors.chunks().min(scratch.unwrap_or(usize::MAX)) - 1;
         let terms = Terms { takers, wake: split.wake, large: split.large };
         let work = Loop { cursors, body, scratch: scratch.map(|n| (n, AtomicUsize::new(1))) };
         let posting = Posting::new(&work, Supply::Fixed);
         self.with_context(|cx| {
-            let offer = Offer::reserve(self, cx);
-            let seat = offer.seat();
-            let first = work.cursors.claim_first(seat);
-            // The caller's own items stand for all when a loop is timed.
-            let meter = cx.and_then(|cx| cx.meter.take());
-            let timed = split.tuner.is_some() || meter.is_some();
-            let (items, own) = offer.share(&posting, terms, || {
-                let began = timed.then(|| self.now());
-                (work.lead(seat, first), began.map(|began| began..self.now()))
-            });
-            if let Some(own) = own {
-                let time = own.end.saturating_sub(own.start);
-                split.tuner.inspect(|tuner| tuner.record(time, items));
-                if let Some((cx, mut meter)) = cx.zip(meter) {
-                    let elapsed = self.now().saturating_sub(own.start);
-                    let all = time.mul_f32(len as f32 / items.max(1) as f32);
-                    meter.add_loop(elapsed, all, work.cursors.chunks());
-                    cx.meter.set(Some(meter));
-                }
+            if split.tuner.is_some() || cx.is_some_and(|cx| cx.meter.get().is_some()) {
+                return self.share_timed(cx, (&work, &posting), terms, split.tuner);
             }
+            let slot = Reservation::new(cx);
+            let seat = slot.seat();
+            let first = work.cursors.claim_first(seat);
+            slot.share(&posting, terms, || work.lead(seat, first));
         });
+    }
+
+    /// The caller's own items stand for all when a loop is timed.
+    #[cold]
+    fn share_timed(
+        &self,
+        cx: Option<&Context>,
+        (work, posting): (&Loop, &Posting),
+        terms: Terms,
+        tuner: Option<&Tuner>,
+    ) {
+        let (slot, meter) = (Reservation::new(cx), cx.and_then(|cx| cx.meter.take()));
+        let seat = slot.seat();
+        let first = work.cursors.claim_first(seat);
+        let (began, items, ended) =
+            slot.share(posting, terms, || (self.now(), work.lead(seat, first), self.now()));
+        let time = ended.saturating_sub(began);
+        tuner.inspect(|tuner| tuner.record(time, items));
+        if let Some((cx, mut meter)) = cx.zip(meter) {
+            let all = time.mul_f32(work.cursors.items() as f32 / items.max(1) as f32);
+            meter.add_loop(self.now().saturating_sub(began), all, work.cursors.chunks());
+            cx.meter.set(Some(meter));
+        }
     }
 }
 

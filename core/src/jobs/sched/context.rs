@@ -5,7 +5,6 @@
 
 #![allow(unsafe_code)]
 
-use super::Role;
 use super::queue::{Queue, Slot, SlotId, State};
 use crate::jobs::Pool;
 use crate::jobs::meter::Meter;
@@ -22,23 +21,41 @@ pub(crate) struct Context<'p> {
     pub(crate) meter: Cell<Option<Meter>>,
 }
 
-/// Where in the tree of jobs a thread is.
+/// Where in the tree of jobs a thread is. It is two scalars, so that saving it is two moves.
 #[derive(Clone, Copy)]
 pub(super) struct Place<'p> {
-    /// The slot being worked in, which is the parent of any new offer.
-    pub(super) slot: SlotId,
-    pub(super) background: bool,
-    /// How many offered joins enclose this point within the current job.
-    pub(super) join_depth: u32,
+    /// From the low bits up: the slot being worked in, which is the parent of any new offer; the
+    /// background flag; and how many offered joins enclose this point within the current job.
+    word: u32,
     /// While this slot is open, a thief has something to take, so joins need not be offered.
-    pub(super) spare: Option<&'p Slot>,
+    spare: Option<&'p Slot>,
 }
 
-impl Place<'_> {
+impl<'p> Place<'p> {
+    const BACKGROUND: u32 = 1 << 16;
+    const ONE_JOIN: u32 = 1 << 17;
+
     /// The start of a job in `slot`.
     #[inline]
     pub(super) fn new(slot: SlotId, background: bool) -> Self {
-        Self { slot, background, join_depth: 0, spare: None }
+        Self { word: u32::from(slot.0) + u32::from(background) * Self::BACKGROUND, spare: None }
+    }
+
+    /// The first half of a join that is offered from here in `slot`.
+    #[inline]
+    pub(super) fn joining(self, id: SlotId, slot: &'p Slot, eager_depth: u32) -> Self {
+        let word = (self.word & !u32::from(u16::MAX)) + Self::ONE_JOIN + u32::from(id.0);
+        Self { word, spare: (word / Self::ONE_JOIN >= eager_depth).then_some(slot) }
+    }
+
+    #[inline]
+    pub(super) fn slot(self) -> SlotId {
+        SlotId(self.word as u16)
+    }
+
+    #[inline]
+    pub(super) fn is_background(self) -> bool {
+        self.word & Self::BACKGROUND != 0
     }
 }
 
@@ -146,7 +163,7 @@ impl Pool {
         let cx = match unsafe { self.word() } {
             Some((_, Some(cx))) if ptr::eq(&*cx.pool.shared, &*self.shared) => Some(cx),
             Some((word, _)) => {
-                let seat = self.shared.seats.take(Role::Caller);
+                let seat = self.shared.seats.take_for_caller(word);
                 seat.map(|seat| Stay::begin(&mut room, (self, word), seat))
             }
             None => None,

@@ -1,7 +1,7 @@
 //! Loom models of the real queue, completion, sleep and shutdown code. A lost wake-up shows as a
 //! deadlock, and a missing ordering as a race on a [`Watched`] value or on the work itself.
 
-use crate::jobs::loom_support::{Flag, Watched, model, with_shutdown, with_workers};
+use crate::jobs::loom_support::{Flag, Watched, model, spawn, with_shutdown, with_workers};
 use crate::jobs::{Config, Helper};
 use alloc::vec::Vec;
 use core::ops::ControlFlow;
@@ -147,10 +147,8 @@ fn a_seat_passes_between_callers() {
                 pool.join(|| (), || value.add());
                 assert_eq!(value.get(), 1);
             };
-            let view = pool.view();
-            let other = loom::thread::spawn(move || work(&view));
-            work(pool);
-            other.join().unwrap();
+            let callers = [pool.view(), pool.view()].map(|view| spawn(move || work(&view)));
+            callers.into_iter().for_each(|caller| caller.join().unwrap());
         });
     });
 }

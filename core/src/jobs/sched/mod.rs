@@ -8,6 +8,7 @@ mod context;
 #[cfg(all(test, loom))]
 mod loom_models;
 mod offer;
+mod posting;
 mod queue;
 mod seats;
 mod sleep;
@@ -15,7 +16,8 @@ mod spin;
 mod steal;
 
 pub(crate) use context::Context;
-pub(crate) use offer::{Offer, Posting, Sign, Supply, Terms, Work};
+pub(crate) use offer::{Offer, Reservation, Terms};
+pub(crate) use posting::{Posting, Sign, Supply, Work};
 pub(crate) use queue::QUEUE_SLOTS;
 pub(crate) use seats::{Role, Seats};
 pub(crate) use sleep::Sleepers;

@@ -5,22 +5,22 @@
 //! *closed with no visitors*. Both facts are in one word, so no thief can slip in between. Only the
 //! owner or a visitor can open a slot, so once closed and empty it stays so.
 
-use crate::sync::{AtomicPtr, AtomicU32, Ordering};
+use crate::sync::{AtomicPtr, AtomicU32, Ordering, after_seq_cst_write};
 
 /// One for each bit of [`Queue::used`]; fewer under loom, whose models must stay small.
 pub(crate) const QUEUE_SLOTS: usize = if cfg!(loom) { 4 } else { 32 };
 
 /// Names a slot in the pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct SlotId(pub(super) u32);
+pub(crate) struct SlotId(pub(super) u16);
 
 impl SlotId {
     /// The parent of an outermost offer.
-    pub(super) const NONE: Self = Self(u32::MAX);
+    pub(super) const NONE: Self = Self(u16::MAX);
 
     #[inline]
     pub(super) fn new(seat: usize, index: usize) -> Self {
-        Self((seat * QUEUE_SLOTS + index) as u32)
+        Self((seat * QUEUE_SLOTS + index) as u16)
     }
 
     #[inline]
@@ -87,7 +87,7 @@ impl Slot {
     #[inline]
     pub(super) fn post(&self, posting: *const (), parent: SlotId, flags: u32) {
         self.posting.store(posting.cast_mut(), Ordering::Relaxed);
-        self.parent.store(parent.0, Ordering::Relaxed);
+        self.parent.store(parent.0.into(), Ordering::Relaxed);
         let sequence = self.state.load(Ordering::Relaxed) & !(State::SEQUENCE - 1);
         // Release: a thief that enters sees the pointer, the parent and the work.
         self.state.store(sequence.wrapping_add(State::SEQUENCE) | flags, Ordering::Release);
@@ -105,9 +105,16 @@ impl Slot {
         State(self.state.load(Ordering::Acquire))
     }
 
+    /// Whether whoever next closes the slot, and fences, will see the caller's last `SeqCst` write.
+    #[inline]
+    pub(super) fn is_open_after_publishing(&self) -> bool {
+        after_seq_cst_write();
+        State(self.state.load(Ordering::SeqCst)).has(State::OPEN)
+    }
+
     /// Exact while the caller is a visitor of this slot or of a descendant; otherwise a hint.
     pub(super) fn parent(&self) -> SlotId {
-        SlotId(self.parent.load(Ordering::Relaxed))
+        SlotId(self.parent.load(Ordering::Relaxed) as u16)
     }
 
     /// Becomes a visitor if the offer that was `seen` is still open.
@@ -144,8 +151,9 @@ impl Slot {
     /// The owner or a visitor admits thieves again.
     #[inline]
     pub(super) fn open(&self) {
-        // Release: whoever closes the slot after this sees the pieces it was opened for.
-        self.state.fetch_or(State::OPEN, Ordering::Release);
+        // Whoever closes the slot after this sees the pieces it was opened for. `SeqCst`, so that
+        // the sleepers can be read next.
+        self.state.fetch_or(State::OPEN, Ordering::SeqCst);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::queue::{QUEUE_SLOTS, Queue, Slot, SlotId, State};
 use super::sleep::Bed;
-use crate::platform::Services;
+use crate::platform::{Services, ThreadWord};
 use crate::sync::{AtomicBool, CachePadded, Ordering};
 use alloc::boxed::Box;
 
@@ -21,21 +21,24 @@ pub(super) struct Seat {
     taken: AtomicBool,
 }
 
-/// Laid out as the first caller, the workers, the helpers, then the other callers: the threads of a
+/// Laid out as the pool's maker, the workers, the helpers, then the other callers: the threads of a
 /// usual frame get consecutive numbers, and so distinct home parts of a loop.
 pub(crate) struct Seats {
     pub(super) all: Box<[Seat]>,
+    /// The address of the word of the thread that made the pool. Most calls come from it, so the
+    /// first seat is its own for good, and it need not contend for one.
+    maker: usize,
     workers: usize,
     helpers: usize,
     pub(super) queue_capacity: usize,
 }
 
 impl Seats {
+    /// With no `maker` the pool never shares work, and has no seats.
     pub(crate) fn new(
         services: &dyn Services,
-        workers: usize,
-        helpers: usize,
-        callers: usize,
+        maker: Option<*const ThreadWord>,
+        [workers, helpers, callers]: [usize; 3],
         queue_capacity: usize,
     ) -> Self {
         let seat = |_| Seat {
@@ -43,31 +46,44 @@ impl Seats {
             bed: Bed::new(services.parker()),
             taken: AtomicBool::new(false),
         };
-        let all = (0..workers + helpers + callers).map(seat).collect();
-        Self { all, workers, helpers, queue_capacity }
+        let all = (0..maker.map_or(0, |_| 1 + workers + helpers + callers)).map(seat).collect();
+        Self { all, maker: maker.map_or(0, <*const _>::addr), workers, helpers, queue_capacity }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    /// Takes a seat for the thread whose word this is.
+    #[inline]
+    pub(super) fn take_for_caller(&self, word: &ThreadWord) -> Option<usize> {
+        if core::ptr::from_ref(word).addr() == self.maker {
+            Some(0)
+        } else {
+            self.take(Role::Caller)
+        }
     }
 
     /// Takes a free seat for `role`.
-    #[inline]
     pub(crate) fn take(&self, role: Role) -> Option<usize> {
-        // Acquire: the new sitter sees the queue as the last one left it.
-        let take = |&index: &usize| {
-            self.all.get(index).is_some_and(|seat| {
-                !seat.taken.load(Ordering::Relaxed) && !seat.taken.swap(true, Ordering::Acquire)
-            })
-        };
         let (helpers, callers) = (1 + self.workers, 1 + self.workers + self.helpers);
-        match role {
-            Role::Caller if take(&0) => Some(0),
-            Role::Caller => (callers..self.all.len()).find(take),
-            Role::Worker => (1..helpers).find(take),
-            Role::Helper => (helpers..callers).find(take),
-        }
+        let mut seats = match role {
+            Role::Worker => 1..helpers,
+            Role::Helper => helpers..callers,
+            Role::Caller => callers..self.all.len(),
+        };
+        // Acquire: the new sitter sees the queue as the last one left it.
+        seats.find(|&seat| {
+            let taken = &self.all[seat].taken;
+            !taken.load(Ordering::Relaxed) && !taken.swap(true, Ordering::Acquire)
+        })
     }
 
     #[inline]
     pub(crate) fn vacate(&self, seat: usize) {
-        self.all[seat].taken.store(false, Ordering::Release);
+        if seat != 0 {
+            self.all[seat].taken.store(false, Ordering::Release);
+        }
     }
 
     #[inline]

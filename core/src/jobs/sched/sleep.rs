@@ -2,13 +2,14 @@
 //!
 //! A sleeper *announces* itself, fences, looks for a reason to stay up, and only then parks. A waker
 //! *publishes* its reason, fences, and reads the announcements. One of the two fences comes first,
-//! so either the sleeper sees the reason or the waker sees the sleeper.
+//! so either the sleeper sees the reason or the waker sees the sleeper. A waker whose write and read
+//! are both `SeqCst` has the same order without its fence.
 
 use super::Context;
 use super::queue::SlotId;
 use crate::jobs::{Helper, Pool};
 use crate::platform::Parker;
-use crate::sync::{AtomicU32, CachePadded, Ordering::*, fence};
+use crate::sync::{AtomicU32, CachePadded, Ordering::*, after_seq_cst_write, fence};
 use alloc::boxed::Box;
 
 /// Bed states. Any other value is the slot that the sleeper is waiting for.
@@ -102,7 +103,7 @@ impl Context<'_> {
 
     /// Sleeps as the owner of `slot`, unless `stay_up` finds a reason not to.
     pub(super) fn sleep_waiting(&self, slot: SlotId, stay_up: impl FnOnce() -> bool) {
-        self.sleep(slot.0, stay_up);
+        self.sleep(slot.0.into(), stay_up);
     }
 
     fn sleep(&self, state: u32, stay_up: impl FnOnce() -> bool) {
@@ -125,18 +126,19 @@ impl Pool {
     #[inline]
     pub(super) fn wake_for(&self, slot: SlotId, background: bool, wanted: impl FnOnce() -> usize) {
         fence(SeqCst);
-        self.wake_after_fence(slot, background, wanted);
+        self.wake_after_publishing(slot, background, wanted);
     }
 
-    /// [`wake_for`](Self::wake_for), when the caller has fenced.
+    /// [`wake_for`](Self::wake_for), when the caller has published by a `SeqCst` write.
     #[inline]
-    pub(super) fn wake_after_fence(
+    pub(super) fn wake_after_publishing(
         &self,
         slot: SlotId,
         background: bool,
         wanted: impl FnOnce() -> usize,
     ) {
-        if self.shared.sleepers.0.load(Relaxed) != 0 {
+        after_seq_cst_write();
+        if self.shared.sleepers.0.load(SeqCst) != 0 {
             self.wake_takers(slot, background, wanted());
         }
     }
@@ -168,7 +170,7 @@ impl Pool {
     }
 
     fn wake_waiting(&self, slot: SlotId) -> bool {
-        self.shared.sleepers.wake(&self.shared.seats.all[slot.seat()].bed, slot.0)
+        self.shared.sleepers.wake(&self.shared.seats.all[slot.seat()].bed, slot.0.into())
     }
 
     /// After publishing something that the owner of `slot` may be waiting for.
