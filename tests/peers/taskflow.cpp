@@ -47,6 +47,25 @@ double Repeat(tf::Executor& executor, tf::Taskflow& flow, std::uint32_t times) {
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - began).count();
 }
 
+// As `harness::mean`.
+double Mean(tf::Executor& executor, tf::Taskflow& flow) {
+  std::uint32_t times = 1;
+  double spent = 0;
+  while (spent < 8e6) {
+    const double batch = Repeat(executor, flow, times);
+    spent += batch;
+    times *= batch < 0.7e6 ? 2 : 1;
+  }
+  std::vector<double> batches;
+  spent = 0;
+  while (spent < 5e6) {
+    batches.push_back(Repeat(executor, flow, times));
+    spent += batches.back();
+  }
+  std::sort(batches.begin(), batches.end());
+  return batches.at((batches.size() - 1) / 2) / times;
+}
+
 bool Serve(std::size_t row) {
   std::vector<Runs> runs(kNodes.at(row));
   tf::Taskflow flow;
@@ -63,12 +82,7 @@ bool Serve(std::size_t row) {
   executor.silent_async([&] {
     std::cout << "ready" << std::endl;
     for (std::string line; std::getline(std::cin, line);) {
-      std::uint32_t times = 1;
-      while (Repeat(executor, flow, times) < 1.5e6) {
-        times *= 2;
-      }
-      const double nodes = 2.0 * times * static_cast<double>(runs.size());
-      std::cout << Repeat(executor, flow, times * 2) / nodes << std::endl;
+      std::cout << Mean(executor, flow) / static_cast<double>(runs.size()) << std::endl;
     }
   });
   executor.wait_for_all();

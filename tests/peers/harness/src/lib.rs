@@ -37,14 +37,21 @@ pub fn serve(mut sample: impl FnMut() -> f64) {
     }
 }
 
-/// The mean nanoseconds of `work`, over some 5 ms that follow a warm-up.
+/// The nanoseconds of `work`: its mean over a batch of about 1 ms, in the median batch of 5 ms.
+///
+/// Linux often resumes a stopped process with both its threads on one core, and parts them a
+/// scheduler tick later, so 8 ms of warm-up come first.
 pub fn mean<R>(mut work: impl FnMut() -> R) -> f64 {
     let mut repeat = |times: u32| time(|| (0..times).for_each(|_| _ = black_box(work())));
-    let mut times = 1;
-    while repeat(times) < 1.5e6 {
-        times *= 2;
+    let (began, mut times) = (Instant::now(), 1);
+    while began.elapsed() < Duration::from_millis(8) {
+        times *= if repeat(times) < 0.7e6 { 2 } else { 1 };
     }
-    repeat(times * 2) / f64::from(times * 2)
+    let (began, mut batches) = (Instant::now(), Vec::with_capacity(16));
+    while began.elapsed() < Duration::from_millis(5) {
+        batches.push(repeat(times) / f64::from(times));
+    }
+    quantile(batches, 0.5)
 }
 
 /// Serves the [`mean`] of `work`, divided by `per`.

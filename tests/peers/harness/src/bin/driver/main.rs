@@ -16,7 +16,7 @@ const OURS: &str = "framemill";
 const ENOUGH: usize = 60;
 /// or this many once the time for a case is spent.
 const FEWEST: usize = 5;
-const TIME_A_CASE: Duration = Duration::from_secs(12);
+const TIME_A_CASE: Duration = Duration::from_secs(20);
 
 /// The figures of one case, each contestant's at its best setting.
 pub struct Outcome {
