@@ -190,6 +190,7 @@ impl Queue {
     }
 
     /// The slots that look open, outermost first.
+    #[inline]
     pub(super) fn open_slots(&self) -> impl Iterator<Item = (usize, State)> {
         let end = (u32::BITS - self.used.load(Ordering::Relaxed).leading_zeros()) as usize;
         let states = self.slots.iter().take(end).map(Slot::peek);

@@ -3,7 +3,7 @@
 use super::queue::{QUEUE_SLOTS, Queue, Slot, SlotId, State};
 use super::sleep::Bed;
 use crate::platform::{Services, ThreadWord};
-use crate::sync::{AtomicBool, CachePadded, Ordering};
+use crate::sync::{AtomicBool, AtomicUsize, CachePadded, Ordering};
 use alloc::boxed::Box;
 
 /// Why a thread sits in a seat.
@@ -28,6 +28,9 @@ pub(crate) struct Seats {
     /// The address of the word of the thread that made the pool. Most calls come from it, so the
     /// first seat is its own for good, and it need not contend for one.
     maker: usize,
+    /// No seat from this one on has ever been taken, so thieves need not look there. It is raised
+    /// before the offer that a waker publishes, so a sleeper that must see that sees this too.
+    reach: AtomicUsize,
     workers: usize,
     helpers: usize,
     pub(super) queue_capacity: usize,
@@ -46,8 +49,11 @@ impl Seats {
             bed: Bed::new(services.parker()),
             taken: AtomicBool::new(false),
         };
-        let all = (0..maker.map_or(0, |_| 1 + workers + helpers + callers)).map(seat).collect();
-        Self { all, maker: maker.map_or(0, <*const _>::addr), workers, helpers, queue_capacity }
+        let all: Box<[_]> =
+            (0..maker.map_or(0, |_| 1 + workers + helpers + callers)).map(seat).collect();
+        let reach = AtomicUsize::new(all.len().saturating_sub(callers));
+        let maker = maker.map_or(0, <*const _>::addr);
+        Self { all, maker, reach, workers, helpers, queue_capacity }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -73,10 +79,18 @@ impl Seats {
             Role::Caller => callers..self.all.len(),
         };
         // Acquire: the new sitter sees the queue as the last one left it.
-        seats.find(|&seat| {
+        let seat = seats.find(|&seat| {
             let taken = &self.all[seat].taken;
             !taken.load(Ordering::Relaxed) && !taken.swap(true, Ordering::Acquire)
-        })
+        })?;
+        if seat >= self.reach.load(Ordering::Relaxed) {
+            self.reach.fetch_max(seat + 1, Ordering::Relaxed);
+        }
+        Some(seat)
+    }
+
+    fn in_reach(&self) -> &[Seat] {
+        &self.all[..self.reach.load(Ordering::Relaxed)]
     }
 
     #[inline]
@@ -99,7 +113,7 @@ impl Seats {
 
     /// Changes when any thread makes an outermost offer.
     pub(super) fn pulse(&self) -> u32 {
-        self.all.iter().map(|seat| seat.queue.pulse()).sum()
+        self.in_reach().iter().map(|seat| seat.queue.pulse()).sum()
     }
 
     /// The first offer that looks open and is `wanted`, searching from seat `first` round.
@@ -108,10 +122,17 @@ impl Seats {
         first: usize,
         wanted: impl Fn(SlotId, State) -> bool,
     ) -> Option<(SlotId, State)> {
-        (first..self.all.len()).chain(0..first).find_map(|seat| {
-            let open = self.all[seat].queue.open_slots();
-            open.map(|(index, state)| (SlotId::new(seat, index), state))
-                .find(|&(id, state)| wanted(id, state))
-        })
+        let seats = self.in_reach();
+        let mut seat = first;
+        for _ in seats {
+            seat = if seat < seats.len() { seat } else { 0 };
+            for (index, state) in seats[seat].queue.open_slots() {
+                if wanted(SlotId::new(seat, index), state) {
+                    return Some((SlotId::new(seat, index), state));
+                }
+            }
+            seat += 1;
+        }
+        None
     }
 }

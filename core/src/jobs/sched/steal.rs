@@ -78,12 +78,14 @@ impl<'c, 'p> Thief<'c, 'p> {
         };
         // The next search starts further on, so one busy seat cannot hide the others.
         self.first_seat = id.seat() + 1;
-        if !seen.has(State::LARGE) && !self.bide(done) {
+        let is_large = seen.has(State::LARGE);
+        if !is_large && !self.bide(done) {
             return Search::Missed;
         }
-        let began = pool.now();
+        let began = (!is_large).then(|| pool.now());
         let worked = self.cx.visit(id, seen, wanted);
-        self.learn(worked && pool.now().saturating_sub(began) >= WORTH_A_VISIT);
+        let was_long = |began| pool.now().saturating_sub(began) >= WORTH_A_VISIT;
+        self.learn(worked && began.is_none_or(was_long));
         if worked { Search::Worked } else { Search::Missed }
     }
 

@@ -98,7 +98,7 @@ fn light(entries: &mut Entries) {
     for (name, pool) in FRAMEMILLS {
         entries.add(ROW, name, "", move || {
             let (pool, mut particles) = (pool(), Particles::new(COUNT));
-            serve_mean(US, || particles.step_on(&pool, COUNT / 16));
+            serve_mean(US, || particles.step_on(&pool, 4096));
         });
     }
     entries.add(ROW, "sequential", "", || {
@@ -170,7 +170,7 @@ fn dear<const HEAVY: bool>(entries: &mut Entries) {
             });
         }
     }
-    let (row, grain) = if HEAVY { ("loop-heavy", 256) } else { ("loop-skewed", 1) };
+    let (row, grain) = if HEAVY { ("loop-heavy", 256) } else { ("loop-skewed", 4) };
     each_peer!(peer(entries, row, HEAVY));
     for (name, pool) in FRAMEMILLS {
         entries.add(row, name, "", move || {
@@ -224,7 +224,7 @@ fn reduce(entries: &mut Entries) {
     }
     entries.add("reduce", "framemill", "", || {
         let pool = framemill();
-        measure(|values| pool.reduce(values, 16_384, sum, |a, b| a + b));
+        measure(|values| pool.reduce(values, COUNT / 8, sum, |a, b| a + b));
     });
     for chunks in [2, 8, 64] {
         entries.add("reduce", "rayon", &format!("{chunks} chunks"), move || {
