@@ -18,7 +18,7 @@ use super::{Denied, Game, Task, TaskError, TaskId, Which};
 use crate::jobs::Pool;
 use alloc::{boxed::Box, format, vec::Vec};
 use core::any::Any;
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 use core::fmt;
 
 /// What every task of a run sees.
@@ -41,6 +41,14 @@ pub(super) enum Runner<'a, G: Game> {
     Killed(TaskId),
 }
 
+/// What an asynchronous task was denied.
+#[derive(Clone, Copy)]
+enum Denial<K> {
+    World,
+    Kind(K),
+    OutOfOrder(&'static str),
+}
+
 /// A task's view of the game. Calls that can be [`Denied`] are denied only to asynchronous tasks.
 pub struct Context<'a, G: Game> {
     scene: &'a Scene<'a, G>,
@@ -51,6 +59,8 @@ pub struct Context<'a, G: Game> {
     runner: Runner<'a, G>,
     pub(super) index: usize,
     outbox: RefCell<&'a mut Vec<Command<G>>>,
+    /// The first. It is only noted here, so that a small task need make no call.
+    denial: Cell<Option<Denial<G::Kind>>>,
 }
 
 impl<'a, G: Game> Context<'a, G> {
@@ -65,7 +75,8 @@ impl<'a, G: Game> Context<'a, G> {
             Mode::Async(rules) if !rules.reads_world => core::ptr::null(),
             _ => scene.world.cast_const(),
         };
-        Self { scene, mode, readable_world, kind, runner, index, outbox: RefCell::new(outbox) }
+        let (outbox, denial) = (RefCell::new(outbox), Cell::new(None));
+        Self { scene, mode, readable_world, kind, runner, index, outbox, denial }
     }
 
     /// The running task's id.
@@ -92,7 +103,7 @@ impl<'a, G: Game> Context<'a, G> {
         // SAFETY: only a task in order writes the world, with all readers joined and its context
         // borrowed. `reads_world` required it to be `Sync`.
         let world = unsafe { self.readable_world.as_ref() };
-        world.ok_or_else(|| self.deny(format_args!("read the world: add `.reads_world()`")))
+        world.ok_or_else(|| self.deny(Denial::World))
     }
 
     /// Changes the world, once any asynchronous task that reads it has ended.
@@ -129,10 +140,7 @@ impl<'a, G: Game> Context<'a, G> {
         let group = &self.scene.roster.groups[spot.group];
         match self.mode {
             Mode::Async(rules) if !rules.reads.contains(&group.number) => {
-                let kind = group.kind;
-                return Err(
-                    self.deny(format_args!("read a task of kind {kind:?}: add `.reads({kind:?})`"))
-                );
+                return Err(self.deny(Denial::Kind(group.kind)));
             }
             Mode::Async(_) => {}
             Mode::InOrder { .. } => self.join(Need::ReadTask(spot)),
@@ -209,26 +217,34 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     #[inline]
-    fn require_order(&self, access: &str) -> Result<(), Denied> {
+    fn require_order(&self, access: &'static str) -> Result<(), Denied> {
         match self.mode {
             Mode::InOrder { .. } => Ok(()),
-            Mode::Async(_) => {
-                Err(self.deny(format_args!("{access}, which only a task in order may")))
-            }
+            Mode::Async(_) => Err(self.deny(Denial::OutOfOrder(access))),
         }
     }
 
-    #[cold]
-    fn deny(&self, access: fmt::Arguments) -> Denied {
-        if let Runner::Listed(entries) = self.runner {
-            let (task, access) = (entries[self.index].name(self.kind), format!("{access}"));
-            self.ask(Command::Fail(Box::new(TaskError::Undeclared {
-                id: self.id(),
-                task,
-                access,
-            })));
+    #[inline]
+    fn deny(&self, denial: Denial<G::Kind>) -> Denied {
+        core::hint::cold_path();
+        if self.denial.get().is_none() {
+            self.denial.set(Some(denial));
         }
         Denied
+    }
+
+    /// After an asynchronous task has run: makes an error of what it was denied.
+    pub(super) fn report_denial(&self) {
+        let (Some(denial), Runner::Listed(entries)) = (self.denial.get(), &self.runner) else {
+            return;
+        };
+        let access = match denial {
+            Denial::World => "read the world: add `.reads_world()`".into(),
+            Denial::Kind(kind) => format!("read a task of kind {kind:?}: add `.reads({kind:?})`"),
+            Denial::OutOfOrder(access) => format!("{access}, which only a task in order may"),
+        };
+        let (id, task) = (self.id(), entries[self.index].name(self.kind));
+        self.ask(Command::Fail(Box::new(TaskError::Undeclared { id, task, access })));
     }
 }
 

@@ -70,7 +70,9 @@ impl<G: Game> Batch<'_, G> {
             // SAFETY: this thread has claimed the task, and whatever else wants it joins first.
             let task = unsafe { &mut **group.tasks[index].get() };
             let who = (group.kind, Runner::Listed(&group.entries), index);
-            call_stage(self.stage, task, &mut Context::new(scene, mode, who, outbox));
+            let mut cx = Context::new(scene, mode, who, outbox);
+            call_stage(self.stage, task, &mut cx);
+            cx.report_denial();
         }
         if let Some(began) = began {
             self.nanos.fetch_add(pool.now().saturating_sub(began).as_nanos() as usize, Relaxed);

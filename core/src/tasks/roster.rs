@@ -2,6 +2,7 @@
 
 use super::commands::Command;
 use super::rules::{KindNumber, Rules};
+use super::walk::{CallAll, call_all_of};
 use super::{Async, Game, Task, TaskError, TaskId, Which};
 use alloc::collections::BTreeMap;
 use alloc::{boxed::Box, format, rc::Rc, string::String, vec::Vec};
@@ -17,13 +18,21 @@ pub(super) struct Newcomer<G: Game> {
     pub(super) task: Boxed<G>,
     pub(super) type_name: &'static str,
     type_id: TypeId,
+    call_all: CallAll<G>,
     local: bool,
 }
 
 impl<G: Game> Newcomer<G> {
     pub(super) fn new<T: Task<G>>(kind: G::Kind, task: T, local: bool) -> Self {
         let (type_name, type_id) = (core::any::type_name::<T>(), TypeId::of::<T>());
-        Self { kind, task: Box::new(task), type_name, type_id, local }
+        Self {
+            kind,
+            task: Box::new(task),
+            type_name,
+            type_id,
+            call_all: call_all_of::<G, T>(),
+            local,
+        }
     }
 }
 
@@ -32,6 +41,7 @@ pub(super) struct Entry<G: Game> {
     pub(super) id: TaskId,
     type_name: &'static str,
     type_id: TypeId,
+    call_all: CallAll<G>,
     /// Not `Send`, so never given rules.
     local: bool,
     pub(super) resident: bool,
@@ -65,9 +75,18 @@ pub(super) struct Group<G: Game> {
     /// How many entries have rules, and how many are dead.
     pub(super) with_rules: usize,
     dead: usize,
+    /// Whether any entry's type differs from the first's.
+    mixed: bool,
 }
 
 impl<G: Game> Group<G> {
+    /// How to call the tasks, if all are of one type.
+    #[inline]
+    pub(super) fn direct_calls(&self) -> Option<CallAll<G>> {
+        let first = self.entries.first().filter(|_| !self.mixed && self.dead == 0)?;
+        Some(first.call_all)
+    }
+
     fn living(&self) -> usize {
         self.entries.len() - self.dead
     }
@@ -173,22 +192,33 @@ impl<G: Game> Roster<G> {
         self.search(kind).unwrap_or_else(|at| {
             let (label, tasks, entries) = (format!("{kind:?}"), Vec::new(), Vec::new());
             let number = KindNumber(self.groups.len());
-            let group =
-                Group { kind, number, label, tasks, entries, rules: None, with_rules: 0, dead: 0 };
+            let group = Group {
+                kind,
+                number,
+                label,
+                tasks,
+                entries,
+                rules: None,
+                with_rules: 0,
+                dead: 0,
+                mixed: false,
+            };
             self.groups.insert(at, group);
             at
         })
     }
 
     pub(super) fn insert(&mut self, newcomer: Newcomer<G>) -> TaskId {
-        let Newcomer { kind, task, type_name, type_id, local } = newcomer;
+        let Newcomer { kind, task, type_name, type_id, call_all, local } = newcomer;
         self.last_id += 1;
         let (id, group) = (TaskId(self.last_id), self.group_of(kind));
         let group = &mut self.groups[group];
+        group.mixed |= group.entries.first().is_some_and(|first| first.type_id != type_id);
         group.entries.push(Entry {
             id,
             type_name,
             type_id,
+            call_all,
             local,
             resident: false,
             started: false,
@@ -230,6 +260,8 @@ impl<G: Game> Roster<G> {
                 group.tasks.retain(|_| entries.next().is_some_and(|entry| !entry.dead));
                 group.entries.retain(|entry| !entry.dead);
                 group.dead = 0;
+                let differ = |pair: &[Entry<G>]| pair[0].type_id != pair[1].type_id;
+                group.mixed = group.mixed && group.entries.windows(2).any(differ);
             }
         }
     }

@@ -14,7 +14,11 @@ use core::ops::Range;
 
 /// A denial has been recorded where it happened, so the result adds nothing.
 #[inline(always)]
-pub(super) fn call_stage<G: Game>(stage: Stage, task: &mut dyn Task<G>, cx: &mut Context<G>) {
+pub(super) fn call_stage<G: Game>(
+    stage: Stage,
+    task: &mut (impl Task<G> + ?Sized),
+    cx: &mut Context<G>,
+) {
     let _ = match stage.pass {
         Pass::Update => task.update(cx),
         Pass::Render => task.render(cx),
@@ -22,13 +26,40 @@ pub(super) fn call_stage<G: Game>(stage: Stage, task: &mut dyn Task<G>, cx: &mut
     };
 }
 
-/// Calls tasks that nothing in flight uses, the first of which is the one `cx` is set to.
+/// Calls tasks, the first of which is the one that the context is set to.
+///
+/// # Safety
+/// No other thread may use them, and they must all be of the type that the function is for.
+pub(super) type CallAll<G> = unsafe fn(Stage, &[UnsafeCell<Boxed<G>>], &mut Context<G>);
+
+/// For tasks of one type, which is usual within a kind. The calls are direct, and small ones inline.
+pub(super) fn call_all_of<G: Game, T: Task<G>>() -> CallAll<G> {
+    // SAFETY: the promises of `CallAll`.
+    |stage, tasks, cx| unsafe { call_all(stage, tasks, cx, |task| task.cast::<T>()) }
+}
+
+/// # Safety
+/// No other thread may use `tasks`, and `cast` must keep the address and give a true type.
 #[inline(always)]
-fn call_all<G: Game>(stage: Stage, tasks: &[UnsafeCell<Boxed<G>>], cx: &mut Context<G>) {
-    for (task, index) in tasks.iter().zip(cx.index..) {
+unsafe fn call_all<G: Game, T: Task<G> + ?Sized>(
+    stage: Stage,
+    tasks: &[UnsafeCell<Boxed<G>>],
+    cx: &mut Context<G>,
+    cast: impl Fn(*mut dyn Task<G>) -> *mut T,
+) {
+    let call = |stage: Stage, index: usize, cell: &UnsafeCell<Boxed<G>>, cx: &mut Context<G>| {
         cx.index = index;
         // SAFETY: no other thread uses the task, and the context never yields the running one.
-        call_stage(stage, unsafe { &mut **task.get() }, cx);
+        let task = cast(unsafe { &raw mut **cell.get() });
+        // SAFETY: as above, and the type is true.
+        call_stage(stage, unsafe { &mut *task }, cx);
+    };
+    let tasks = (cx.index..cx.index + tasks.len()).zip(tasks);
+    // A loop for each stage, so that none asks again for every task which it is.
+    match stage {
+        Stage::UPDATE => tasks.for_each(|(index, task)| call(Stage::UPDATE, index, task, cx)),
+        Stage::RENDER => tasks.for_each(|(index, task)| call(Stage::RENDER, index, task, cx)),
+        other => tasks.for_each(|(index, task)| call(other, index, task, cx)),
     }
 }
 
@@ -92,12 +123,12 @@ impl<G: Game> Walk<'_, G> {
         let mode = Mode::InOrder { host: self.host, flights };
         let who = (group.kind, Runner::Listed(&group.entries), indices.start);
         let mut cx = Context::new(self.scene, mode, who, self.inbox);
-        // A loop for each stage, so that none asks again for every task which it is.
-        let (tasks, cx) = (&group.tasks[indices], &mut cx);
-        match self.stage {
-            Stage::UPDATE => call_all(Stage::UPDATE, tasks, cx),
-            Stage::RENDER => call_all(Stage::RENDER, tasks, cx),
-            other => call_all(other, tasks, cx),
+        let (stage, tasks, cx) = (self.stage, &group.tasks[indices], &mut cx);
+        match group.direct_calls() {
+            // SAFETY: nothing in flight uses them, and the group has only that function's type.
+            Some(call_all) => unsafe { call_all(stage, tasks, cx) },
+            // SAFETY: nothing in flight uses them.
+            None => unsafe { call_all(stage, tasks, cx, |task| task) },
         }
         self.recorder.ran_in_order(group.kind, began);
     }

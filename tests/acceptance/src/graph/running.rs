@@ -15,6 +15,7 @@ use framemill_core::tasks::{TaskList, Which, join_before};
 
 pub(crate) const CASES: &[Case] = cases![
     graph_respects_dependencies,
+    wide_forks_meet_again,
     barriers_order_everything,
     hundred_runs_one_hash,
     frames_do_not_allocate,
@@ -85,6 +86,23 @@ fn graph_respects_dependencies(backend: &dyn Backend) {
     }
     assert!(levels_overlapped, "by counters, a node does not wait for its whole level");
     Graph::builder().build().unwrap().frame().run(&pools[0]).unwrap();
+}
+
+/// Wide forks are dealt out, and siblings count their common successor down together.
+fn wide_forks_meet_again(backend: &dyn Backend) {
+    let pool = backend.pool();
+    for width in [2, 3, 15, 16, 17, 60] {
+        // Every third of the fork leads to one node and the rest to another, and those to the last.
+        let (few, many, last) = (width + 1, width + 2, width + 3);
+        let meeting = |at: usize| if at.is_multiple_of(3) { few } else { many };
+        let fork = (1..=width).flat_map(|at| [(0, at), (at, meeting(at))]);
+        let edges: Vec<_> = fork.chain([(few, last), (many, last)]).collect();
+        let mut graph = logging_graph(last + 1, &edges, false);
+        for _ in 0..10 {
+            let times = run_logged(&pool, &mut graph, last + 1);
+            assert!(edges.iter().all(|&(from, to)| times[from][1] < times[to][0]), "{width} wide");
+        }
+    }
 }
 
 fn barriers_order_everything(backend: &dyn Backend) {

@@ -9,8 +9,12 @@ use framemill_core::tasks::{
     Context, Denied, Stage, Task, TaskError, TaskList, Which, join_at_end,
 };
 
-pub(crate) const CASES: &[Case] =
-    cases![tasks_run_in_kind_order, commands_apply_in_list_order, stages_and_residents];
+pub(crate) const CASES: &[Case] = cases![
+    tasks_run_in_kind_order,
+    a_kind_may_change_its_types,
+    commands_apply_in_list_order,
+    stages_and_residents
+];
 
 /// Writes every call it gets to the host's log, except updates while it is asynchronous.
 struct Teller(&'static str);
@@ -79,6 +83,24 @@ fn tasks_run_in_kind_order(backend: &dyn Backend) {
     assert!(f > e && list.get::<Teller>(a).is_none() && list.ids(Which::Kind(1)).eq([f]));
     assert_eq!(told(&mut list, &pool, Stage::UPDATE), "-a -b -e +f f d C");
     assert!(list.get::<Teller>(b).is_none());
+}
+
+/// A kind whose tasks are of one type is run by that type's own loop.
+fn a_kind_may_change_its_types(backend: &dyn Backend) {
+    let (pool, mut list) = (backend.pool(), TaskList::new(10));
+    let other = || script(|_, cx| cx.host().map(|log| log.push("other".into())));
+    let a = list.spawn(1, Teller("a")).unwrap();
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "+a a");
+    let first = list.spawn(1, other()).unwrap();
+    let b = list.spawn(1, Teller("b")).unwrap();
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "+b a other b");
+    list.kill(a);
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "-a other b");
+    list.kill(first);
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "b");
+    list.kill(b);
+    list.spawn(1, other()).unwrap();
+    assert_eq!(told(&mut list, &pool, Stage::UPDATE), "-b other");
 }
 
 fn commands_apply_in_list_order(backend: &dyn Backend) {

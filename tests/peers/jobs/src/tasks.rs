@@ -41,37 +41,42 @@ impl<const SPEED: u64> Task<Bench> for Mover<SPEED> {
     }
 }
 
-pub fn enter(entries: &mut Entries) {
-    entries.add("tasks-in-order", "framemill", "", || {
-        let (pool, mut list, mut runs) = (framemill(), TaskList::new(TASKS as usize), 0);
-        for kind in (0..TASKS).map(|at| at / 100) {
-            match kind % 2 {
-                0 => list.spawn(kind, Mover::<1>(0)).unwrap(),
-                _ => list.spawn(kind, Mover::<3>(0)).unwrap(),
-            };
-        }
-        serve_mean(TASKS.into(), || {
-            list.run(&pool, Stage::UPDATE, &mut 1, &mut ()).unwrap();
-            runs += 1;
-        });
-        assert_eq!(
-            list.iter::<Mover<3>>(Which::All).filter(|m| m.position() == runs).count(),
-            5000
-        );
-    });
-    entries.add("tasks-in-order", "Vec<Box<dyn Task>>", "", || {
-        let task = |at: u32| -> Box<dyn Plain> {
-            if (at / 100).is_multiple_of(2) {
-                Box::new(Mover::<1>(0))
-            } else {
-                Box::new(Mover::<3>(0))
-            }
+/// Whether the task at this place in the list is of the fast type.
+type Layout = fn(u32) -> bool;
+
+fn ours(is_fast: Layout) {
+    let (pool, mut list, mut runs) = (framemill(), TaskList::new(TASKS as usize), 0);
+    for at in 0..TASKS {
+        match is_fast(at) {
+            true => list.spawn(at / 100, Mover::<3>(0)).unwrap(),
+            false => list.spawn(at / 100, Mover::<1>(0)).unwrap(),
         };
-        let (mut list, mut runs): (Vec<_>, _) = ((0..TASKS).map(task).collect(), 0);
-        serve_mean(TASKS.into(), || {
-            black_box(&mut list).iter_mut().for_each(|task| task.update(&1));
-            runs += 1;
-        });
-        assert!(list.iter().all(|task| task.position() == runs));
+    }
+    serve_mean(TASKS.into(), || {
+        list.run(&pool, Stage::UPDATE, &mut 1, &mut ()).unwrap();
+        runs += 1;
     });
+    assert_eq!(list.iter::<Mover<3>>(Which::All).filter(|m| m.position() == runs).count(), 5000);
+}
+
+fn plain(is_fast: Layout) {
+    let task = |at| -> Box<dyn Plain> {
+        if is_fast(at) { Box::new(Mover::<3>(0)) } else { Box::new(Mover::<1>(0)) }
+    };
+    let (mut list, mut runs): (Vec<_>, _) = ((0..TASKS).map(task).collect(), 0);
+    serve_mean(TASKS.into(), || {
+        black_box(&mut list).iter_mut().for_each(|task| task.update(&1));
+        runs += 1;
+    });
+    assert!(list.iter().all(|task| task.position() == runs));
+}
+
+pub fn enter(entries: &mut Entries) {
+    const ROW: &str = "tasks-in-order";
+    let (by_kind, alternate): (Layout, Layout) = (|at| at / 100 % 2 == 1, |at| at % 2 == 1);
+    entries.add(ROW, "framemill", "", move || ours(by_kind));
+    entries.add(ROW, "Vec<Box<dyn Task>>", "", move || plain(by_kind));
+    // With two types in every kind, the list's calls are indirect too.
+    entries.add(ROW, "framemill, mixed kinds", "", move || ours(alternate));
+    entries.add(ROW, "Vec, mixed kinds", "", move || plain(alternate));
 }
