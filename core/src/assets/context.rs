@@ -1,9 +1,8 @@
 //! What a loader can ask of the manager.
 
 use super::engine::Engine;
-use super::key::TypeInfo;
+use super::key::{Key, TypeInfo};
 use super::machine::{Ask, Attempt, Decoded, DecodedPart, Machine, Tie, Value};
-use super::node::Node;
 use super::request::Spec;
 use super::{AsRequest, AssetError, AssetId, AssetPath, BoxError, Bytes, ErrorKind, Limits};
 use super::{Memory, Size, UntypedId};
@@ -54,7 +53,7 @@ impl<D> fmt::Debug for Part<D> {
 /// a slash. An [`AssetPath`] is always relative to the root.
 pub struct LoadContext {
     engine: Arc<Engine>,
-    node: Arc<Node>,
+    key: Key,
     attempt: Attempt,
     file_size: u64,
     reserved: Size,
@@ -68,10 +67,10 @@ pub struct LoadContext {
 }
 
 impl LoadContext {
-    pub(crate) fn new(engine: Arc<Engine>, node: Arc<Node>, attempt: Attempt, len: u64) -> Self {
+    pub(crate) fn new(engine: Arc<Engine>, key: Key, attempt: Attempt, len: u64) -> Self {
         Self {
             engine,
-            node,
+            key,
             attempt,
             file_size: len,
             reserved: Size::ZERO,
@@ -87,7 +86,7 @@ impl LoadContext {
 
     /// The file being loaded.
     pub fn path(&self) -> &AssetPath {
-        &self.node.key.path
+        &self.key.path
     }
 
     /// The manager's limits, to pass on to a decoding library.
@@ -102,7 +101,7 @@ impl LoadContext {
     /// If the request's settings are of another type.
     pub fn settings<S: Default + Clone + 'static>(&self) -> Result<S, AssetError> {
         self.took_settings.set(true);
-        let Some(given) = self.node.key.settings() else { return Ok(S::default()) };
+        let Some(given) = self.key.settings() else { return Ok(S::default()) };
         (given as &dyn Any).downcast_ref().cloned().ok_or_else(|| {
             let (takes, given) = (type_name::<S>(), given.type_name());
             self.error(ErrorKind::NoLoader, format!("its loader takes {takes}, not {given}"))
@@ -195,7 +194,7 @@ impl LoadContext {
             let message = format!("the part {label:?} needs an id that is not from this load");
             return Err(self.error(ErrorKind::Decode, message));
         }
-        let id = self.claim(&Spec::of(self.node.key.part(label, asset)))?;
+        let id = self.claim(&Spec::of(self.key.part(label, asset)))?;
         if !self.emitted.insert(id.index) {
             return Err(self.error(ErrorKind::Decode, format!("two parts are labelled {label:?}")));
         }
@@ -265,7 +264,7 @@ impl LoadContext {
 
     pub(crate) fn conclude(self, result: Result<Value, BoxError>) -> Result<Decoded, AssetError> {
         let value = result.map_err(|error| AssetError::from_loader(self.path(), error))?;
-        if let Some(given) = self.node.key.settings().filter(|_| !self.took_settings.get()) {
+        if let Some(given) = self.key.settings().filter(|_| !self.took_settings.get()) {
             let message = format!("its loader takes no settings, but got {}", given.type_name());
             return Err(self.error(ErrorKind::NoLoader, message));
         }

@@ -123,11 +123,10 @@ impl Engine {
                 return (task.attempt, Polled::Skipped(task.work));
             }
             polls += 1;
-            let (attempt, node) = (task.attempt, task.node.clone());
-            let _span = this.spawner.trace().span_of("decode", &node.key.path);
+            let (attempt, path) = (task.attempt, task.key.path.clone());
+            let _span = this.spawner.trace().span_of("decode", &path);
             let polled = this.spawner.catch(|| Self::poll(this, task));
-            let panicked =
-                |panic| Polled::Done(Err(AssetError::from_panic(&node.key.path, &panic)));
+            let panicked = |panic| Polled::Done(Err(AssetError::from_panic(&path, &panic)));
             (attempt, polled.unwrap_or_else(panicked))
         };
         let outcomes: Vec<_> = tasks.into_iter().map(outcome).collect();
@@ -137,19 +136,19 @@ impl Engine {
         polls
     }
 
-    fn poll(this: &Arc<Self>, Task { attempt, node, recipe, work }: Task) -> Polled {
+    fn poll(this: &Arc<Self>, Task { attempt, key, recipe, work }: Task) -> Polled {
         let mut future = match work {
             Work::Resume(future) => future,
             Work::Start(payload, len) => match payload.into_bytes() {
-                Ok(bytes) if this.registry.is_raw(recipe, &node.key) => {
+                Ok(bytes) if this.registry.is_raw(recipe, &key) => {
                     return Polled::Done(Ok(Decoded::plain(Box::new(bytes), Size::ram(len))));
                 }
                 Ok(bytes) => {
-                    let cx = LoadContext::new(this.clone(), node, attempt, len);
+                    let cx = LoadContext::new(this.clone(), key, attempt, len);
                     this.registry.start(recipe, bytes, cx)
                 }
                 Err(error) => {
-                    return Polled::Done(Err(AssetError::from_source(&node.key.path, error)));
+                    return Polled::Done(Err(AssetError::from_source(&key.path, error)));
                 }
             },
         };

@@ -48,7 +48,7 @@ impl<T> Handle<T> {
 
     /// The canonical path.
     pub fn path(&self) -> &str {
-        &self.hold.node().key.path
+        self.hold.node().key().path
     }
 
     /// How many handles there are. All manual retains together count as one.
@@ -85,7 +85,7 @@ impl<T> Hash for Handle<T> {
 
 impl<T> fmt::Debug for Handle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Handle").field(&self.hold.node().key).finish()
+        f.debug_tuple("Handle").field(&self.hold.node().key().name()).finish()
     }
 }
 

@@ -1,6 +1,7 @@
 //! An asset's identity: path, type, and perhaps a label, settings and a range.
 
 use super::AssetPath;
+use super::index::KeyHash;
 use crate::sync::Arc;
 use alloc::boxed::Box;
 use core::any::{Any, TypeId, type_name};
@@ -84,10 +85,10 @@ pub(crate) struct KeyRef<'a> {
     pub(crate) variant: Option<&'a Variant>,
 }
 
-impl KeyRef<'_> {
+impl<'a> KeyRef<'a> {
     /// The type is left out: few paths are loaded as more than one.
     #[inline]
-    pub(crate) fn hash(self) -> u32 {
+    pub(crate) fn hash(self) -> KeyHash {
         let mut hasher = FixedState::default().build_hasher();
         hasher.write(self.path.as_bytes());
         if let Some(variant) = self.variant {
@@ -95,7 +96,19 @@ impl KeyRef<'_> {
             hasher.write_u64(variant.settings_hash);
         }
         let hash = hasher.finish();
-        (hash ^ (hash >> 32)) as u32
+        KeyHash::new((hash ^ (hash >> 32)) as u32).unwrap_or(KeyHash::MAX)
+    }
+
+    pub(crate) fn label(self) -> Option<&'a str> {
+        Some(&self.variant?.part.as_ref()?.0)
+    }
+
+    /// The path, with `#label` for a part.
+    pub(crate) fn name(self) -> AssetPath {
+        match self.label() {
+            None => AssetPath::unchecked(self.path),
+            Some(label) => AssetPath::unchecked(&alloc::format!("{}#{label}", self.path)),
+        }
     }
 }
 
@@ -123,10 +136,6 @@ impl Key {
         self.variant.as_ref()?.range.clone()
     }
 
-    pub(crate) fn label(&self) -> Option<&str> {
-        Some(&self.variant.as_ref()?.part.as_ref()?.0)
-    }
-
     /// The key of a part of the same file.
     pub(crate) fn part(&self, label: &str, ty: &'static TypeInfo) -> Self {
         let mut key = Self { ty, ..self.clone() };
@@ -143,18 +152,10 @@ impl Key {
         key.vary(|variant| variant.part = None);
         Some(key)
     }
-
-    /// The path, with `#label` for a part.
-    pub(crate) fn name(&self) -> AssetPath {
-        match self.label() {
-            None => self.path.clone(),
-            Some(label) => AssetPath::unchecked(&alloc::format!("{}#{label}", self.path)),
-        }
-    }
 }
 
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.name().fmt(f)
+        self.borrowed().name().fmt(f)
     }
 }

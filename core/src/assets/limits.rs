@@ -63,7 +63,7 @@ impl Limits {
         self.dependencies
     }
 
-    pub(crate) fn check_path(&self, path: &AssetPath) -> Result<(), AssetError> {
+    pub(crate) fn check_path(&self, path: &str) -> Result<(), AssetError> {
         let (length, limit) = (path.len(), self.path_length);
         if length <= limit {
             return Ok(());

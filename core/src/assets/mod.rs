@@ -32,6 +32,7 @@ mod machine;
 mod manager;
 #[cfg(all(test, not(loom)))]
 mod model_test;
+mod named;
 mod node;
 mod path;
 pub(crate) mod rank;

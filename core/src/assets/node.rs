@@ -1,6 +1,6 @@
 //! The shared count behind handles, and how the manager hears that it changed.
 //!
-//! A node lives in an `Arc`. Besides the manager's own references, all of a node's [`Hold`]s
+//! A node is counted like an `Arc`. Besides the manager's own references, all of a node's [`Hold`]s
 //! together own one strong count, and the [`Inbox`] owns one while the node is listed there.
 //!
 //! Sound because each of those counts changes hands in a single step on `Node::word`: whoever
@@ -9,32 +9,96 @@
 
 #![allow(unsafe_code)]
 
-use super::UntypedId;
-use super::key::Key;
+use super::key::{Key, KeyRef, TypeInfo};
+use super::named::Named;
 use super::rank::Rank;
+use super::{AssetPath, PathError, UntypedId};
 use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::{Arc, AtomicPtr, AtomicU32};
+use alloc::vec::Vec;
 use core::mem::{self, ManuallyDrop};
 use core::ptr::{self, NonNull};
 
 const LISTED: u32 = 1;
 const ONE_HOLDER: u32 = 2;
 
-pub(crate) struct Node {
-    pub(crate) key: Key,
+/// An asset's [`Head`], named by its path.
+pub(crate) type Node = Named<Head>;
+
+pub(crate) struct Head {
+    shape: Arc<Shape>,
     pub(crate) id: UntypedId,
     /// The holders, and `LISTED`.
     word: AtomicU32,
     /// The [`Rank`] that the holders ask for.
     wish: AtomicU32,
-    next: AtomicPtr<Node>,
+    next: AtomicPtr<()>,
+}
+
+/// What most nodes have in common with many others.
+struct Shape {
+    identity: Identity,
+    invalid: Option<PathError>,
     inbox: Arc<Inbox>,
 }
 
-impl Node {
-    pub(crate) fn new(key: Key, id: UntypedId, inbox: Arc<Inbox>) -> Arc<Self> {
+enum Identity {
+    /// With the node's name, this is the whole key.
+    Plain(&'static TypeInfo),
+    /// The shape is one node's, which needs no name. The parts of a file share this key's path.
+    Varied(Key),
+}
+
+/// Makes the nodes of one manager.
+pub(crate) struct Nodes {
+    pub(crate) inbox: Arc<Inbox>,
+    plain: Vec<Arc<Shape>>,
+}
+
+impl Nodes {
+    pub(crate) fn new() -> Self {
+        Self { inbox: Arc::new(Inbox(AtomicPtr::new(ptr::null_mut()))), plain: Vec::new() }
+    }
+
+    pub(crate) fn make(&mut self, key: &Key, invalid: Option<PathError>, id: UntypedId) -> Node {
+        let shape = |identity| Arc::new(Shape { identity, invalid, inbox: self.inbox.clone() });
+        let fits = |shape: &&Arc<Shape>| {
+            shape.invalid == invalid
+                && matches!(shape.identity, Identity::Plain(ty) if ty == key.ty)
+        };
+        let (name, shape) = if key.borrowed().variant.is_some() {
+            ("", shape(Identity::Varied(key.clone())))
+        } else if let Some(known) = self.plain.iter().find(fits) {
+            (key.path.as_str(), known.clone())
+        } else {
+            (key.path.as_str(), self.plain.push_mut(shape(Identity::Plain(key.ty))).clone())
+        };
         let (word, wish) = (AtomicU32::new(0), AtomicU32::new(Rank::LOWEST.0));
-        Arc::new(Self { key, id, word, wish, next: AtomicPtr::new(ptr::null_mut()), inbox })
+        Node::new(name, Head { shape, id, word, wish, next: AtomicPtr::new(ptr::null_mut()) })
+    }
+}
+
+impl Node {
+    #[inline]
+    pub(crate) fn key(&self) -> KeyRef<'_> {
+        match &self.shape.identity {
+            Identity::Plain(ty) => KeyRef { ty, path: self.name(), variant: None },
+            Identity::Varied(key) => key.borrowed(),
+        }
+    }
+
+    pub(crate) fn to_key(&self) -> Key {
+        match &self.shape.identity {
+            Identity::Plain(ty) => Key::new(AssetPath::unchecked(self.name()), ty),
+            Identity::Varied(key) => key.clone(),
+        }
+    }
+}
+
+impl Head {
+    /// Why its path can never be read, if so.
+    pub(crate) fn invalid(&self) -> Option<PathError> {
+        self.shape.invalid
     }
 
     pub(crate) fn holders(&self) -> u32 {
@@ -63,17 +127,12 @@ impl Node {
 }
 
 /// One counted hold on a node.
-pub(crate) struct Hold(NonNull<Node>);
-
-// SAFETY: a hold is a shared reference that keeps its node alive, and nodes are `Send + Sync`.
-unsafe impl Send for Hold {}
-// SAFETY: as above.
-unsafe impl Sync for Hold {}
+pub(crate) struct Hold(ManuallyDrop<Node>);
 
 impl Hold {
     /// Holds `node` at `rank` or above, and tells the manager if that is news.
     #[inline]
-    pub(crate) fn acquire(node: &Arc<Node>, rank: Rank) -> Self {
+    pub(crate) fn acquire(node: &Node, rank: Rank) -> Self {
         let (hold, is_news) = Self::count(node, rank);
         if is_news {
             hold.announce();
@@ -82,12 +141,12 @@ impl Hold {
     }
 
     /// The same for the manager itself, which needs no telling.
-    pub(crate) fn acquire_quietly(node: &Arc<Node>, rank: Rank) -> Self {
+    pub(crate) fn acquire_quietly(node: &Node, rank: Rank) -> Self {
         Self::count(node, rank).0
     }
 
     #[inline]
-    fn count(node: &Arc<Node>, rank: Rank) -> (Self, bool) {
+    fn count(node: &Node, rank: Rank) -> (Self, bool) {
         let first = node.add_holder();
         if first {
             mem::forget(node.clone());
@@ -96,14 +155,13 @@ impl Hold {
         if raised {
             node.wish.fetch_max(rank.0, Relaxed);
         }
-        let pointer = NonNull::new(Arc::as_ptr(node).cast_mut()).expect("an `Arc` is never null");
-        (Self(pointer), first || raised)
+        // SAFETY: the holders' strong count keeps the node alive while this one exists.
+        (Self(unsafe { node.alias() }), first || raised)
     }
 
     #[inline]
     pub(crate) fn node(&self) -> &Node {
-        // SAFETY: the holders' strong count keeps the node alive while this one exists.
-        unsafe { self.0.as_ref() }
+        &self.0
     }
 
     pub(crate) fn set_rank(&self, rank: Rank) {
@@ -115,16 +173,14 @@ impl Hold {
     fn announce(&self) {
         // Release: a drain that clears `LISTED` after this sees the new wish.
         if self.node().word.fetch_or(LISTED, AcqRel) & LISTED == 0 {
-            // SAFETY: this borrows the holders' count, and does not give it up.
-            let holders = ManuallyDrop::new(unsafe { Arc::from_raw(self.0.as_ptr()) });
-            Inbox::push(Arc::clone(&holders));
+            Inbox::push(self.node().clone());
         }
     }
 
     #[cold]
     fn drop_last(&mut self, was_listed: bool) {
         // SAFETY: the caller took the holders to 0, so their strong count is now its own.
-        let node = unsafe { Arc::from_raw(self.0.as_ptr()) };
+        let node = unsafe { ManuallyDrop::take(&mut self.0) };
         if !was_listed {
             Inbox::push(node);
         }
@@ -135,7 +191,8 @@ impl Clone for Hold {
     #[inline]
     fn clone(&self) -> Self {
         self.node().add_holder();
-        Self(self.0)
+        // SAFETY: the holders' strong count keeps the node alive while the new one exists.
+        Self(unsafe { self.0.alias() })
     }
 }
 
@@ -159,21 +216,17 @@ impl Drop for Hold {
 
 /// The nodes whose holders came, went or changed their minds: a stack linked through the nodes,
 /// so that a push cannot fail or allocate.
-pub(crate) struct Inbox(AtomicPtr<Node>);
+pub(crate) struct Inbox(AtomicPtr<()>);
 
 /// Marks the inbox of a manager that is gone. No node has this address.
-const CLOSED: *mut Node = ptr::without_provenance_mut(1);
+const CLOSED: *mut () = ptr::without_provenance_mut(1);
 
 impl Inbox {
-    pub(crate) fn new() -> Arc<Self> {
-        Arc::new(Self(AtomicPtr::new(ptr::null_mut())))
-    }
-
     /// The caller has just set `LISTED`.
-    fn push(node: Arc<Node>) {
+    fn push(node: Node) {
         // Once the node is listed, a drain may free it, and with it the inbox.
-        let inbox = node.inbox.clone();
-        let pointer = Arc::as_ptr(&node).cast_mut();
+        let inbox = node.shape.inbox.clone();
+        let pointer = node.as_raw().as_ptr();
         let mut head = inbox.0.load(Relaxed);
         while head != CLOSED {
             node.next.store(head, Relaxed);
@@ -190,7 +243,7 @@ impl Inbox {
 
     /// Visits each listed node. A change made from then on lists the node again.
     pub(crate) fn drain(&self, visit: impl FnMut(&Node)) {
-        let taken = |head: *mut Node| (!head.is_null() && head != CLOSED).then(ptr::null_mut);
+        let taken = |head: *mut ()| (!head.is_null() && head != CLOSED).then(ptr::null_mut);
         if let Ok(head) = self.0.fetch_update(Acquire, Relaxed, taken) {
             Self::unlist(head, visit);
         }
@@ -202,10 +255,10 @@ impl Inbox {
     }
 
     /// `next` is a list that the caller has just taken from the inbox.
-    fn unlist(mut next: *mut Node, mut visit: impl FnMut(&Node)) {
-        while !next.is_null() && next != CLOSED {
+    fn unlist(mut next: *mut (), mut visit: impl FnMut(&Node)) {
+        while let Some(raw) = NonNull::new(next).filter(|_| next != CLOSED) {
             // SAFETY: `push` left a strong count with each node of the list, which is ours alone.
-            let node = unsafe { Arc::from_raw(next) };
+            let node = unsafe { Node::from_raw(raw) };
             next = node.next.load(Relaxed);
             node.word.fetch_and(!LISTED, AcqRel);
             visit(&node);
@@ -216,17 +269,15 @@ impl Inbox {
 #[cfg(all(test, loom))]
 mod loom_models {
     use super::*;
-    use crate::assets::AssetPath;
-    use crate::assets::key::TypeInfo;
     use crate::assets::rank::Class;
     use loom::thread;
 
-    fn setup() -> (Arc<Inbox>, Arc<Node>, Hold) {
-        let inbox = Inbox::new();
+    fn setup() -> (Arc<Inbox>, Node, Hold) {
+        let mut nodes = Nodes::new();
         let key = Key::new(AssetPath::unchecked("a"), TypeInfo::of::<()>());
-        let node = Node::new(key, UntypedId { index: 0, generation: 1 }, inbox.clone());
+        let node = nodes.make(&key, None, UntypedId { index: 0, generation: 1 });
         let hold = Hold::acquire_quietly(&node, rank(0));
-        (inbox, node, hold)
+        (nodes.inbox, node, hold)
     }
 
     fn rank(priority: i32) -> Rank {
@@ -248,7 +299,7 @@ mod loom_models {
             droppers.into_iter().for_each(|dropper| dropper.join().unwrap());
             tick(&inbox, &mut held);
             assert!(!held);
-            assert_eq!(Arc::strong_count(&node), 1);
+            assert_eq!(node.owners(), 1);
         });
     }
 
@@ -268,7 +319,7 @@ mod loom_models {
             drop(new);
             tick(&inbox, &mut held);
             assert!(!held);
-            assert_eq!(Arc::strong_count(&node), 1);
+            assert_eq!(node.owners(), 1);
         });
     }
 
@@ -297,7 +348,7 @@ mod loom_models {
             let dropper = thread::spawn(move || drop(hold));
             inbox.close();
             dropper.join().unwrap();
-            assert_eq!(Arc::strong_count(&node), 1);
+            assert_eq!(node.owners(), 1);
         });
     }
 }

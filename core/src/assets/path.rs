@@ -58,7 +58,8 @@ impl AssetPath {
         tail[0] == b'.' && tail[1..].eq_ignore_ascii_case(extension.as_bytes())
     }
 
-    /// For names that never reach a source: those of refused requests and of groups.
+    /// For a name that is known to be canonical, or never reaches a source: that of a refused request
+    /// or a group.
     pub(crate) fn unchecked(name: &str) -> Self {
         Self(Arc::from(name))
     }

@@ -7,12 +7,11 @@
 
 #![allow(unsafe_code)]
 
-use super::index::Index;
+use super::index::{Index, KeyHash};
 use super::key::KeyRef;
 use super::machine::Attempt;
 use super::node::Node;
 use super::{AssetError, AssetId, UntypedId};
-use crate::sync::Arc;
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
@@ -25,9 +24,9 @@ pub(crate) struct Local(PhantomData<*const ()>);
 #[derive(Default)]
 struct Slot {
     value: Option<Box<dyn Any>>,
-    node: Option<Arc<Node>>,
+    node: Option<Node>,
     generation: u32,
-    failed: bool,
+    hash: Option<KeyHash>,
 }
 
 pub(crate) struct Store {
@@ -107,7 +106,8 @@ impl Store {
 
     #[inline]
     pub(crate) fn is_failed(&self, id: UntypedId) -> bool {
-        self.slot(id).is_some_and(|slot| slot.failed && slot.value.is_none())
+        self.slot(id).is_some_and(|slot| slot.value.is_none())
+            && self.errors.contains_key(&id.index)
     }
 
     pub(crate) fn error(&self, id: UntypedId) -> Option<&AssetError> {
@@ -115,9 +115,9 @@ impl Store {
     }
 
     #[inline]
-    pub(crate) fn find(&self, key: KeyRef<'_>) -> Option<&Arc<Node>> {
+    pub(crate) fn find(&self, key: KeyRef<'_>) -> Option<&Node> {
         let node = |index: u32| self.slots[index as usize].node.as_ref();
-        let matches = |index| node(index).is_some_and(|node| node.key.borrowed() == key);
+        let matches = |index| node(index).is_some_and(|node| node.key() == key);
         node(self.index.find(key.hash(), matches)?)
     }
 
@@ -126,7 +126,7 @@ impl Store {
         self.slots[index as usize].node.as_ref().expect("notices come in order")
     }
 
-    pub(crate) fn add(&mut self, node: Arc<Node>, hash: Option<u32>) {
+    pub(crate) fn add(&mut self, node: Node, hash: Option<KeyHash>) {
         let UntypedId { index, generation } = node.id;
         if index as usize >= self.slots.len() {
             if self.slots.len() == self.slots.capacity() {
@@ -135,18 +135,14 @@ impl Store {
             }
             self.slots.resize_with(index as usize + 1, Slot::default);
         }
-        self.slots[index as usize] = Slot { node: Some(node), generation, ..Slot::default() };
-        if let Some(hash) = hash {
-            self.index.insert(hash, index);
-        }
+        self.slots[index as usize] = Slot { node: Some(node), generation, hash, value: None };
+        self.index.insert(index, |index| self.slots[index as usize].hash);
     }
 
-    pub(crate) fn forget(&mut self, index: u32, hash: Option<u32>) {
+    pub(crate) fn forget(&mut self, index: u32) {
         self.set_error(index, None);
-        self.slots[index as usize] = Slot::default();
-        if let Some(hash) = hash {
-            self.index.remove(hash, index);
-        }
+        let slot = core::mem::take(&mut self.slots[index as usize]);
+        self.index.remove(index, slot.hash);
     }
 
     /// Returns the value that was there.
@@ -156,12 +152,10 @@ impl Store {
     }
 
     pub(crate) fn set_error(&mut self, index: u32, error: Option<AssetError>) {
-        let Some(slot) = self.slots.get_mut(index as usize) else { return };
-        match (core::mem::replace(&mut slot.failed, error.is_some()), error) {
-            (_, Some(error)) => drop(self.errors.insert(index, error)),
-            (true, None) => drop(self.errors.remove(&index)),
-            (false, None) => {}
-        }
+        match error {
+            Some(error) => self.errors.insert(index, error),
+            None => self.errors.remove(&index),
+        };
     }
 
     pub(crate) fn set_placeholder<T: 'static>(

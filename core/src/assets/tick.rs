@@ -201,12 +201,12 @@ impl<H: Host> Ticker<H> {
         for notice in notices {
             match notice {
                 Notice::Born(node, hash) => store.add(node, hash),
-                Notice::Forgotten(index, hash) => store.forget(index, hash),
+                Notice::Forgotten(index) => store.forget(index),
                 Notice::Ready { attempt, value, replaces, took } => {
                     let value = value.map(|value| value as _).or_else(|| store.take_kept(attempt));
                     let old = store.set(attempt.index, value);
                     let node = store.node(attempt.index);
-                    let (id, path) = (node.id, node.key.name());
+                    let (id, path) = (node.id, node.key().name());
                     if tracing {
                         spawner.trace().interval("load", &path, spawner.now().saturating_sub(took));
                     }
@@ -231,7 +231,7 @@ impl<H: Host> Ticker<H> {
                 Notice::Evicted(index, size) => {
                     self.retire(store.set(index, None), size);
                     let node = store.node(index);
-                    let (id, path) = (node.id, node.key.name());
+                    let (id, path) = (node.id, node.key().name());
                     if tracing {
                         spawner.trace().instant("evict", &path, size.total());
                     }

@@ -3,12 +3,11 @@
 use super::graph::Tie;
 use super::load::{Attempt, Step};
 use super::{Machine, Stage, Value};
-use crate::assets::node::Node;
+use crate::assets::key::Key;
 use crate::assets::registry::{DecodeFuture, Recipe};
 use crate::assets::request::Spec;
 use crate::assets::source::Payload;
 use crate::assets::{AssetError, AssetPath, ErrorKind, Memory, Size, UntypedId};
-use crate::sync::Arc;
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::vec::Vec;
@@ -24,7 +23,7 @@ pub(crate) enum Work {
 /// A load on loan to a decoder, which must bring it back with `polled`.
 pub(crate) struct Task {
     pub(crate) attempt: Attempt,
-    pub(crate) node: Arc<Node>,
+    pub(crate) key: Key,
     pub(crate) recipe: Recipe,
     pub(crate) work: Work,
 }
@@ -71,11 +70,10 @@ impl Machine {
             let (attempt, index) = (attempt.0, attempt.0.index);
             if self.step_of(attempt) == Some(Step::Runnable) && self.records[index].rank == rank {
                 self.set_step(index, Step::Running);
-                let node = self.records[index].node().clone();
                 let load = self.records[index].load_mut();
                 let work = load.work.take().expect("a runnable load has work");
                 load.woken = false;
-                tasks.push(Task { attempt, node, recipe: load.recipe, work });
+                tasks.push(Task { attempt, key: load.key.clone(), recipe: load.recipe, work });
             }
         }
     }
@@ -186,8 +184,8 @@ impl Machine {
 
     /// Begins the load of a part, which is to wait for its whole to be decoded.
     pub(super) fn follow(&mut self, part: u32) {
-        let Some(key) = self.records[part].key().whole() else { return };
-        let whole = self.intern(&key, self.records[part].invalid);
+        let Some(key) = self.records[part].node().to_key().whole() else { return };
+        let whole = self.intern(&key, self.records[part].node().invalid());
         self.begin_load(part, Recipe::default());
         self.set_step(part, Step::Following);
         self.touched.push_back(whole);

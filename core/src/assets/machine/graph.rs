@@ -52,11 +52,13 @@ impl Edge {
 struct Ends {
     down: u32,
     up: u32,
+    /// Parents that need the asset. It cannot be evicted before them.
+    pins: u32,
 }
 
 impl Default for Ends {
     fn default() -> Self {
-        Self { down: NONE, up: NONE }
+        Self { down: NONE, up: NONE, pins: 0 }
     }
 }
 
@@ -75,6 +77,15 @@ fn some(edge: u32) -> Option<u32> {
 }
 
 impl Graph {
+    pub(super) fn pins(&self, child: u32) -> u32 {
+        self.ends.get(child).map_or(0, |ends| ends.pins)
+    }
+
+    /// Undoes the pin of an edge that was added as [`Tie::Needs`], and is gone or no longer that.
+    pub(super) fn unpin(&mut self, child: u32) {
+        self.ends[child].pins -= 1;
+    }
+
     pub(super) fn first_down(&self, parent: u32) -> Option<u32> {
         some(self.ends.get(parent)?.down)
     }
@@ -106,6 +117,7 @@ impl Graph {
             self.edges.grow_to(edge);
         }
         self.ends.grow_to(parent.max(child));
+        self.ends[child].pins += u32::from(tie == Tie::Needs);
         let sibling = core::mem::replace(&mut self.ends[parent].down, edge);
         self.edges[edge] = Edge { parent, child, tie, sibling, ..Edge::default() };
         self.join_ring(edge);

@@ -5,6 +5,7 @@ use super::load::Step;
 use super::{Machine, Record, Stage};
 use crate::assets::explain::Explanation;
 use crate::assets::{AssetPath, Size, State, Stats, UntypedId};
+use alloc::collections::BTreeSet;
 use alloc::collections::VecDeque;
 use alloc::format;
 use alloc::string::String;
@@ -48,7 +49,7 @@ impl Machine {
             && self.notices.is_empty()
             && self.reloading.is_empty()
             && self.ledger.releasing().is_zero()
-            && self.inbox.is_empty()
+            && self.nodes.inbox.is_empty()
     }
 
     pub(crate) fn activity(&self) -> Activity {
@@ -185,9 +186,10 @@ impl Machine {
             return match record.stage {
                 Stage::Queued => {
                     let live =
-                        || self.queue.iter().filter(|e| self.records[e.index].is_queued_as(e));
-                    let own = live().find(|entry| entry.index == index);
-                    format!("queued behind {} more", live().filter(|&e| Some(e) > own).count())
+                        || self.queue.iter().filter(|e| self.records[e.index()].is_queued_as(e));
+                    let own = live().find(|entry| entry.index() == index);
+                    let ahead: BTreeSet<_> = live().filter(|&e| Some(e) > own).collect();
+                    format!("queued behind {} more", ahead.len())
                 }
                 Stage::Failed => format!("failed ({:?})", self.errors[&index].root().kind()),
                 Stage::Ready if record.rank.is_wanted() => "ready".into(),
@@ -195,7 +197,7 @@ impl Machine {
                 _ => "unloaded".into(),
             };
         };
-        let file = load.input.as_ref().map_or(&record.key().path, |input| &input.0);
+        let file = load.input.as_ref().map_or(&load.key.path, |input| &input.0);
         match load.step {
             Step::Blocked => format!("waiting for room for {}", load.want - load.charge),
             Step::Readable => format!("waiting for a slot to read {file}"),
@@ -235,7 +237,7 @@ impl Machine {
                     || !(rank.is_wanted() || record.rank.is_wanted())
             );
         }
-        assert!(pins.iter().zip(self.records.iter()).all(|(&pins, (_, at))| pins == at.pins));
+        assert!((0..).zip(pins).all(|(index, pins)| pins == self.graph.pins(index)));
         assert_eq!(steps, self.steps);
         let orphans = self.flights.iter().filter_map(|flight| flight.owner.err());
         let unheard = self.notices.iter().map(|notice| match notice {

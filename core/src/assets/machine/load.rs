@@ -4,6 +4,7 @@ use super::blocked::Turn;
 use super::decode::{Ask, Work};
 use super::graph::Tie;
 use super::{Machine, Notice, Stage, Value};
+use crate::assets::key::Key;
 use crate::assets::registry::Recipe;
 use crate::assets::source::{Payload, Route};
 use crate::assets::{AssetError, AssetPath, Size, SourceError};
@@ -58,6 +59,7 @@ impl Step {
 
 pub(super) struct Load {
     pub(super) attempt: Attempt,
+    pub(super) key: Key,
     /// Kept through restarts, so that the oldest load always gets through.
     age: u64,
     pub(super) began: Duration,
@@ -101,6 +103,7 @@ impl Machine {
         let record = &mut self.records[index];
         record.load = Some(Box::new(Load {
             attempt: Attempt { serial: age as u32, index },
+            key: record.node().to_key(),
             age,
             began: self.now,
             step: Step::Suspended,

@@ -33,9 +33,9 @@ pub(crate) use load::Attempt;
 pub(crate) use publish::Finish;
 pub(crate) use reads::Effects;
 
-use super::index::Index;
-use super::key::Key;
-use super::node::{Hold, Inbox, Node};
+use super::index::{Index, KeyHash};
+use super::key::{Key, KeyRef};
+use super::node::{Hold, Node, Nodes};
 use super::rank::Rank;
 use super::registry::Registry;
 use super::request::Spec;
@@ -71,8 +71,8 @@ pub(crate) struct Config {
 /// A change to what frames see, or something to drop outside the lock.
 pub(crate) enum Notice {
     /// A record was made; with the hash of its key, if it can be looked up.
-    Born(Arc<Node>, Option<u32>),
-    Forgotten(u32, Option<u32>),
+    Born(Node, Option<KeyHash>),
+    Forgotten(u32),
     /// A value to show: this one, or the one that the tick keeps for the attempt.
     Ready {
         attempt: Attempt,
@@ -106,7 +106,7 @@ enum Stage {
 #[derive(Default)]
 struct Record {
     /// `None` while the slot is free.
-    node: Option<Arc<Node>>,
+    node: Option<Node>,
     load: Option<Box<Load>>,
     /// Its charge when ready; before that, what it is expected to take.
     size: Size,
@@ -114,13 +114,9 @@ struct Record {
     rank: Rank,
     /// What its handles ask for; with none, the priority at which it was last wanted.
     own: Rank,
-    /// Parents that need it. It cannot be evicted before them.
-    pins: u32,
-    /// Of its entry in the queue.
-    ticket: u32,
+    /// `None` if nothing can look it up.
+    hash: Option<KeyHash>,
     stage: Stage,
-    invalid: Option<PathError>,
-    indexed: bool,
     /// Its value came from code, so there is no file to read again.
     inserted: bool,
     reloading: bool,
@@ -129,12 +125,12 @@ struct Record {
 }
 
 impl Record {
-    fn node(&self) -> &Arc<Node> {
+    fn node(&self) -> &Node {
         self.node.as_ref().expect("the record is in use")
     }
 
-    fn key(&self) -> &Key {
-        &self.node().key
+    fn key(&self) -> KeyRef<'_> {
+        self.node().key()
     }
 
     fn load(&self) -> &Load {
@@ -164,7 +160,7 @@ pub(crate) struct Machine {
     registry: Arc<Registry>,
     mounts: Mounts,
     sink: Arc<dyn Sink>,
-    inbox: Arc<Inbox>,
+    nodes: Nodes,
     /// The time of the last tick.
     now: Duration,
     /// Numbers attempts and queue entries, and dates loads.
@@ -240,7 +236,7 @@ impl Machine {
             registry,
             mounts,
             sink,
-            inbox: Inbox::new(),
+            nodes: Nodes::new(),
             now: Duration::ZERO,
             serial: 0,
             generation: first_generation,
@@ -310,7 +306,7 @@ impl Machine {
     /// Stops every load, and returns what must be dropped outside the lock: suspended loaders
     /// refer to the machine, and would keep it alive.
     pub(crate) fn close(&mut self) -> Vec<Notice> {
-        self.inbox.close();
+        self.nodes.inbox.close();
         self.closed = true;
         (0..self.made).for_each(|index| self.abort(index));
         core::mem::take(&mut self.notices)
@@ -342,12 +338,8 @@ impl Machine {
     fn intern(&mut self, key: &Key, invalid: Option<PathError>) -> u32 {
         let (wanted, records) = (key.borrowed(), &self.records);
         let hash = wanted.hash();
-        let found = self.index.find(hash, |index| records[index].key().borrowed() == wanted);
-        found.unwrap_or_else(|| {
-            let index = self.create(key.clone(), Some(hash));
-            self.records[index].invalid = invalid;
-            index
-        })
+        let found = self.index.find(hash, |index| records[index].key() == wanted);
+        found.unwrap_or_else(|| self.create(key, invalid, Some(hash)))
     }
 
     /// Finds or makes the record for a request, and notes what it declares.
@@ -373,7 +365,7 @@ impl Machine {
         root
     }
 
-    fn create(&mut self, key: Key, hash: Option<u32>) -> u32 {
+    fn create(&mut self, key: &Key, invalid: Option<PathError>, hash: Option<KeyHash>) -> u32 {
         let index = self.free.pop().unwrap_or_else(|| {
             self.records.grow_to(self.made);
             self.made += 1;
@@ -381,13 +373,10 @@ impl Machine {
         });
         self.generation = self.generation.wrapping_add(1).max(1);
         let id = UntypedId { index, generation: self.generation };
-        let node = Node::new(key, id, self.inbox.clone());
-        if let Some(hash) = hash {
-            self.index.insert(hash, index);
-        }
+        let node = self.nodes.make(key, invalid, id);
         self.notices.push(Notice::Born(node.clone(), hash));
-        self.records[index] =
-            Record { node: Some(node), indexed: hash.is_some(), ..Record::default() };
+        self.records[index] = Record { node: Some(node), hash, ..Record::default() };
+        self.index.insert(index, |index| self.records[index].hash);
         self.stats.known += 1;
         index
     }
@@ -405,13 +394,10 @@ impl Machine {
         debug_assert!(self.graph.first_down(index).is_none());
         // The tick's own reference to the node outlasts this one, so no settings drop here.
         let record = core::mem::take(&mut self.records[index]);
-        let hash = record.indexed.then(|| record.key().borrowed().hash());
-        if let Some(hash) = hash {
-            self.index.remove(hash, index);
-        }
+        self.index.remove(index, record.hash);
         self.inputs.remove(&index);
         self.free.push(index);
         self.stats.known -= 1;
-        self.notices.push(Notice::Forgotten(index, hash));
+        self.notices.push(Notice::Forgotten(index));
     }
 }

@@ -128,7 +128,7 @@ impl Machine {
         let priority = spec.as_ref().map_or(0, |spec| spec.priority);
         let index = match spec {
             Ok(spec) => self.intern(&spec.key, spec.invalid),
-            Err(anonymous) => self.create(anonymous, None),
+            Err(anonymous) => self.create(&anonymous, None, None),
         };
         let hold = self.hold(index, Rank::new(Class::Required, priority));
         self.stats.queued -= usize::from(self.records[index].stage == Stage::Queued);
@@ -163,7 +163,7 @@ impl Machine {
     /// Evicts for the sake of room, watching for assets that keep coming back.
     pub(super) fn displace(&mut self, index: u32) {
         let key = self.records[index].key();
-        if self.thrash.evicted(key.borrowed().hash(), self.now) {
+        if self.thrash.evicted(key.hash().get(), self.now) {
             self.notices.push(Notice::Event(Event::Thrashing { path: key.name() }));
         }
         self.evict(index);

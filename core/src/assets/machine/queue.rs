@@ -1,19 +1,25 @@
 //! Requests that have not started: highest rank first, and then by path.
 
-use crate::assets::AssetPath;
 use crate::assets::rank::Rank;
+use crate::assets::{AssetPath, UntypedId};
 use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
+use hashbrown::HashSet;
 
-/// The greatest goes first.
+/// The greatest goes first. Nothing is ever searched for: a change of rank adds an entry, and the
+/// old one is live only if the rank comes back, when the two are equal.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Entry {
     pub(super) rank: Rank,
     pub(super) path: Reverse<AssetPath>,
-    /// Tells an entry from the later one that replaced it; nothing is ever searched for.
-    pub(super) ticket: Reverse<u32>,
-    pub(super) index: u32,
+    pub(super) id: Reverse<UntypedId>,
+}
+
+impl Entry {
+    pub(super) fn index(&self) -> u32 {
+        self.id.0.index
+    }
 }
 
 /// Requests come in floods, which one sort orders far faster than a heap would, and in trickles,
@@ -38,10 +44,13 @@ impl Queue {
         self.arrivals.iter().chain(&self.sorted).chain(&self.heap)
     }
 
+    /// Keeps one live entry for each record.
     pub(super) fn retain(&mut self, is_live: impl Fn(&Entry) -> bool) {
-        self.arrivals.retain(&is_live);
-        self.sorted.retain(&is_live);
-        self.heap.retain(&is_live);
+        let mut seen = HashSet::with_capacity(self.len() / 2);
+        let mut keep = |entry: &Entry| is_live(entry) && seen.insert(entry.index());
+        self.sorted.retain(&mut keep);
+        self.heap.retain(&mut keep);
+        self.arrivals.retain(&mut keep);
     }
 
     /// The first entry that is still live. Those before it are dropped.
@@ -74,16 +83,18 @@ mod tests {
         let entry = |index: u32| Entry {
             rank: Rank(index % 2),
             path: Reverse(AssetPath::unchecked(&format!("{index:02}"))),
-            ticket: Reverse(0),
-            index,
+            id: Reverse(UntypedId { index, generation: 1 }),
         };
         let mut queue = Queue::default();
         (2..20).for_each(|index| queue.push(entry(index)));
-        assert_eq!(queue.peek(|_| true).unwrap().index, 3);
+        assert_eq!(queue.peek(|_| true).unwrap().index(), 3);
         (0..2).for_each(|index| queue.push(entry(index)));
+        (0..20).for_each(|index| queue.push(entry(index)));
+        queue.retain(|_| true);
+        assert_eq!(queue.len(), 20, "equal entries are kept once");
         let mut order = Vec::new();
-        while queue.peek(|entry| entry.index < 6).is_some() {
-            order.push(queue.pop().unwrap().index);
+        while queue.peek(|entry| entry.index() < 6).is_some() {
+            order.push(queue.pop().unwrap().index());
         }
         assert_eq!(order, [1, 3, 5, 0, 2, 4]);
     }

@@ -69,10 +69,11 @@ impl Machine {
             return false;
         }
         let records = &self.records;
-        let Some(entry) = self.queue.peek(|entry| records[entry.index].is_queued_as(entry)) else {
+        let Some(entry) = self.queue.peek(|entry| records[entry.index()].is_queued_as(entry))
+        else {
             return false;
         };
-        let (index, record) = (entry.index, &records[entry.index]);
+        let (index, record) = (entry.index(), &records[entry.index()]);
         let claimed = self.blocked.claimed_before(Turn::new(record.rank, false, u64::MAX, index));
         // Behind loads that wait for room, a read of unknown size would only be refused. One of
         // known size costs nothing to line up, which lets a tick make room for many at once.
@@ -90,9 +91,11 @@ impl Machine {
 
     /// Begins the load of a whole file.
     pub(super) fn start(&mut self, index: u32) {
-        match self.registry.recipe(self.records[index].key()) {
+        self.begin_load(index, Default::default());
+        let load = self.records[index].load_mut();
+        match self.registry.recipe(&load.key) {
             Ok(recipe) => {
-                self.begin_load(index, recipe);
+                load.recipe = recipe;
                 let expected = self.records[index].size;
                 if self.try_charge(index, expected) {
                     self.set_step(index, Step::Readable);
@@ -100,17 +103,14 @@ impl Machine {
                     self.block(index, expected, Step::Readable);
                 }
             }
-            Err(message) => {
-                self.begin_load(index, Default::default());
-                self.fail(index, self.error(index, ErrorKind::NoLoader, message), None);
-            }
+            Err(message) => self.fail(index, self.error(index, ErrorKind::NoLoader, message), None),
         }
     }
 
     fn file_of(&self, index: u32) -> (AssetPath, Option<Range<u64>>) {
-        let record = &self.records[index];
-        let own = || (record.key().path.clone(), record.key().range());
-        record.load().input.as_deref().cloned().unwrap_or_else(own)
+        let load = self.records[index].load();
+        let own = || (load.key.path.clone(), load.key.range());
+        load.input.as_deref().cloned().unwrap_or_else(own)
     }
 
     fn dispatch(&mut self, index: u32, effects: &mut Effects) {
@@ -198,9 +198,8 @@ impl Machine {
     /// Passes the outcome of a read to the loader, which starts if this is the asset's own file.
     fn deliver(&mut self, index: u32, result: Result<(Payload, u64), SourceError>) {
         let result = result.map_err(|error| AssetError::from_source(&self.file_of(index).0, error));
-        let record = &mut self.records[index];
-        let is_raw = self.registry.is_raw(record.load().recipe, record.key());
-        let load = record.load_mut();
+        let load = self.records[index].load_mut();
+        let is_raw = self.registry.is_raw(load.recipe, &load.key);
         let len = result.as_ref().map_or(0, |&(_, len)| len);
         load.used += Size::ram(len);
         load.bytes_read += len;

@@ -51,15 +51,18 @@ impl Machine {
     }
 
     fn affected_by(&self, changed: &BTreeSet<AssetPath>) -> Vec<u32> {
-        let has_changed = |path: &AssetPath| {
+        let has_changed = |path: &str| {
             let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
             ["", path].into_iter().chain(folders).any(|name| changed.contains(name))
         };
         let readers = self.records.iter().filter(|(index, record)| {
-            record.indexed
+            record.hash.is_some()
                 && !record.inserted
-                && (has_changed(&record.key().path)
-                    || self.inputs.get(index).is_some_and(|inputs| inputs.iter().any(has_changed)))
+                && (has_changed(record.key().path)
+                    || self
+                        .inputs
+                        .get(index)
+                        .is_some_and(|inputs| inputs.iter().any(|input| has_changed(input))))
         });
         let mut affected: Vec<u32> = readers.map(|(index, _)| index).collect();
         let mut seen: BTreeSet<u32> = affected.iter().copied().collect();

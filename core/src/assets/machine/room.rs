@@ -152,7 +152,7 @@ impl Machine {
 
     fn best_queued(&mut self) -> Option<Rank> {
         let records = &self.records;
-        self.queue.peek(|entry| records[entry.index].is_queued_as(entry)).map(|entry| entry.rank)
+        self.queue.peek(|entry| records[entry.index()].is_queued_as(entry)).map(|entry| entry.rank)
     }
 
     /// Returns whether it considered every blocked load.
@@ -301,7 +301,7 @@ impl Machine {
                 let (child, count) =
                     (&self.records[edge.child], unpinned.entry(edge.child).or_default());
                 *count += 1;
-                if *count == child.pins {
+                if *count == self.graph.pins(edge.child) {
                     orphans.push(Reverse((child.rank, edge.child)));
                 }
             }
@@ -311,7 +311,7 @@ impl Machine {
         for (index, helps) in passed.into_iter().rev() {
             if helps || needs(index).any(|edge| children.contains(&edge.child)) {
                 evict.push(index);
-                children.extend((self.records[index].pins > 0).then_some(index));
+                children.extend((self.graph.pins(index) > 0).then_some(index));
             }
         }
         evict.reverse();

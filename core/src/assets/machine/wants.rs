@@ -29,7 +29,7 @@ impl Machine {
         rank: Rank,
         ids: &mut Vec<UntypedId>,
     ) -> Hold {
-        let index = self.create(Key::new(name.clone(), TypeInfo::of::<()>()), None);
+        let index = self.create(&Key::new(name.clone(), TypeInfo::of::<()>()), None, None);
         self.records[index].stage = Stage::Group;
         let hold = self.hold(index, rank);
         for spec in members {
@@ -81,7 +81,7 @@ impl Machine {
 
     pub(crate) fn hear_handles(&mut self) {
         let mut heard = Vec::new();
-        self.inbox.drain(|node| {
+        self.nodes.inbox.drain(|node| {
             let held = node.holders() > 0;
             let wish = node.wish();
             if !held {
@@ -182,7 +182,9 @@ impl Machine {
         self.stirred = true;
         match (record.stage, record.rank.is_wanted()) {
             (Stage::Unloaded, true) => self.enqueue(index),
-            (Stage::Ready, false) if !record.indexed && record.pins == 0 => self.evict(index),
+            (Stage::Ready, false) if record.hash.is_none() && self.graph.pins(index) == 0 => {
+                self.evict(index)
+            }
             (Stage::Ready, _) | (_, true) => {}
             (stage, false) => {
                 match stage {
@@ -212,9 +214,9 @@ impl Machine {
 
     fn enqueue(&mut self, index: u32) {
         let record = &self.records[index];
-        if let Err(error) = self.config.limits.check_path(&record.key().path) {
+        if let Err(error) = self.config.limits.check_path(record.key().path) {
             self.fail(index, error, None);
-        } else if let Some(error) = record.invalid {
+        } else if let Some(error) = record.node().invalid() {
             self.fail(index, self.error(index, ErrorKind::InvalidName, error), None);
         } else if record.key().label().is_some() {
             self.records[index].stage = Stage::Loading;
@@ -227,13 +229,11 @@ impl Machine {
     }
 
     fn push_queue(&mut self, index: u32) {
-        let ticket = self.next_serial() as u32;
-        let record = &mut self.records[index];
-        record.ticket = ticket;
-        let path = Reverse(record.key().path.clone());
-        self.queue.push(Entry { rank: record.rank, path, ticket: Reverse(ticket), index });
+        let record = &self.records[index];
+        let (path, id) = (Reverse(record.node().to_key().path), Reverse(record.node().id));
+        self.queue.push(Entry { rank: record.rank, path, id });
         if self.queue.len() > 2 * self.stats.queued + 64 {
-            self.queue.retain(|entry| self.records[entry.index].is_queued_as(entry));
+            self.queue.retain(|entry| self.records[entry.index()].is_queued_as(entry));
         }
     }
 
@@ -241,7 +241,7 @@ impl Machine {
     pub(super) fn relist(&mut self, index: u32) {
         let record = &self.records[index];
         let gives_way = !record.rank.is_required()
-            && record.pins == 0
+            && self.graph.pins(index) == 0
             && match &record.load {
                 Some(load) => !load.charge.is_zero() || load.step == Step::Waiting,
                 None => record.stage == Stage::Ready,
@@ -253,7 +253,6 @@ impl Machine {
     pub(super) fn link(&mut self, parent: u32, child: u32, tie: Tie) -> u32 {
         let edge = self.graph.add(parent, child, tie);
         if tie == Tie::Needs {
-            self.records[child].pins += 1;
             self.eviction.set(child, None);
         }
         self.pass_rank(edge);
@@ -293,11 +292,11 @@ impl Machine {
             }
             let mut message = format!("dependency cycle: {}", self.records[parent].key().name());
             for member in [child].into_iter().chain(path.iter().map(|edge| edge.child)) {
-                let key = self.records[member].key();
+                let node = self.records[member].node();
                 message += " -> ";
-                message += &key.name();
+                message += &node.key().name();
                 // Mending any file of the loop mends this asset.
-                self.inputs.entry(parent).or_default().push(key.path.clone());
+                self.inputs.entry(parent).or_default().push(node.to_key().path);
             }
             return Err(self.error(parent, ErrorKind::Cycle, message));
         }
@@ -319,10 +318,9 @@ impl Machine {
     }
 
     pub(super) fn unpin(&mut self, index: u32) {
-        let record = &mut self.records[index];
-        record.pins -= 1;
+        self.graph.unpin(index);
         self.touched.push_back(index);
-        if record.pins == 0 && !record.rank.is_wanted() {
+        if self.graph.pins(index) == 0 && !self.records[index].rank.is_wanted() {
             // It was released no later than the cached parent that has just gone.
             self.relist(index);
             self.eviction.age(index);
@@ -341,7 +339,7 @@ impl Machine {
 
 impl super::Record {
     pub(super) fn is_queued_as(&self, entry: &Entry) -> bool {
-        self.stage == Stage::Queued && self.ticket == entry.ticket.0
+        self.stage == Stage::Queued && self.rank == entry.rank && self.node().id == entry.id.0
     }
 }
 
