@@ -9,7 +9,7 @@ use std::process::Command;
 /// One of the peers needs this release.
 const PEERS_RUST: u32 = 96;
 const MANIFEST: &str = "--manifest-path tests/peers/Cargo.toml";
-const TASKFLOW: &str = "tests/peers/taskflow.cpp";
+const TASKFLOW: &str = "tests/peers/taskflow/main.cpp";
 const CPP_FLAGS: [&str; 6] = ["-std=c++20", "-pthread", "-Wall", "-Wextra", "-Werror", "-isystem"];
 
 pub(crate) fn main(args: &[String]) -> Result<bool> {
@@ -35,7 +35,7 @@ pub(crate) fn main(args: &[String]) -> Result<bool> {
             driver.arg("--program").arg(folder.join(package));
         }
     }
-    if wanted(&|row| row.starts_with("graph")) {
+    if wanted(&|row| !about_assets(row)) {
         match build_taskflow(&folder) {
             Ok(program) => _ = driver.arg("--program").arg(program),
             Err(error) => eprintln!("Taskflow is left out: {error:#}"),
@@ -71,6 +71,13 @@ fn lint(toolchain: &Toolchain) -> Result<()> {
     let mut tidy = Command::new(setup::program("clang-tidy-19", "clang-tidy-19")?);
     let checks =
         "--checks=bugprone-*,performance-*,-performance-avoid-endl,-bugprone-exception-escape";
-    tidy.args(["--quiet", "--warnings-as-errors=*", checks, TASKFLOW, "--"]);
+    tidy.args([
+        "--quiet",
+        "--warnings-as-errors=*",
+        "--header-filter=tests/peers",
+        checks,
+        TASKFLOW,
+        "--",
+    ]);
     run(tidy.args(CPP_FLAGS).arg(taskflow_headers()?).current_dir(crate::root()))
 }

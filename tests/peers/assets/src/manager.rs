@@ -2,6 +2,7 @@
 
 use crate::files::{ROWS, SMALL, Set};
 use crate::{heap, millis, on_two_threads};
+use assets_manager::source::Zip;
 use assets_manager::{AssetCache, BoxedError, FileAsset, Handle};
 use harness::{Entries, serve, serve_mean};
 use std::borrow::Cow;
@@ -19,29 +20,41 @@ impl FileAsset for Blob {
     }
 }
 
+fn ids(set: Set) -> Vec<String> {
+    set.names().iter().map(|name| name.trim_end_matches(".bin").replace('/', ".")).collect()
+}
+
 fn open(set: Set) -> (AssetCache, Vec<String>) {
-    let ids =
-        set.names().iter().map(|name| name.trim_end_matches(".bin").replace('/', ".")).collect();
-    (AssetCache::new(set.folder()).unwrap(), ids)
+    (AssetCache::new(set.folder()).unwrap(), ids(set))
 }
 
 fn load<'a>(cache: &'a AssetCache, ids: &[String]) -> Vec<&'a Handle<Blob>> {
     on_two_threads(ids, |id| cache.load(id).unwrap())
 }
 
+fn serve_loads(set: Set, open: impl Fn() -> AssetCache) {
+    let ids = ids(set);
+    serve(|| {
+        let (opening, cache) = millis(&open);
+        let (loading, handles) = millis(|| load(&cache, &ids));
+        let guards: Vec<_> = handles.iter().map(|handle| handle.read()).collect();
+        set.check(guards.iter().map(|blob| blob.0.as_slice()));
+        opening + loading
+    });
+}
+
 pub fn enter(entries: &mut Entries) {
     for (row, set) in ROWS {
         entries.add(row, NAME, "", move || {
-            set.folder();
-            serve(|| {
-                let (cache, ids) = open(set);
-                let (time, handles) = millis(|| load(&cache, &ids));
-                let guards: Vec<_> = handles.iter().map(|handle| handle.read()).collect();
-                set.check(guards.iter().map(|blob| blob.0.as_slice()));
-                time
-            });
+            let folder = set.folder();
+            serve_loads(set, || AssetCache::new(&folder).unwrap());
         });
     }
+    entries.add("load-pack", NAME, "", || {
+        let pack = SMALL.pack();
+        // SAFETY: nothing writes to the pack once it exists.
+        serve_loads(SMALL, || AssetCache::with_source(unsafe { Zip::mmap(&pack) }.unwrap()));
+    });
     entries.add("lookup-path", NAME, "", || {
         let (cache, ids) = open(SMALL);
         load(&cache, &ids);

@@ -1,5 +1,6 @@
 //! `frame-*`: a frame's worth of work after a sleep, and under background load.
 
+use crate::libraries::{Background, Bevy, Forte, Job, Micropool, Rayon};
 use crate::libraries::{FRAMEMILLS, Library, each_peer, framemill, with_chunks};
 use crate::loops::{Items, heavy_rounds};
 use crate::{ROUNDS_16_NS, churn};
@@ -43,23 +44,41 @@ fn peer<L: Library>(entries: &mut Entries, row: &str, measure: Measure) {
     }
 }
 
-/// Keeps four jobs of 50 ms queued, and serves the p99 of `work`.
-fn loaded(pool: &Pool, mut work: impl FnMut()) {
-    let (queued, done) = (Arc::new(AtomicU32::new(0)), Arc::new(AtomicU32::new(0)));
+/// Keeps four jobs of 50 ms queued, and serves the p99 of `work`: of 200 frames, or of as many as
+/// begin within a quarter of a second.
+fn loaded<P: ?Sized>(
+    pool: &mut P,
+    spawn: impl Fn(&mut P, Background),
+    mut work: impl FnMut(&mut P),
+) {
+    let (mut queued, done) = (0, Arc::new(AtomicU32::new(0)));
     let mut frame = || {
-        while queued.load(Relaxed) - done.load(Relaxed) < 4 {
-            queued.fetch_add(1, Relaxed);
+        while queued - done.load(Relaxed) < 4 {
+            queued += 1;
             let done = done.clone();
-            let job = move |_: &Pool| {
+            let job = move || {
                 black_box(churn(black_box(1), ROUNDS_16_NS * 3_125_000));
                 done.fetch_add(1, Relaxed);
             };
-            pool.spawn(0, job).unwrap();
+            spawn(pool, Box::new(job));
         }
-        time(&mut work)
+        time(|| work(pool))
     };
-    serve(|| quantile((0..200).map(|_| frame()), 0.99) / 1000.0);
+    serve(|| {
+        let began = Instant::now();
+        let frames = (0..200).take_while(|_| began.elapsed() < Duration::from_millis(250));
+        quantile(frames.map(|_| frame()), 0.99) / 1000.0
+    });
     assert!(done.load(Relaxed) > 0, "the background made progress");
+}
+
+fn loaded_peer<L: Library>(entries: &mut Entries) {
+    entries.add("frame-loaded", L::NAME, "", || {
+        let mut items = Items::new(62_500, heavy_rounds);
+        let mut chunks = items.chunks(16);
+        let mut jobs: Vec<Job> = chunks.iter_mut().map(|chunk| chunk as Job).collect();
+        L::with(|library| loaded(library, |l, job| l.spawn(job), |l| l.each(&mut jobs)));
+    });
 }
 
 pub fn enter(entries: &mut Entries) {
@@ -75,11 +94,18 @@ pub fn enter(entries: &mut Entries) {
             measure(&mut Items::new(ITEMS, heavy_rounds).chunks(1).remove(0));
         });
     }
-    entries.add("frame-loaded", "framemill", "", || {
-        let (pool, mut items) = (framemill(), Items::new(62_500, heavy_rounds));
-        loaded(&pool, || items.visit_on(&pool, 256));
+    let spawn = |pool: &mut Pool, job: Background| drop(pool.spawn(0, |_| job()).unwrap());
+    entries.add("frame-loaded", "framemill", "", move || {
+        let mut items = Items::new(62_500, heavy_rounds);
+        loaded(&mut framemill(), spawn, |pool| items.visit_on(pool, 256));
     });
-    entries.add("frame-loaded", "sequential", "", || {
-        loaded(&framemill(), Items::new(62_500, heavy_rounds).chunks(1).remove(0));
+    entries.add("frame-loaded", "sequential", "", move || {
+        let mut items = Items::new(62_500, heavy_rounds);
+        let mut whole = items.chunks(1).remove(0);
+        loaded(&mut framemill(), spawn, |_| whole());
     });
+    loaded_peer::<Rayon>(entries);
+    loaded_peer::<Micropool>(entries);
+    loaded_peer::<Forte>(entries);
+    loaded_peer::<Bevy>(entries);
 }

@@ -15,11 +15,20 @@ pub type Job<'a> = &'a mut (dyn FnMut() + Send);
 
 pub trait Each {
     fn each(&mut self, jobs: &mut [Job]);
+
+    /// Starts a job that nobody waits for.
+    fn spawn(&mut self, job: Background);
 }
 
-impl<F: FnMut(&mut [Job])> Each for F {
+pub type Background = Box<dyn FnOnce() + Send>;
+
+impl<E: FnMut(&mut [Job]), S: FnMut(Background)> Each for (E, S) {
     fn each(&mut self, jobs: &mut [Job]) {
-        self(jobs);
+        self.0(jobs);
+    }
+
+    fn spawn(&mut self, job: Background) {
+        self.1(job);
     }
 }
 
@@ -65,7 +74,7 @@ impl Library for Rayon {
     fn with(body: impl FnOnce(&mut dyn Each) + Send) {
         use rayon::prelude::*;
         let each = |jobs: &mut [Job]| jobs.into_par_iter().with_max_len(1).for_each(|job| job());
-        in_rayon(|| body(&mut { each }));
+        in_rayon(|| body(&mut (each, rayon::spawn::<Background>)));
     }
 }
 
@@ -76,9 +85,11 @@ impl Library for Micropool {
 
     fn with(body: impl FnOnce(&mut dyn Each) + Send) {
         let pool = micropool();
-        body(&mut |jobs: &mut [Job]| {
+        let each = |jobs: &mut [Job]| {
             jobs.par_iter_mut().with_thread_pool(pool.split_per_item()).for_each(|job| job());
-        });
+        };
+        let mut tasks = Vec::new();
+        body(&mut (each, |job: Background| tasks.push(pool.spawn_owned(job))));
     }
 }
 
@@ -101,7 +112,8 @@ impl Library for Chili {
         }
         let pool = chili();
         let mut scope = pool.scope();
-        body(&mut |jobs: &mut [Job]| halve(&mut scope, jobs));
+        let spawn = |_| panic!("chili has no background jobs");
+        body(&mut (|jobs: &mut [Job]| halve(&mut scope, jobs), spawn));
     }
 }
 
@@ -117,7 +129,10 @@ impl Library for Forte {
                 (left, right) => _ = worker.join(|w| halve(w, right), |w| halve(w, left)),
             }
         }
-        in_forte(|worker| body(&mut |jobs: &mut [Job]| halve(worker, jobs)));
+        in_forte(|worker| {
+            let spawn = |job: Background| worker.thread_pool().spawn(|_: &forte::Worker| job());
+            body(&mut (|jobs: &mut [Job]| halve(worker, jobs), spawn));
+        });
     }
 }
 
@@ -128,9 +143,10 @@ impl Library for Bevy {
 
     fn with(body: impl FnOnce(&mut dyn Each) + Send) {
         let pool = bevy();
-        body(&mut |jobs: &mut [Job]| {
+        let each = |jobs: &mut [Job]| {
             pool.scope(|scope| jobs.iter_mut().for_each(|job| scope.spawn(async { job() })));
-        });
+        };
+        body(&mut (each, |job: Background| pool.spawn(async { job() }).detach()));
     }
 }
 

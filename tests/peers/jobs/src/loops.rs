@@ -1,6 +1,8 @@
 //! `loop-*` and `reduce`.
 
-use crate::libraries::{self, FRAMEMILLS, Library, each_peer, framemill, in_rayon, with_chunks};
+use crate::libraries::{
+    self, Bevy, Chili, FRAMEMILLS, Forte, Library, each_peer, framemill, in_rayon, with_chunks,
+};
 use crate::{ROUNDS_16_NS, churn};
 use framemill::Pool;
 use framemill::jobs::{Grain, Tuner};
@@ -9,6 +11,7 @@ use micropool::iter::{ExactParallelSourceExt, IntoExactParallelSource, ParallelI
 use rayon::prelude::*;
 use std::cell::Cell;
 use std::hint::black_box;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 const US: f64 = 1000.0;
@@ -39,6 +42,14 @@ fn empty(entries: &mut Entries) {
         let indices = || IntoExactParallelSource::into_par_iter(0..black_box(2));
         serve_mean(1.0, || indices().with_thread_pool(pool.split_per_item()).for_each(item));
     });
+    fn without_loops<L: Library>(entries: &mut Entries) {
+        let items = [0, 1].map(|at: usize| move || _ = black_box(at));
+        entries
+            .add(ROW, L::NAME, "", move || with_chunks::<L>(items.into(), |f| serve_mean(1.0, f)));
+    }
+    without_loops::<Chili>(entries);
+    without_loops::<Forte>(entries);
+    without_loops::<Bevy>(entries);
 }
 
 struct Particles([Vec<f32>; 4]);
@@ -58,6 +69,14 @@ impl Particles {
     fn step_in_order(&mut self) {
         let [x, y, vx, vy] = &mut self.0;
         Self::step(x, y, vx, vy);
+    }
+
+    fn step_on_rayon(&mut self) {
+        let [x, y, vx, vy] = &mut self.0;
+        IntoParallelIterator::into_par_iter((x, y, &*vx, &*vy)).for_each(|(x, y, vx, vy)| {
+            *x += vx * DT;
+            *y += vy * DT;
+        });
     }
 
     fn step_on(&mut self, pool: &Pool, grain: impl Grain) {
@@ -202,6 +221,11 @@ fn sweep(entries: &mut Entries) {
                     (framemill(), Tuner::new(), Particles::new(count));
                 measure(asleep, 0.0, || particles.step_on(&pool, &tuner));
             });
+            // The only peer that picks its own grain.
+            entries.add(&row, "rayon", "", move || {
+                let mut particles = Particles::new(count);
+                in_rayon(|| measure(asleep, 0.0, || particles.step_on_rayon()));
+            });
             entries.add(&row, "sequential + 100 ns", "", move || {
                 let mut particles = Particles::new(count);
                 measure(asleep, 100.0, || particles.step_in_order());
@@ -239,5 +263,22 @@ fn reduce(entries: &mut Entries) {
             chunks.map(|chunk| sum(&values[chunk * len..][..len])).sum()
         });
     });
+    fn without_reductions<L: Library>(entries: &mut Entries, chunks: usize) {
+        entries.add("reduce", L::NAME, &format!("{chunks} chunks"), move || {
+            let values = vec![0.5; COUNT];
+            let sums: Vec<_> = (0..chunks).map(|_| AtomicU32::new(0)).collect();
+            let parts = values.chunks(COUNT / chunks).zip(&sums);
+            let parts = parts.map(|(part, out)| move || out.store(sum(part).to_bits(), Relaxed));
+            let total = || sums.iter().map(|sum| f32::from_bits(sum.swap(0, Relaxed))).sum::<f32>();
+            with_chunks::<L>(parts.collect(), |step| {
+                serve_mean(US, || assert_eq!((step(), total()).1, COUNT as f32 / 2.0));
+            });
+        });
+    }
+    for chunks in [2, 8] {
+        without_reductions::<Chili>(entries, chunks);
+        without_reductions::<Forte>(entries, chunks);
+        without_reductions::<Bevy>(entries, chunks);
+    }
     entries.add("reduce", "sequential", "", || measure(sum));
 }
