@@ -18,7 +18,8 @@ pub(crate) use {
 };
 
 /// A `SeqCst` write and a later `SeqCst` read need no fence between them. Loom weakens both to
-/// acquire and release, so this stands before such a read and gives loom the fence.
+/// acquire and release, so this stands before such a read and gives loom the fence. That orders more
+/// than the real code does, so loom cannot tell if another, weaker access leans on it.
 #[inline(always)]
 pub(crate) fn after_seq_cst_write() {
     #[cfg(loom)]

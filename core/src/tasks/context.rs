@@ -244,7 +244,9 @@ impl<'a, G: Game> Context<'a, G> {
             Denial::OutOfOrder(access) => format!("{access}, which only a task in order may"),
         };
         let (id, task) = (self.id(), entries[self.index].name(self.kind));
-        self.ask(Command::Fail(Box::new(TaskError::Undeclared { id, task, access })));
+        let error = Box::new(TaskError::Undeclared { id, task, access });
+        // First, so that no error from what the task asked for hides it.
+        self.outbox.borrow_mut().insert(0, Command::Fail(error));
     }
 }
 

@@ -12,7 +12,7 @@ use alloc::vec::Vec;
 use core::cell::UnsafeCell;
 use core::ops::Range;
 
-/// A denial has been recorded where it happened, so the result adds nothing.
+/// The context has noted any denial, so the result adds nothing.
 #[inline(always)]
 pub(super) fn call_stage<G: Game>(
     stage: Stage,

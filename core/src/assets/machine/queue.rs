@@ -13,12 +13,13 @@ use hashbrown::HashSet;
 pub(super) struct Entry {
     pub(super) rank: Rank,
     pub(super) path: Reverse<AssetPath>,
-    pub(super) id: Reverse<UntypedId>,
+    /// The bits of its id, which put the older of two records first.
+    pub(super) id: Reverse<u64>,
 }
 
 impl Entry {
     pub(super) fn index(&self) -> u32 {
-        self.id.0.index
+        UntypedId::from_bits(self.id.0).index
     }
 }
 
@@ -83,7 +84,7 @@ mod tests {
         let entry = |index: u32| Entry {
             rank: Rank(index % 2),
             path: Reverse(AssetPath::unchecked(&format!("{index:02}"))),
-            id: Reverse(UntypedId { index, generation: 1 }),
+            id: Reverse(UntypedId { index, generation: 1 }.to_bits()),
         };
         let mut queue = Queue::default();
         (2..20).for_each(|index| queue.push(entry(index)));

@@ -230,7 +230,8 @@ impl Machine {
 
     fn push_queue(&mut self, index: u32) {
         let record = &self.records[index];
-        let (path, id) = (Reverse(record.node().to_key().path), Reverse(record.node().id));
+        let (path, id) =
+            (Reverse(record.node().to_key().path), Reverse(record.node().id.to_bits()));
         self.queue.push(Entry { rank: record.rank, path, id });
         if self.queue.len() > 2 * self.stats.queued + 64 {
             self.queue.retain(|entry| self.records[entry.index()].is_queued_as(entry));
@@ -339,7 +340,9 @@ impl Machine {
 
 impl super::Record {
     pub(super) fn is_queued_as(&self, entry: &Entry) -> bool {
-        self.stage == Stage::Queued && self.rank == entry.rank && self.node().id == entry.id.0
+        self.stage == Stage::Queued
+            && self.rank == entry.rank
+            && self.node().id.to_bits() == entry.id.0
     }
 }
 

@@ -67,11 +67,10 @@ impl Split<'_> {
         if all_resting && !wake {
             return Self::INLINE;
         }
-        let even = total / ((pool.workers() + 1) * CHUNKS_A_THREAD) as f32;
-        let items = (even.clamp(SHORTEST_CHUNK, LONGEST_CHUNK) / item) as usize;
-        // Whole vectors and cache lines, where that is a small change.
-        let chunk = if items >= 256 { items & !63 } else { items.max(1) };
-        Self { chunk, wake, large: true, tuner: None }
+        let threads = pool.workers() + 1;
+        let time = total / (threads * CHUNKS_A_THREAD) as f32;
+        let most = (time.clamp(SHORTEST_CHUNK, LONGEST_CHUNK) / item) as usize;
+        Self { chunk: even_chunk(len, most.max(1), threads), wake, large: true, tuner: None }
     }
 
     /// With no workers there is one chunk, except that the seeded scheduler may cut anywhere.
@@ -79,6 +78,15 @@ impl Split<'_> {
         let chunk = pool.shuffle().map_or(usize::MAX, |shuffle| 1 + len / (1 + shuffle.below(64)));
         Self { chunk, ..Self::INLINE }
     }
+}
+
+/// A chunk of at most `most` items that gives each thread the same share, so that none need take
+/// items that are in another's cache. Where it is a small change, it is whole vectors and lines.
+fn even_chunk(len: usize, most: usize, threads: usize) -> usize {
+    let unit = if most >= 256 { 16 } else { 1 };
+    let chunks = len.div_ceil(most & !(unit - 1));
+    let chunks = if chunks > threads { chunks.next_multiple_of(threads) } else { chunks };
+    (len.div_ceil(chunks) + unit - 1) & !(unit - 1)
 }
 
 impl Grain for usize {}
@@ -200,5 +208,22 @@ impl Burst {
         self.total.store(if wake { 0 } else { before + nanos }, Relaxed);
         self.end.store(now.wrapping_add(nanos), Relaxed);
         wake
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::even_chunk;
+
+    #[test]
+    fn threads_get_even_shares_of_whole_lines() {
+        assert_eq!(even_chunk(100_000, 3_703, 2), 3_584);
+        assert_eq!(even_chunk(10, 3, 8), 3);
+        for (len, most, threads) in [(100_000, 3_125, 2), (1_000_001, 9_000, 16), (999, 7, 4)] {
+            let chunk = even_chunk(len, most, threads);
+            assert!(chunk <= most && (chunk < 256 || chunk.is_multiple_of(16)));
+            let largest_share = len.div_ceil(chunk).div_ceil(threads) * chunk;
+            assert!(largest_share * threads < len + len / 100 + threads, "{len} by {chunk}");
+        }
     }
 }

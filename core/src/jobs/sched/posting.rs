@@ -125,11 +125,19 @@ impl Sign<'_> {
     /// After adding `pieces` that any thread may claim, by a `SeqCst` write or before a fence.
     #[inline]
     pub(crate) fn restock(&self, pieces: usize) {
-        // If the slot is still open, whoever closes it will see the pieces.
-        if !self.slot.is_open_after_publishing() {
-            self.slot.open();
+        // If the slot is still open, whoever closes it will see the pieces, and whoever opened it
+        // has fenced, or will, so that sleepers can find it.
+        if self.slot.is_open_after_publishing() {
+            self.pool.wake_after_publishing(self.id, self.background, || pieces);
+        } else {
+            self.reopen(pieces);
         }
-        self.pool.wake_after_publishing(self.id, self.background, || pieces);
+    }
+
+    #[inline]
+    fn reopen(&self, pieces: usize) {
+        self.slot.open();
+        self.pool.wake_for(self.id, self.background, || pieces);
     }
 
     /// After adding a piece that only the owner may claim.
@@ -165,8 +173,7 @@ impl Context<'_> {
             self.at(Place::new(id, sign.background), || posting.serve(sign, self.seat));
         } else if seen.has(State::SINGLE) {
             // Entering claimed the job, so hand it back.
-            slot.open();
-            self.pool.wake_after_publishing(id, sign.background, || 1);
+            sign.reopen(1);
         }
         if slot.leave() {
             self.pool.wake_owner(id);

@@ -151,9 +151,8 @@ impl Slot {
     /// The owner or a visitor admits thieves again.
     #[inline]
     pub(super) fn open(&self) {
-        // Whoever closes the slot after this sees the pieces it was opened for. `SeqCst`, so that
-        // the sleepers can be read next.
-        self.state.fetch_or(State::OPEN, Ordering::SeqCst);
+        // Release: whoever closes the slot after this sees the pieces it was opened for.
+        self.state.fetch_or(State::OPEN, Ordering::Release);
     }
 }
 

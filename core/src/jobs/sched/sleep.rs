@@ -2,8 +2,7 @@
 //!
 //! A sleeper *announces* itself, fences, looks for a reason to stay up, and only then parks. A waker
 //! *publishes* its reason, fences, and reads the announcements. One of the two fences comes first,
-//! so either the sleeper sees the reason or the waker sees the sleeper. A waker whose write and read
-//! are both `SeqCst` has the same order without its fence.
+//! so either the sleeper sees the reason or the waker sees the sleeper.
 
 use super::Context;
 use super::queue::SlotId;
@@ -129,7 +128,8 @@ impl Pool {
         self.wake_after_publishing(slot, background, wanted);
     }
 
-    /// [`wake_for`](Self::wake_for), when the caller has published by a `SeqCst` write.
+    /// [`wake_for`](Self::wake_for), when the caller has fenced, or has added to an open offer by a
+    /// `SeqCst` write.
     #[inline]
     pub(super) fn wake_after_publishing(
         &self,
@@ -145,6 +145,8 @@ impl Pool {
 
     #[cold]
     fn wake_takers(&self, slot: SlotId, background: bool, wanted: usize) {
+        // A caller that has not fenced has seen the count, but might not see the beds.
+        fence(SeqCst);
         // Each thread that arrives wakes two more, so nobody pays for many system calls.
         let mut wanted = wanted.min(2);
         if !background || self.shared.lane.has_permit() {
