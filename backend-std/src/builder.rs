@@ -87,6 +87,8 @@ impl PoolBuilder {
     ///
     /// It is off by default, because a thread started from a pinned one inherits its single core: a
     /// library that starts its own pool on first use inside a job would get one thread.
+    /// Also, Linux may later move the caller onto a worker's core and leave it there, so pin the caller
+    /// too, once it has started its other threads, to a core that the report does not list.
     #[cfg(feature = "pin")]
     pub fn pin(mut self, pin: bool) -> Self {
         self.pin = pin;

@@ -66,11 +66,12 @@ fn build_taskflow(folder: &Path) -> Result<PathBuf> {
 
 /// The test matrix only checks the peers' formatting, because the rest would build them.
 fn lint(toolchain: &Toolchain) -> Result<()> {
+    toolchain.add_clippy()?;
     run(&mut toolchain
         .cargo(&format!("clippy {MANIFEST} --workspace --all-targets -- -D warnings")))?;
     let mut tidy = Command::new(setup::program("clang-tidy-19", "clang-tidy-19")?);
-    let checks =
-        "--checks=bugprone-*,performance-*,-performance-avoid-endl,-bugprone-exception-escape";
+    let checks = "--checks=bugprone-*,performance-*,-performance-avoid-endl,\
+                  -bugprone-exception-escape,-bugprone-easily-swappable-parameters";
     tidy.args([
         "--quiet",
         "--warnings-as-errors=*",

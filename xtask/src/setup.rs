@@ -97,6 +97,22 @@ impl Toolchain {
         Ok(self)
     }
 
+    /// Makes sure of clippy, which a minimal install by rustup lacks.
+    pub(crate) fn add_clippy(&self) -> Result<()> {
+        match self {
+            Self::Rustup(name) if read(&mut self.cargo("clippy -V")).is_err() => {
+                run(Command::new("rustup").args([
+                    "component",
+                    "add",
+                    "--toolchain",
+                    name,
+                    "clippy",
+                ]))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Where this toolchain builds. Each has its own folder, so that none undoes another's work.
     pub(crate) fn target_dir(&self) -> PathBuf {
         match self {

@@ -7,6 +7,7 @@ use alloc::format;
 use alloc::string::ToString;
 use alloc::vec::Vec;
 use framemill_core::assets::{AssetList, Bytes, ErrorKind, Memory, Request, Size, State};
+use framemill_core::assets::{Assets, MemorySource};
 
 pub(crate) const CASES: &[Case] = cases![
     held_is_never_evicted,
@@ -18,6 +19,7 @@ pub(crate) const CASES: &[Case] = cases![
     optional_loads_give_way,
     strict_budget_refuses,
     thrashing_is_reported,
+    bookkeeping_is_small,
 ];
 
 fn held_is_never_evicted(backend: &dyn Backend) {
@@ -223,4 +225,19 @@ fn thrashing_is_reported(backend: &dyn Backend) {
         ["a", "b"].into_iter().cycle().take(20).for_each(|path| drop(rig.loaded(path)));
         assert_eq!(rig.events("thrashing").len(), warnings);
     }
+}
+
+/// What the manager itself keeps is charged to no budget, so it must stay small.
+fn bookkeeping_is_small(backend: &dyn Backend) {
+    const COUNT: usize = 1_250;
+    let (pool, files) = (backend.pool(), MemorySource::new());
+    let names: Vec<_> = (0..COUNT).map(|file| format!("d00/f{file:05}.bin")).collect();
+    names.iter().for_each(|name| drop(files.insert(name, "data")));
+    let mut assets = Assets::builder(&pool).mount("", files).loader_fn(|_| Ok(())).build();
+    let before = backend.heap().live();
+    let handles: Vec<_> = names.iter().map(|name| assets.load::<()>(name)).collect();
+    assets.wait_until_idle(&mut ()).unwrap();
+    assert_eq!(assets.events().len(), handles.len());
+    let each = (backend.heap().live() - before) / COUNT;
+    assert!((50..190).contains(&each), "{each} bytes for each asset");
 }

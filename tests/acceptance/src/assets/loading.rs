@@ -12,6 +12,7 @@ pub(crate) const CASES: &[Case] = cases![
     dependencies_load_first,
     declared_and_optional_dependencies,
     urgent_overtakes,
+    equals_keep_their_order,
     loads_are_bounded,
     dropping_cancels,
     every_request_ends,
@@ -99,6 +100,28 @@ fn urgent_overtakes(backend: &dyn Backend) {
     urgent.set_priority(-3);
     rig.tick();
     assert_eq!(rig.assets.explain(&handles[0]).unwrap().priority, 0);
+}
+
+/// Ranges of one file start as they were requested, in reused slots too, and a priority that comes
+/// back counts once.
+fn equals_keep_their_order(backend: &dyn Backend) {
+    let files = [("a", "size 1"), ("song", "0123")];
+    let mut rig = Rig::with(backend, &files, |builder| builder.max_reads(1));
+    drop(["x", "y", "z", "w", "v"].map(|name| rig.load(name)));
+    rig.settle();
+    let _reading = rig.load("a");
+    let load = |at| rig.assets.load::<String>(Request::new("song").range(at..at + 1));
+    let ranges = [0, 1, 2, 3].map(load);
+    for priority in [0, -1].into_iter().cycle().take(201) {
+        ranges[1].set_priority(priority);
+        rig.tick();
+    }
+    for (ahead, range) in ranges.iter().enumerate() {
+        let explained = rig.assets.explain(range).unwrap().to_string();
+        assert!(explained.contains(&format!("queued behind {ahead} more")), "{explained}");
+    }
+    rig.settle();
+    assert!(ranges.iter().all(|range| rig.assets.is_ready(range)));
 }
 
 fn loads_are_bounded(backend: &dyn Backend) {

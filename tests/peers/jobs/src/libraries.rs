@@ -36,8 +36,10 @@ pub fn framemill() -> Pool {
     PoolBuilder::new().workers(1).build().unwrap()
 }
 
+type Start = fn() -> Pool;
+
 /// framemill as it comes, and in the two set-ups that the docs compare with that.
-pub const FRAMEMILLS: [(&str, fn() -> Pool); 3] = [
+pub const FRAMEMILLS: [(&str, Start); 3] = [
     ("framemill", framemill),
     ("pinned", || PoolBuilder::new().workers(1).pin(true).build().unwrap()),
     ("8 workers", || PoolBuilder::new().workers(8).build().unwrap()),

@@ -12,11 +12,14 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 const OURS: &str = "framemill";
-/// Sampling ends when every contestant has this many in one state of the machine,
-const ENOUGH: usize = 60;
+/// Sampling ends after this many rounds in one state of the machine,
+const ENOUGH: usize = 120;
 /// or this many once the time for a case is spent.
-const FEWEST: usize = 5;
-const TIME_A_CASE: Duration = Duration::from_secs(20);
+const FEWEST: usize = 8;
+/// A contestant that the target is not about takes part in one round of this many.
+const ALSO_EVERY: usize = 4;
+/// A row's several cases have a quarter of this each.
+const TIME_A_ROW: Duration = Duration::from_secs(20);
 
 /// The figures of one case, each contestant's at its best setting.
 pub struct Outcome {
@@ -61,22 +64,25 @@ fn middle_mean(mut values: Vec<f64>) -> f64 {
 }
 
 /// Interleaves the contestants, and compares the samples taken in the machine's usual state.
-fn compare(row: &'static Row, entries: &[&Entry]) -> Outcome {
+fn compare(row: &'static Row, entries: &[&Entry], time: Duration) -> Outcome {
     let start = || entries.iter().map(|entry| entry.start()).collect::<Vec<_>>();
     let mut samples: Vec<Vec<Sample>> = entries.iter().map(|_| Vec::new()).collect();
     let (launched, mut contestants) = (Instant::now(), start());
     let (began, start_is_quick) = (Instant::now(), launched.elapsed() < Duration::from_millis(500));
+    let decides = |entry: &Entry| entry.name == OURS || row.against.contains(&entry.name.as_str());
+    let every = |at: usize| if decides(entries[at]) { 1 } else { ALSO_EVERY };
     let mut rounds = 0;
     let round_trip = loop {
         let mut before = probe::round_trip();
-        for (contestant, samples) in contestants.iter_mut().zip(&mut samples) {
-            let (value, after) = (contestant.sample(), probe::round_trip());
-            samples.push(Sample { value, round_trips: [before, after] });
+        for at in (0..entries.len()).filter(|&at| (rounds + at) % every(at) == 0) {
+            let (value, after) = (contestants[at].sample(), probe::round_trip());
+            samples[at].push(Sample { value, round_trips: [before, after] });
             before = after;
         }
         let usual = quantile(samples.iter().flatten().map(|sample| sample.round_trips[1]), 0.5);
-        let needed = if began.elapsed() < TIME_A_CASE { ENOUGH } else { FEWEST };
-        if samples.iter().all(|samples| values_in_state(samples, usual).count() >= needed) {
+        let needed = if began.elapsed() < time { ENOUGH } else { FEWEST };
+        let count = |at: usize| values_in_state(&samples[at], usual).count() * every(at);
+        if (0..entries.len()).all(|at| count(at) >= needed) {
             break usual;
         }
         // Where its pages and stacks happen to lie can cost a process a tenth, so use several.
@@ -130,7 +136,9 @@ fn main() -> ExitCode {
     for row in rows {
         let mut of_row: Vec<&Entry> = entries.iter().filter(|e| e.row() == row.name).collect();
         of_row.sort_by_key(|entry| &entry.case);
-        let cases = of_row.chunk_by(|a, b| a.case == b.case).map(|case| compare(row, case));
+        let time = |case: &[&Entry]| TIME_A_ROW / if case[0].case == row.name { 1 } else { 4 };
+        let cases = of_row.chunk_by(|a, b| a.case == b.case);
+        let cases = cases.map(|case| compare(row, case, time(case)));
         let cases = cases.inspect(|case| {
             if case.case != row.name {
                 eprintln!("  {}: {:.2}x", case.case, case.ratio());
