@@ -85,7 +85,7 @@ impl<T> Hash for Handle<T> {
 
 impl<T> fmt::Debug for Handle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Handle").field(&self.hold.node().key().name()).finish()
+        f.debug_tuple("Handle").field(&self.hold.node().title()).finish()
     }
 }
 

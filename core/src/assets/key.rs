@@ -102,14 +102,6 @@ impl<'a> KeyRef<'a> {
     pub(crate) fn label(self) -> Option<&'a str> {
         Some(&self.variant?.part.as_ref()?.0)
     }
-
-    /// The path, with `#label` for a part.
-    pub(crate) fn name(self) -> AssetPath {
-        match self.label() {
-            None => AssetPath::unchecked(self.path),
-            Some(label) => AssetPath::unchecked(&alloc::format!("{}#{label}", self.path)),
-        }
-    }
 }
 
 impl Key {
@@ -152,10 +144,18 @@ impl Key {
         key.vary(|variant| variant.part = None);
         Some(key)
     }
+
+    /// The path, with `#label` for a part.
+    pub(crate) fn name(&self) -> AssetPath {
+        match self.borrowed().label() {
+            None => self.path.clone(),
+            Some(label) => AssetPath::unchecked(&alloc::format!("{}#{label}", self.path)),
+        }
+    }
 }
 
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.borrowed().name().fmt(f)
+        self.name().fmt(f)
     }
 }

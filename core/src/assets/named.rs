@@ -8,6 +8,7 @@
 use crate::sync::AtomicU32;
 use crate::sync::Ordering::{AcqRel, Relaxed};
 use alloc::alloc::{Layout, alloc, dealloc, handle_alloc_error};
+use alloc::boxed::Box;
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 use core::ops::Deref;
@@ -20,7 +21,7 @@ struct Block<T> {
     len: u32,
 }
 
-pub(crate) struct Named<T>(NonNull<Block<T>>, PhantomData<T>);
+pub(crate) struct Named<T>(NonNull<Block<T>>, PhantomData<Box<T>>);
 
 // SAFETY: any owner may read the value, and the last drops it.
 unsafe impl<T: Send + Sync> Send for Named<T> {}
@@ -100,9 +101,14 @@ impl<T> Deref for Named<T> {
 }
 
 impl<T> Clone for Named<T> {
-    /// The manager makes a handful of owners and leaks none, so the count cannot wrap.
+    #[inline]
     fn clone(&self) -> Self {
-        self.block().owners.fetch_add(1, Relaxed);
+        let owners = &self.block().owners;
+        // Far more threads than there can be would have to race here for the count to wrap.
+        if owners.fetch_add(1, Relaxed) > u32::MAX / 2 {
+            owners.fetch_sub(1, Relaxed);
+            panic!("a path has over two billion clones");
+        }
         Self(self.0, PhantomData)
     }
 }

@@ -89,8 +89,16 @@ impl Node {
 
     pub(crate) fn to_key(&self) -> Key {
         match &self.shape.identity {
-            Identity::Plain(ty) => Key::new(AssetPath::unchecked(self.name()), ty),
+            Identity::Plain(ty) => Key::new(AssetPath::of_plain(self), ty),
             Identity::Varied(key) => key.clone(),
+        }
+    }
+
+    /// The path, with `#label` for a part.
+    pub(crate) fn title(&self) -> AssetPath {
+        match &self.shape.identity {
+            Identity::Plain(_) => AssetPath::of_plain(self),
+            Identity::Varied(key) => key.name(),
         }
     }
 }

@@ -1,17 +1,28 @@
 //! The one spelling of a file's name.
 
+use super::node::Node;
 use crate::sync::Arc;
 use alloc::string::String;
 use core::borrow::Borrow;
+use core::cmp::Ordering;
 use core::fmt;
+use core::hash::{Hash, Hasher};
 use core::ops::Deref;
+use core::panic::{RefUnwindSafe, UnwindSafe};
 use core::str::FromStr;
 use unicode_normalization::UnicodeNormalization;
 
 /// A file's name below the root, in canonical form: `a/b`, `./a/b`, `a//b`, `/a/b`, `x/../a/b`
 /// and `a\b` are all `a/b`. Cloning copies nothing.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct AssetPath(Arc<str>);
+#[derive(Clone)]
+pub struct AssetPath(Text);
+
+#[derive(Clone)]
+enum Text {
+    Own(Arc<str>),
+    /// The name of a node that has no settings, so that dropping a path runs no user code.
+    Of(Node),
+}
 
 /// Why a name is not an [`AssetPath`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,7 +59,10 @@ impl AssetPath {
     /// The path, with `/` between its parts.
     #[inline]
     pub fn as_str(&self) -> &str {
-        &self.0
+        match &self.0 {
+            Text::Own(text) => text,
+            Text::Of(node) => node.name(),
+        }
     }
 
     /// Whether the name ends in a dot and `extension`, in any letter case.
@@ -58,10 +72,13 @@ impl AssetPath {
         tail[0] == b'.' && tail[1..].eq_ignore_ascii_case(extension.as_bytes())
     }
 
-    /// For a name that is known to be canonical, or never reaches a source: that of a refused request
-    /// or a group.
+    /// For names that never reach a source: those of refused requests and of groups.
     pub(crate) fn unchecked(name: &str) -> Self {
-        Self(Arc::from(name))
+        Self(Text::Own(Arc::from(name)))
+    }
+
+    pub(super) fn of_plain(node: &Node) -> Self {
+        Self(Text::Of(node.clone()))
     }
 
     /// The canonical form of a file or folder, which is empty for the root.
@@ -144,9 +161,39 @@ impl Deref for AssetPath {
 
     #[inline]
     fn deref(&self) -> &str {
-        &self.0
+        self.as_str()
     }
 }
+
+impl PartialEq for AssetPath {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for AssetPath {}
+
+impl PartialOrd for AssetPath {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for AssetPath {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.as_str().cmp(other.as_str())
+    }
+}
+
+impl Hash for AssetPath {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.as_str().hash(hasher);
+    }
+}
+
+// Only its text can be reached, which never changes.
+impl UnwindSafe for AssetPath {}
+impl RefUnwindSafe for AssetPath {}
 
 impl AsRef<str> for AssetPath {
     fn as_ref(&self) -> &str {

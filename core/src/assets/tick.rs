@@ -206,7 +206,7 @@ impl<H: Host> Ticker<H> {
                     let value = value.map(|value| value as _).or_else(|| store.take_kept(attempt));
                     let old = store.set(attempt.index, value);
                     let node = store.node(attempt.index);
-                    let (id, path) = (node.id, node.key().name());
+                    let (id, path) = (node.id, node.title());
                     if tracing {
                         spawner.trace().interval("load", &path, spawner.now().saturating_sub(took));
                     }
@@ -231,7 +231,7 @@ impl<H: Host> Ticker<H> {
                 Notice::Evicted(index, size) => {
                     self.retire(store.set(index, None), size);
                     let node = store.node(index);
-                    let (id, path) = (node.id, node.key().name());
+                    let (id, path) = (node.id, node.title());
                     if tracing {
                         spawner.trace().instant("evict", &path, size.total());
                     }

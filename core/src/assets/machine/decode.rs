@@ -286,7 +286,7 @@ impl Machine {
                 Err(error) => return self.fail(index, error, None),
             }
             if let Some(error) = self.errors.get(&child).filter(|_| tie == Tie::Needs) {
-                let error = AssetError::needs(&self.records[index].key().name(), error);
+                let error = AssetError::needs(&self.records[index].node().title(), error);
                 return self.fail(index, error, Some(child));
             }
             let record = &self.records[child];

@@ -113,7 +113,7 @@ impl Machine {
     }
 
     pub(crate) fn load_order(&self, id: UntypedId) -> Vec<AssetPath> {
-        self.closure(&[id]).into_iter().map(|index| self.records[index].key().name()).collect()
+        self.closure(&[id]).into_iter().map(|index| self.records[index].node().title()).collect()
     }
 
     /// The memory of `roots` and all that they require.
@@ -139,7 +139,7 @@ impl Machine {
     pub(crate) fn explain(&self, id: UntypedId) -> Option<Explanation> {
         let index = self.resolve(id)?;
         let record = &self.records[index];
-        let name = |index: u32| self.records[index].key().name();
+        let name = |index: u32| self.records[index].node().title();
         let retains = self.retained.get(&index).map_or(0, |&(count, _)| count);
         let awaited =
             self.graph.down(index).filter(|edge| edge.awaited || edge.tie == Tie::Follows);

@@ -319,7 +319,7 @@ impl Machine {
                 if edge.tie == Tie::Follows {
                     failures.push((edge.parent, error.clone(), Some(index)));
                 } else if edge.awaited && stage != Stage::Ready {
-                    let name = self.records[edge.parent].key().name();
+                    let name = self.records[edge.parent].node().title();
                     failures.push((edge.parent, AssetError::needs(&name, &error), Some(index)));
                 }
             }

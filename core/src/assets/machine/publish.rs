@@ -41,7 +41,7 @@ impl Machine {
             let (attempt, index) = (attempt.0, attempt.0.index);
             if self.step_of(attempt) == Some(Step::Finishable) && self.records[index].rank == rank {
                 self.set_step(index, Step::Finishing);
-                let name = self.records[index].key().name();
+                let name = self.records[index].node().title();
                 let load = self.records[index].load_mut();
                 let (finisher, input) = (load.recipe.finisher?, load.value.take()?);
                 return Some(Finish { attempt, finisher, name, input });
@@ -162,9 +162,9 @@ impl Machine {
 
     /// Evicts for the sake of room, watching for assets that keep coming back.
     pub(super) fn displace(&mut self, index: u32) {
-        let key = self.records[index].key();
-        if self.thrash.evicted(key.hash().get(), self.now) {
-            self.notices.push(Notice::Event(Event::Thrashing { path: key.name() }));
+        let node = self.records[index].node();
+        if self.thrash.evicted(node.key().hash().get(), self.now) {
+            self.notices.push(Notice::Event(Event::Thrashing { path: node.title() }));
         }
         self.evict(index);
     }

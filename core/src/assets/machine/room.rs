@@ -363,7 +363,7 @@ impl Machine {
                     largest.pop();
                 }
             }
-            let named = |Reverse((bytes, index))| (self.records[index].key().name(), bytes);
+            let named = |Reverse((bytes, index))| (self.records[index].node().title(), bytes);
             let largest = largest.into_sorted_vec().into_iter().map(named).collect();
             let budget = self.ledger.budget.get(memory);
             self.notices.push(Notice::Event(Event::OverBudget { memory, budget, largest }));

@@ -291,11 +291,11 @@ impl Machine {
                 self.unlink(weak.parent, |edge| edge.child == weak.child && edge.tie == Tie::Likes);
                 continue;
             }
-            let mut message = format!("dependency cycle: {}", self.records[parent].key().name());
+            let mut message = format!("dependency cycle: {}", self.records[parent].node().title());
             for member in [child].into_iter().chain(path.iter().map(|edge| edge.child)) {
                 let node = self.records[member].node();
                 message += " -> ";
-                message += &node.key().name();
+                message += &node.title();
                 // Mending any file of the loop mends this asset.
                 self.inputs.entry(parent).or_default().push(node.to_key().path);
             }
@@ -334,7 +334,7 @@ impl Machine {
         kind: ErrorKind,
         error: impl Into<BoxError>,
     ) -> AssetError {
-        AssetError::new(&self.records[index].key().name(), kind, error)
+        AssetError::new(&self.records[index].node().title(), kind, error)
     }
 }
 
