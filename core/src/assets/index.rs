@@ -6,10 +6,18 @@ use hashbrown::HashTable;
 /// Of a key. An asset that cannot be looked up has none.
 pub(crate) type KeyHash = NonZeroU32;
 
-/// Stores only slots. Its owner compares their keys, and keeps their hashes, so that growing it
-/// touches no key.
-#[derive(Default)]
-pub(crate) struct Index(HashTable<u32>);
+/// How many buckets of an outgrown table each insertion empties.
+const MOVES: usize = 16;
+
+/// Stores only slots. Its owner compares their keys, and keeps their hashes.
+///
+/// It grows a little with each insertion: moving a million entries at once would stall six frames.
+pub(crate) struct Index {
+    table: HashTable<u32>,
+    outgrown: HashTable<u32>,
+    /// The next bucket of `outgrown` to empty.
+    cursor: usize,
+}
 
 /// The table takes its bucket from the low bits and its tag from the high ones.
 #[inline]
@@ -19,24 +27,72 @@ fn widen(hash: KeyHash) -> u64 {
 
 impl Index {
     pub(crate) fn with_capacity(capacity: usize) -> Self {
-        Self(HashTable::with_capacity(capacity))
+        Self { table: HashTable::with_capacity(capacity), outgrown: HashTable::new(), cursor: 0 }
     }
 
     #[inline]
-    pub(crate) fn find(&self, hash: KeyHash, mut matches: impl FnMut(u32) -> bool) -> Option<u32> {
-        self.0.find(widen(hash), |&slot| matches(slot)).copied()
+    pub(crate) fn find(&self, hash: KeyHash, matches: impl Fn(u32) -> bool) -> Option<u32> {
+        let find = |table: &HashTable<u32>| table.find(widen(hash), |&slot| matches(slot)).copied();
+        find(&self.table).or_else(|| find(&self.outgrown))
     }
 
     /// Adds `slot`, if it has a hash.
     pub(crate) fn insert(&mut self, slot: u32, hash_of: impl Fn(u32) -> Option<KeyHash>) {
-        if let Some(hash) = hash_of(slot) {
-            self.0.insert_unique(widen(hash), slot, |&slot| hash_of(slot).map_or(0, widen));
+        if hash_of(slot).is_none() {
+            return;
         }
+        // Removals can leave a table full with few entries, so this may also shrink it.
+        if self.table.len() == self.table.capacity() && self.outgrown.is_empty() {
+            let larger = HashTable::with_capacity(2 * self.table.len());
+            (self.outgrown, self.cursor) = (core::mem::replace(&mut self.table, larger), 0);
+        }
+        let hasher = |&slot: &u32| hash_of(slot).map_or(0, widen);
+        let mut add = |slot| _ = self.table.insert_unique(hasher(&slot), slot, hasher);
+        add(slot);
+        if self.outgrown.is_empty() {
+            self.outgrown = HashTable::new();
+            return;
+        }
+        for bucket in self.cursor..self.cursor + MOVES {
+            if let Ok(entry) = self.outgrown.get_bucket_entry(bucket) {
+                add(entry.remove().0);
+            }
+        }
+        self.cursor += MOVES;
     }
 
     pub(crate) fn remove(&mut self, slot: u32, hash: Option<KeyHash>) {
-        if let Some(Ok(entry)) = hash.map(|hash| self.0.find_entry(widen(hash), |&at| at == slot)) {
-            entry.remove();
+        let Some(hash) = hash.map(widen) else { return };
+        for table in [&mut self.table, &mut self.outgrown] {
+            if let Ok(entry) = table.find_entry(hash, |&at| at == slot) {
+                entry.remove();
+                return;
+            }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use core::cell::Cell;
+
+    #[test]
+    fn it_grows_in_small_steps_and_loses_nothing() {
+        let hash = |slot: u32| KeyHash::new((slot + 1).wrapping_mul(0x9E37_79B9).rotate_left(15));
+        let (mut index, hashed) = (Index::with_capacity(0), Cell::new(0));
+        let has = |index: &Index, slot| index.find(hash(slot).unwrap(), |at| at == slot).is_some();
+        // Slots come and go, while a third of them stay.
+        for slot in 0..20_000 {
+            index.insert(slot, |slot| (hashed.set(hashed.get() + 1), hash(slot)).1);
+            assert!(hashed.take() <= MOVES + 2, "at {slot}");
+            let old = slot.saturating_sub(500);
+            if !old.is_multiple_of(3) {
+                assert!(has(&index, old));
+                index.remove(old, hash(old));
+            }
+        }
+        let stays = |slot: u32| slot.is_multiple_of(3) || slot >= 19_500;
+        assert!((0..20_000).all(|slot| has(&index, slot) == stays(slot)));
     }
 }
