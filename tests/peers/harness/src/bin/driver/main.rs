@@ -71,10 +71,10 @@ fn compare(row: &'static Row, entries: &[&Entry], time: Duration) -> Outcome {
     let (began, start_is_quick) = (Instant::now(), launched.elapsed() < Duration::from_millis(500));
     let decides = |entry: &Entry| entry.name == OURS || row.against.contains(&entry.name.as_str());
     let every = |at: usize| if decides(entries[at]) { 1 } else { ALSO_EVERY };
-    let mut rounds = 0;
     let round_trip = loop {
         let mut before = probe::round_trip();
-        for at in (0..entries.len()).filter(|&at| (rounds + at) % every(at) == 0) {
+        let turns = (0..ALSO_EVERY).flat_map(|round| (0..entries.len()).map(move |at| (round, at)));
+        for (_, at) in turns.filter(|&(round, at)| (round + at) % every(at) == 0) {
             let (value, after) = (contestants[at].sample(), probe::round_trip());
             samples[at].push(Sample { value, round_trips: [before, after] });
             before = after;
@@ -86,8 +86,7 @@ fn compare(row: &'static Row, entries: &[&Entry], time: Duration) -> Outcome {
             break usual;
         }
         // Where its pages and stacks happen to lie can cost a process a tenth, so use several.
-        rounds += 1;
-        if start_is_quick && rounds % 5 == 0 {
+        if start_is_quick {
             contestants.clear();
             contestants = start();
         }
