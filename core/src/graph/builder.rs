@@ -166,6 +166,7 @@ impl GraphBuilder {
             edges,
             order,
             plan,
+            costs: self.bodies.iter().map(|_| Default::default()).collect(),
             bodies: self.bodies,
             measured_frames: 0,
         })

@@ -45,6 +45,8 @@ pub use error::{BuildError, Fault, FrameError};
 pub use frame::Frame;
 pub use profile::Profile;
 
+use crate::jobs::Cost;
+use crate::sync::UnsafeCell;
 use access::{KeyInfo, Loans};
 use alloc::{string::String, vec::Vec};
 use core::fmt;
@@ -76,6 +78,8 @@ pub struct Graph {
     /// The nodes that the current frame has switched off.
     skipped: Vec<u32>,
     measured_frames: u32,
+    /// Each node's, summed over the measured frames.
+    costs: Vec<UnsafeCell<Cost>>,
 }
 
 impl Graph {

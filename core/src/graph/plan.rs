@@ -1,7 +1,7 @@
 //! The counters that release a node when its last input finishes.
 
 use super::edges::Edges;
-use super::ready::Ready;
+use super::ready::{Chain, Ready, STACKS};
 use super::run::Body;
 use crate::sync::{AtomicU32, Ordering};
 use alloc::vec::Vec;
@@ -15,16 +15,52 @@ pub(super) struct Successor {
     pub(super) inputs: u32,
 }
 
-impl Successor {
-    /// Its node is past the end of any graph.
-    pub(super) const NONE: Self = Self { node: u32::MAX, on_caller: false, inputs: 0 };
+/// Past the end of any graph.
+pub(super) const NO_NODE: u32 = u32::MAX;
+/// From this many successors on, they are dealt to all threads' stacks.
+pub(super) const WIDE: usize = 2 * STACKS;
+
+/// What follows a node. The usual shapes are worked out at build; any thread may run their nodes.
+#[derive(Clone, Copy)]
+pub(super) enum Then {
+    /// At most one successor, which has no other input.
+    Next(u32),
+    /// One successor, which has this many inputs.
+    Meet { node: u32, inputs: u32 },
+    /// Successors with no other input: one to go on with, and the rest, which stay linked.
+    Fork(u32, Chain),
+    /// Anything else: each successor is told in turn.
+    Tell,
+}
+
+impl Then {
+    fn new(successors: &[Successor], ready: &Ready) -> Self {
+        let are_free = successors.iter().all(|next| next.inputs <= 1 && !next.on_caller);
+        match *successors {
+            [] => Self::Next(NO_NODE),
+            [only] if are_free => Self::Next(only.node),
+            [Successor { node, inputs, on_caller: false }] => Self::Meet { node, inputs },
+            [first, ref rest @ ..] if are_free && successors.len() < WIDE => {
+                let mut others = Chain::default();
+                rest.iter().for_each(|other| ready.link(&mut others, other.node));
+                Self::Fork(first.node, others)
+            }
+            _ => Self::Tell,
+        }
+    }
+
+    #[inline]
+    pub(super) fn meets_at(&self, place: u32) -> bool {
+        matches!(*self, Self::Meet { node, .. } if node == place)
+    }
 }
 
 pub(super) struct Plan {
     /// Each node's successors, and at the end the roots, with the longest paths first.
     successors: Vec<Successor>,
     starts: Vec<u32>,
-    pub(super) has_caller_nodes: bool,
+    /// What follows [`start`](Self::start).
+    pub(super) opening: Then,
     /// How many of each node's inputs have finished. Its last input puts it back to zero.
     arrived: Vec<AtomicU32>,
     pub(super) ready: Ready,
@@ -47,20 +83,17 @@ impl Plan {
             successors[start..].sort_by_key(|next| Reverse(heights[next.node as usize]));
             starts.push(successors.len() as u32);
         }
-        for (body, starts) in bodies.iter_mut().zip(starts.windows(2)) {
-            body.sequel = match successors[starts[0] as usize..starts[1] as usize] {
-                [only] if !only.on_caller => only,
-                _ => Successor::NONE,
-            };
-        }
-        let has_caller_nodes = bodies.iter().any(Body::is_on_caller);
-        let arrived = inputs.iter().map(|_| AtomicU32::new(0)).collect();
+        let ready = Ready::new(edges.nodes());
+        let then = |node: usize| {
+            Then::new(&successors[starts[node] as usize..starts[node + 1] as usize], &ready)
+        };
+        bodies.iter_mut().enumerate().for_each(|(node, body)| body.then = then(node));
         Self {
+            opening: then(edges.nodes()),
+            arrived: inputs.iter().map(|_| AtomicU32::new(0)).collect(),
             successors,
             starts,
-            has_caller_nodes,
-            arrived,
-            ready: Ready::new(edges.nodes()),
+            ready,
             interrupted: false,
         }
     }
@@ -79,19 +112,19 @@ impl Plan {
     /// Tells the successors of `node` that it has finished, and yields those it was the last for.
     #[inline]
     pub(super) fn finish(&self, node: u32) -> impl Iterator<Item = Successor> {
-        self.successors(node).iter().copied().filter(|&next| self.arrive(next, 1))
+        self.successors(node).iter().copied().filter(|&next| self.arrive(next.node, next.inputs, 1))
     }
 
-    /// Tells `next` that `count` more of its inputs have finished, and says whether that is all.
+    /// Tells `node` that `count` more of its `inputs` have finished, and says whether that is all.
     #[inline(always)]
-    pub(super) fn arrive(&self, next: Successor, count: u32) -> bool {
-        let others = next.inputs.saturating_sub(count);
+    pub(super) fn arrive(&self, node: u32, inputs: u32, count: u32) -> bool {
+        let others = inputs.saturating_sub(count);
         if others == 0 {
             return true;
         }
         // The last to arrive acquires the work of all the others, and can see that it is last
         // without writing.
-        let arrived = &self.arrived[next.node as usize];
+        let arrived = &self.arrived[node as usize];
         let last = arrived.load(Ordering::Acquire) == others
             || arrived.fetch_add(count, Ordering::AcqRel) == others;
         if last {

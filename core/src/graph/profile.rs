@@ -21,7 +21,8 @@ impl Graph {
     /// Returns `None` if there were none.
     pub fn profile(&mut self) -> Option<Profile> {
         let frames = Some(core::mem::take(&mut self.measured_frames)).filter(|&n| n > 0)?;
-        let costs: Vec<Cost> = self.bodies.iter_mut().map(|body| body.take_cost()).collect();
+        let costs: Vec<Cost> =
+            self.costs.iter_mut().map(|cost| core::mem::take(cost).into_inner()).collect();
         // For each node, the longest chain that starts with it, and the next node of that chain.
         let mut chains = vec![(Duration::ZERO, None); self.names.len()];
         let longest = |chains: &[(Duration, _)], nodes: &[u32]| {

@@ -14,8 +14,9 @@ pub(super) struct Ready {
     tops: [CachePadded<AtomicU32>; STACKS],
     /// One less than the number of stacks in use, a power of two.
     mask: usize,
-    /// The nodes that only the caller may run.
     caller_top: CachePadded<AtomicU32>,
+    /// Always empty. It spares a branch for each node.
+    no_top: AtomicU32,
     below: Vec<AtomicU32>,
 }
 
@@ -24,7 +25,7 @@ pub(super) struct Ready {
 pub(super) struct Chain {
     first: u32,
     last: u32,
-    pub(super) len: usize,
+    pub(super) len: u32,
 }
 
 impl Chain {
@@ -37,7 +38,8 @@ impl Ready {
     pub(super) fn new(nodes: usize) -> Self {
         let empty = || CachePadded::new(AtomicU32::new(END));
         let below = (0..nodes).map(|_| AtomicU32::new(END)).collect();
-        Self { tops: core::array::from_fn(|_| empty()), mask: 0, caller_top: empty(), below }
+        let (tops, no_top) = (core::array::from_fn(|_| empty()), AtomicU32::new(END));
+        Self { tops, mask: 0, caller_top: empty(), no_top, below }
     }
 
     /// Between runs: uses no more stacks than there are threads, since every look visits them all.
@@ -45,13 +47,27 @@ impl Ready {
         self.mask = (1 << thread_bits).min(STACKS) - 1;
     }
 
+    #[inline]
     pub(super) fn stacks(&self) -> usize {
-        self.mask + 1
+        (self.mask & (STACKS - 1)) + 1
     }
 
+    /// The stack that the thread in `seat` pushes to.
     #[inline]
-    fn top(&self, seat: usize) -> &AtomicU32 {
-        &self.tops[seat & self.mask & (STACKS - 1)]
+    pub(super) fn stack(&self, seat: usize) -> Stack<'_> {
+        Stack { top: &self.tops[seat & self.mask & (STACKS - 1)], below: &self.below }
+    }
+
+    /// The nodes that only the caller may run.
+    #[inline]
+    pub(super) fn for_caller(&self) -> Stack<'_> {
+        Stack { top: &self.caller_top, below: &self.below }
+    }
+
+    /// The nodes that only this thread may run.
+    #[inline]
+    pub(super) fn own(&self, is_caller: bool) -> Stack<'_> {
+        if is_caller { self.for_caller() } else { Stack { top: &self.no_top, below: &[] } }
     }
 
     #[inline]
@@ -64,71 +80,25 @@ impl Ready {
         chain.len += 1;
     }
 
-    #[inline]
-    pub(super) fn push(&self, seat: usize, chain: &Chain) {
-        self.push_on(self.top(seat), chain);
-    }
-
-    pub(super) fn push_for_caller(&self, node: u32) {
-        self.push_on(&self.caller_top, &Chain::of(node));
-    }
-
-    #[inline]
-    fn push_on(&self, top: &AtomicU32, chain: &Chain) {
-        let on_top = |old| {
-            self.below[chain.last as usize].store(old, Ordering::Relaxed);
-            Some(chain.first)
-        };
-        // Whoever pops a node sees the links, and the work of its inputs. `SeqCst`, for `restock`.
-        let _ = top.fetch_update(Ordering::SeqCst, Ordering::Relaxed, on_top);
-    }
-
     /// Takes from the stack of `seat`, or else from another.
     #[inline]
     pub(super) fn pop(&self, seat: usize) -> Option<u32> {
-        (0..self.mask + 1).find_map(|step| self.pop_from(self.top(seat ^ step), |_| true))
-    }
-
-    /// Takes the top of the stack of `seat`, if it is `wanted`.
-    #[inline]
-    pub(super) fn pop_if(&self, seat: usize, wanted: impl Fn(u32) -> bool) -> Option<u32> {
-        self.pop_from(self.top(seat), wanted)
-    }
-
-    #[inline]
-    pub(super) fn pop_for_caller(&self) -> Option<u32> {
-        self.pop_from(&self.caller_top, |_| true)
-    }
-
-    #[inline]
-    fn pop_from(&self, top: &AtomicU32, wanted: impl Fn(u32) -> bool) -> Option<u32> {
-        let next = |node: u32| {
-            let below = self.below.get(node as usize).filter(|_| wanted(node))?;
-            Some(below.load(Ordering::Relaxed))
-        };
-        top.fetch_update(Ordering::Acquire, Ordering::Acquire, next).ok()
+        (0..self.stacks()).find_map(|step| self.stack(seat ^ step).pop())
     }
 
     /// How many nodes any thread may take, counting no more than three in each stack.
     pub(super) fn unclaimed(&self) -> usize {
-        let depth = |seat| {
+        let depth = |top: &CachePadded<AtomicU32>| {
             let node = |link: &AtomicU32| Some(link.load(Ordering::Relaxed)).filter(|&n| n != END);
-            core::iter::successors(node(self.top(seat)), |&n| node(&self.below[n as usize]))
-                .take(3)
-                .count()
+            core::iter::successors(node(top), |&n| node(&self.below[n as usize])).take(3).count()
         };
-        (0..self.mask + 1).map(depth).sum()
+        self.tops[..self.stacks()].iter().map(depth).sum()
     }
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        let is_empty = |seat| self.top(seat).load(Ordering::Relaxed) == END;
-        !self.has_caller_node() && (0..self.mask + 1).all(is_empty)
-    }
-
-    #[inline]
-    pub(super) fn has_caller_node(&self) -> bool {
-        self.caller_top.load(Ordering::Relaxed) != END
+        let mut tops = self.tops[..self.stacks()].iter();
+        self.for_caller().is_empty() && tops.all(|top| top.load(Ordering::Relaxed) == END)
     }
 
     /// Forgets every ready node.
@@ -136,5 +106,41 @@ impl Ready {
         for top in self.tops.iter().chain([&self.caller_top]) {
             top.swap(END, Ordering::Relaxed);
         }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Stack<'r> {
+    top: &'r AtomicU32,
+    below: &'r [AtomicU32],
+}
+
+impl Stack<'_> {
+    #[inline]
+    pub(super) fn is_empty(self) -> bool {
+        self.top.load(Ordering::Relaxed) == END
+    }
+
+    /// Changes the link of the chain's last node, and no other.
+    #[inline]
+    pub(super) fn push(self, chain: Chain) {
+        let link = &self.below[chain.last as usize];
+        let on_top = |old| (link.store(old, Ordering::Relaxed), Some(chain.first)).1;
+        // Whoever pops a node sees the links, and the work of its inputs. `SeqCst`, for `restock`.
+        let _ = self.top.fetch_update(Ordering::SeqCst, Ordering::Relaxed, on_top);
+    }
+
+    #[inline]
+    pub(super) fn pop(self) -> Option<u32> {
+        self.pop_if(|_| true)
+    }
+
+    #[inline]
+    pub(super) fn pop_if(self, wanted: impl Fn(u32) -> bool) -> Option<u32> {
+        let next = |node: u32| {
+            let below = self.below.get(node as usize).filter(|_| wanted(node))?;
+            Some(below.load(Ordering::Relaxed))
+        };
+        self.top.fetch_update(Ordering::Acquire, Ordering::Acquire, next).ok()
     }
 }

@@ -6,20 +6,16 @@
 #![allow(unsafe_code)]
 
 use super::access::Loans;
-use super::plan::{Plan, Successor};
-use super::ready::{Chain, STACKS};
+use super::plan::{NO_NODE, Plan, Then, WIDE};
+use super::ready::{Chain, STACKS, Stack};
 use super::{Access, Graph, SendAccess};
+use crate::jobs::Pool;
 use crate::jobs::sched::{Posting, Reservation, Sign, Supply, Terms, Work};
-use crate::jobs::{Cost, Pool};
 use crate::sync::UnsafeCell;
 use alloc::{boxed::Box, vec::Vec};
 use core::mem::take;
 
 type Call = dyn FnMut(&Pool, &Loans);
-
-const NO_NODE: u32 = Successor::NONE.node;
-/// From this many successors on, they are dealt to all threads' stacks.
-const WIDE: usize = 2 * STACKS;
 
 /// What a node runs.
 pub(super) struct Body {
@@ -27,10 +23,7 @@ pub(super) struct Body {
     call: UnsafeCell<Box<Call>>,
     on_caller: bool,
     pub(super) skipped: bool,
-    /// The only successor, if any thread may run it.
-    pub(super) sequel: Successor,
-    /// Summed over the measured frames.
-    cost: UnsafeCell<Cost>,
+    pub(super) then: Then,
 }
 
 impl Body {
@@ -47,22 +40,16 @@ impl Body {
     ) -> Self {
         // SAFETY: only `Run::call` calls this, and `body` cannot keep the references.
         let call = move |pool: &Pool, loans: &Loans| body(pool, unsafe { access.fetch(loans) });
-        let cost = UnsafeCell::new(Cost::default());
         Self {
             call: UnsafeCell::new(Box::new(call)),
             on_caller: true,
             skipped: false,
-            sequel: Successor::NONE,
-            cost,
+            then: Then::Tell,
         }
     }
 
     pub(super) fn is_on_caller(&self) -> bool {
         self.on_caller
-    }
-
-    pub(super) fn take_cost(&mut self) -> Cost {
-        core::mem::replace(&mut self.cost, UnsafeCell::new(Cost::default())).into_inner()
     }
 }
 
@@ -97,7 +84,7 @@ impl Graph {
                 return run.shuffled();
             }
             let posting = Posting::new(&run, Supply::Growing);
-            let part = || run.work(Some(plan.start()), seat, plan.has_caller_nodes);
+            let part = || run.work(true, seat, true);
             slot.share(&posting, Terms::unknown(0), part);
         });
         self.plan.interrupted = false;
@@ -131,106 +118,135 @@ impl Run<'_> {
         if self.measure {
             let cost = self.pool.meter(&|| self.call_plain(body));
             // SAFETY: no other thread has this node in this run.
-            body.cost.with_mut(|sum| unsafe { (*sum).add(cost) });
+            self.graph.costs[node as usize].with_mut(|sum| unsafe { (*sum).add(cost) });
         } else {
             self.call_plain(body);
         }
     }
 
-    /// Runs nodes until none is ready, beginning with those that `finished` releases. With
-    /// `mind_own` this is the caller, and its own nodes come first.
-    fn work(&self, finished: Option<u32>, seat: usize, mind_own: bool) {
-        let (bodies, ready) = (&*self.graph.bodies, &self.plan.ready);
-        let mut node = finished.map_or(NO_NODE, |node| self.release(node, seat, mind_own));
-        // How many inputs of the running node's sequel this thread has finished and not yet counted.
+    /// Runs nodes until none is ready, first releasing the roots if it `opens` the run. The
+    /// caller's own nodes come first.
+    fn work(&self, opens: bool, seat: usize, is_caller: bool) {
+        let (plan, bodies) = (self.plan, &*self.graph.bodies);
+        let (stack, own) = (plan.ready.stack(seat), plan.ready.own(is_caller));
+        let (mut node, mut then) =
+            (plan.start(), if opens { &plan.opening } else { &Then::Next(NO_NODE) });
+        // Earlier inputs of the same meeting that this thread has finished, and not yet counted.
         let mut owed = 0;
         loop {
-            while let Some(body) = bodies.get(node as usize) {
-                self.call(node, body);
-                let (sequel, is_called) = (body.sequel, mind_own && ready.has_caller_node());
-                if sequel.inputs == 1 && !is_called {
-                    node = sequel.node;
-                } else if sequel.node == NO_NODE {
-                    node = self.release(node, seat, mind_own);
-                } else {
-                    // The sequel must wait for a sibling anyway, so the two are counted as one write.
-                    let is_sibling = |other| bodies[other as usize].sequel.node == sequel.node;
+            node = match *then {
+                Then::Next(next) => next,
+                Then::Fork(next, others) => (self.share(others, stack), next).1,
+                // The meeting must wait for a sibling anyway, so the two are counted in one write.
+                Then::Meet { node: place, inputs } => {
+                    let is_sibling = |other| bodies[other as usize].then.meets_at(place);
                     owed += 1;
-                    node = match ready.pop_if(seat, |other| !is_called && is_sibling(other)) {
+                    match stack.pop_if(|other| own.is_empty() && is_sibling(other)) {
                         Some(sibling) => sibling,
-                        None if !self.plan.arrive(sequel, take(&mut owed)) => NO_NODE,
-                        None if is_called => self.put_back(sequel.node, seat),
-                        None => sequel.node,
-                    };
+                        None if plan.arrive(place, inputs, take(&mut owed)) => place,
+                        None => NO_NODE,
+                    }
                 }
+                Then::Tell => self.tell(node, seat, is_caller),
+            };
+            // Nobody else can do the caller's own nodes. A sibling is kept, for what is owed.
+            if !own.is_empty() && owed == 0 {
+                node = self.turn_to_own(node, stack);
             }
-            let own = if mind_own { ready.pop_for_caller() } else { None };
-            let Some(next) = own.or_else(|| ready.pop(seat)) else { return };
-            node = next;
+            let mut body = match bodies.get(node as usize) {
+                Some(body) => body,
+                None => {
+                    let Some(next) = plan.ready.pop(seat) else { return };
+                    node = next;
+                    &bodies[next as usize]
+                }
+            };
+            if matches!(body.then, Then::Next(next) if next != NO_NODE) {
+                (node, body) = self.follow(node, own);
+            } else {
+                self.call(node, body);
+            }
+            then = &body.then;
+        }
+    }
+
+    /// Runs `node` and the plain chain that it begins, and returns the last that it ran. A loop
+    /// this small keeps its state in registers.
+    #[inline(never)]
+    fn follow(&self, mut node: u32, own: Stack) -> (u32, &Body) {
+        let bodies = &*self.graph.bodies;
+        let mut body = &bodies[node as usize];
+        loop {
+            // Read first, so that the next node is being fetched while this one runs.
+            let next = if let Then::Next(next) = body.then { next } else { NO_NODE };
+            self.call(node, body);
+            match bodies.get(next as usize) {
+                Some(following) if own.is_empty() => (node, body) = (next, following),
+                _ => return (node, body),
+            }
         }
     }
 
     /// Releases what was waiting for the finished `node`. Returns one for this thread to go on with,
     /// or [`NO_NODE`], and shares out the others.
     #[inline(always)]
-    fn release(&self, node: u32, seat: usize, mind_own: bool) -> u32 {
+    fn tell(&self, node: u32, seat: usize, is_caller: bool) -> u32 {
         let (ready, successors) = (&self.plan.ready, self.plan.successors(node));
         if successors.len() >= WIDE {
-            return self.deal(node, seat, mind_own);
+            self.deal(node, seat, is_caller);
+            return NO_NODE;
         }
         let (mut next, mut others) = (NO_NODE, Chain::default());
-        for &successor in successors {
-            if !self.plan.arrive(successor, 1) {
-            } else if successor.on_caller {
-                self.pass_to_caller(successor.node, mind_own);
+        for successor in self.plan.finish(node) {
+            if successor.on_caller {
+                self.pass_to_caller(successor.node, is_caller);
             } else if next == NO_NODE {
                 next = successor.node;
             } else {
                 ready.link(&mut others, successor.node);
             }
         }
-        self.share(others, seat);
-        // Nobody else can do the caller's own nodes, so those come first.
-        if mind_own && next != NO_NODE && ready.has_caller_node() {
-            return self.put_back(next, seat);
+        if others.len > 0 {
+            self.share(others, ready.stack(seat));
         }
         next
     }
 
-    /// Like [`release`](Self::release), so that not every thread takes every node from one stack.
+    /// Like [`tell`](Self::tell), so that not every thread takes every node from one stack.
     #[cold]
-    fn deal(&self, node: u32, seat: usize, mind_own: bool) -> u32 {
+    fn deal(&self, node: u32, seat: usize, is_caller: bool) {
         let (ready, mut hands) = (&self.plan.ready, [Chain::default(); STACKS]);
         let mut turns = (0..ready.stacks()).cycle();
         for successor in self.plan.finish(node) {
             if successor.on_caller {
-                self.pass_to_caller(successor.node, mind_own);
+                self.pass_to_caller(successor.node, is_caller);
             } else if let Some(turn) = turns.next() {
                 ready.link(&mut hands[turn], successor.node);
             }
         }
-        hands.into_iter().enumerate().for_each(|(turn, hand)| self.share(hand, seat + turn));
-        NO_NODE
-    }
-
-    #[inline(always)]
-    fn share(&self, nodes: Chain, seat: usize) {
-        if nodes.len > 0 {
-            self.plan.ready.push(seat, &nodes);
-            self.sign.as_ref().inspect(|sign| sign.restock(nodes.len));
+        for (turn, hand) in hands.into_iter().enumerate().filter(|(_, hand)| hand.len > 0) {
+            self.share(hand, ready.stack(seat + turn));
         }
     }
 
-    /// Leaves a node that this thread has released to any other, and returns [`NO_NODE`].
+    #[inline(always)]
+    fn share(&self, nodes: Chain, stack: Stack) {
+        stack.push(nodes);
+        self.sign.as_ref().inspect(|sign| sign.restock(nodes.len as usize));
+    }
+
+    /// The caller leaves the node that it was going on with, if any, and takes one of its own.
     #[inline(never)]
-    fn put_back(&self, node: u32, seat: usize) -> u32 {
-        self.share(Chain::of(node), seat);
-        NO_NODE
+    fn turn_to_own(&self, node: u32, stack: Stack) -> u32 {
+        if node != NO_NODE {
+            self.share(Chain::of(node), stack);
+        }
+        self.plan.ready.for_caller().pop().unwrap_or(NO_NODE)
     }
 
     #[inline(never)]
     fn pass_to_caller(&self, node: u32, is_caller: bool) {
-        self.plan.ready.push_for_caller(node);
+        self.plan.ready.for_caller().push(Chain::of(node));
         self.sign.filter(|_| !is_caller).inspect(Sign::call_owner);
     }
 
@@ -247,11 +263,11 @@ impl Run<'_> {
 
 impl Work for Run<'_> {
     fn run(&self, seat: usize) {
-        self.work(None, seat, false);
+        self.work(false, seat, false);
     }
 
     fn run_as_owner(&self, seat: usize) {
-        self.work(None, seat, self.plan.has_caller_nodes);
+        self.work(false, seat, true);
     }
 
     fn unclaimed(&self) -> usize {

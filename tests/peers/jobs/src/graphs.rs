@@ -16,9 +16,8 @@ fn measure(nodes: usize, inputs: fn(usize) -> Vec<usize>) {
         let node = inputs(at).into_iter().fold(graph.node(at.to_string()), |n, i| n.after(ids[i]));
         ids.push(node.run((), move |_, ()| runs.store(runs.load(Relaxed) + 1, Relaxed)));
     }
-    let mut graph = graph.build().unwrap();
-    serve_mean(nodes as f64, || graph.frame().run(&pool).unwrap());
-    let frames = runs[0].0.load(Relaxed);
+    let (mut graph, mut frames) = (graph.build().unwrap(), 0);
+    serve_mean(nodes as f64, || (graph.frame().run(&pool).unwrap(), frames += 1));
     assert!(frames > 0 && runs.iter().all(|node| node.0.load(Relaxed) == frames));
 }
 
