@@ -43,7 +43,8 @@ impl Index {
         }
         // Removals can leave a table full with few entries, so this may also shrink it.
         if self.table.len() == self.table.capacity() && self.outgrown.is_empty() {
-            let larger = HashTable::with_capacity(2 * self.table.len());
+            let (len, steps) = (self.table.len(), self.table.num_buckets().div_ceil(MOVES));
+            let larger = HashTable::with_capacity(len + len.max(steps));
             (self.outgrown, self.cursor) = (core::mem::replace(&mut self.table, larger), 0);
         }
         let hasher = |&slot: &u32| hash_of(slot).map_or(0, widen);
@@ -66,8 +67,11 @@ impl Index {
         for table in [&mut self.table, &mut self.outgrown] {
             if let Ok(entry) = table.find_entry(hash, |&at| at == slot) {
                 entry.remove();
-                return;
+                break;
             }
+        }
+        if self.outgrown.is_empty() {
+            self.outgrown = HashTable::new();
         }
     }
 }

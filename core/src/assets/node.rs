@@ -249,8 +249,9 @@ impl Inbox {
         self.0.load(Relaxed).is_null()
     }
 
-    /// Visits each listed node. A change made from then on lists the node again.
-    pub(crate) fn drain(&self, visit: impl FnMut(&Node)) {
+    /// Hands over each listed node, which may be its last reference. A change made from then on
+    /// lists the node again.
+    pub(crate) fn drain(&self, visit: impl FnMut(Node)) {
         let taken = |head: *mut ()| (!head.is_null() && head != CLOSED).then(ptr::null_mut);
         if let Ok(head) = self.0.fetch_update(Acquire, Relaxed, taken) {
             Self::unlist(head, visit);
@@ -258,18 +259,18 @@ impl Inbox {
     }
 
     /// Empties the list for good, so that the last handle frees its node.
-    pub(crate) fn close(&self) {
-        Self::unlist(self.0.swap(CLOSED, Acquire), |_| {});
+    pub(crate) fn close(&self, visit: impl FnMut(Node)) {
+        Self::unlist(self.0.swap(CLOSED, Acquire), visit);
     }
 
     /// `next` is a list that the caller has just taken from the inbox.
-    fn unlist(mut next: *mut (), mut visit: impl FnMut(&Node)) {
+    fn unlist(mut next: *mut (), mut visit: impl FnMut(Node)) {
         while let Some(raw) = NonNull::new(next).filter(|_| next != CLOSED) {
             // SAFETY: `push` left a strong count with each node of the list, which is ours alone.
             let node = unsafe { Node::from_raw(raw) };
             next = node.next.load(Relaxed);
             node.word.fetch_and(!LISTED, AcqRel);
-            visit(&node);
+            visit(node);
         }
     }
 }
@@ -345,7 +346,7 @@ mod loom_models {
             let _hold = setter.join().unwrap();
             inbox.drain(|node| seen = node.wish());
             assert_eq!(seen, rank(2));
-            inbox.close();
+            inbox.close(drop);
         });
     }
 
@@ -354,7 +355,7 @@ mod loom_models {
         loom::model(|| {
             let (inbox, node, hold) = setup();
             let dropper = thread::spawn(move || drop(hold));
-            inbox.close();
+            inbox.close(drop);
             dropper.join().unwrap();
             assert_eq!(node.owners(), 1);
         });

@@ -139,10 +139,12 @@ impl Store {
         self.index.insert(index, |index| self.slots[index as usize].hash);
     }
 
-    pub(crate) fn forget(&mut self, index: u32) {
+    /// Returns the node, whose settings are a user's to drop.
+    pub(crate) fn forget(&mut self, index: u32) -> Option<Node> {
         self.set_error(index, None);
         let slot = core::mem::take(&mut self.slots[index as usize]);
         self.index.remove(index, slot.hash);
+        slot.node
     }
 
     /// Returns the value that was there.

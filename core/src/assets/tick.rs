@@ -201,7 +201,8 @@ impl<H: Host> Ticker<H> {
         for notice in notices {
             match notice {
                 Notice::Born(node, hash) => store.add(node, hash),
-                Notice::Forgotten(index) => store.forget(index),
+                // A destructor that panics must not lose the notices after it.
+                Notice::Forgotten(index) => drop(spawner.catch(|| drop(store.forget(index)))),
                 Notice::Ready { attempt, value, replaces, took } => {
                     let value = value.map(|value| value as _).or_else(|| store.take_kept(attempt));
                     let old = store.set(attempt.index, value);
@@ -237,7 +238,6 @@ impl<H: Host> Ticker<H> {
                     }
                     self.events.push(Event::Evicted { id, path, size });
                 }
-                // A destructor that panics must not lose the notices after it.
                 Notice::Trash(trash, Size::ZERO) => drop(spawner.catch(|| drop(trash))),
                 Notice::Trash(trash, size) => self.leaving.push_back((Leaving::Trash(trash), size)),
                 Notice::Event(event) => {

@@ -196,15 +196,18 @@ impl Run<'_> {
             self.deal(node, seat, is_caller);
             return NO_NODE;
         }
-        let (mut next, mut others) = (NO_NODE, Chain::default());
+        let (mut next, mut others, mut bound) = (NO_NODE, Chain::default(), Chain::default());
         for successor in self.plan.finish(node) {
             if successor.on_caller {
-                self.pass_to_caller(successor.node, is_caller);
+                ready.link(&mut bound, successor.node);
             } else if next == NO_NODE {
                 next = successor.node;
             } else {
                 ready.link(&mut others, successor.node);
             }
+        }
+        if bound.len > 0 {
+            self.pass_to_caller(bound, is_caller);
         }
         if others.len > 0 {
             self.share(others, ready.stack(seat));
@@ -216,13 +219,16 @@ impl Run<'_> {
     #[cold]
     fn deal(&self, node: u32, seat: usize, is_caller: bool) {
         let (ready, mut hands) = (&self.plan.ready, [Chain::default(); STACKS]);
-        let mut turns = (0..ready.stacks()).cycle();
+        let (mut turns, mut bound) = ((0..ready.stacks()).cycle(), Chain::default());
         for successor in self.plan.finish(node) {
             if successor.on_caller {
-                self.pass_to_caller(successor.node, is_caller);
+                ready.link(&mut bound, successor.node);
             } else if let Some(turn) = turns.next() {
                 ready.link(&mut hands[turn], successor.node);
             }
+        }
+        if bound.len > 0 {
+            self.pass_to_caller(bound, is_caller);
         }
         for (turn, hand) in hands.into_iter().enumerate().filter(|(_, hand)| hand.len > 0) {
             self.share(hand, ready.stack(seat + turn));
@@ -245,8 +251,8 @@ impl Run<'_> {
     }
 
     #[inline(never)]
-    fn pass_to_caller(&self, node: u32, is_caller: bool) {
-        self.plan.ready.for_caller().push(Chain::of(node));
+    fn pass_to_caller(&self, nodes: Chain, is_caller: bool) {
+        self.plan.ready.for_caller().push(nodes);
         self.sign.filter(|_| !is_caller).inspect(Sign::call_owner);
     }
 

@@ -306,7 +306,8 @@ impl Machine {
     /// Stops every load, and returns what must be dropped outside the lock: suspended loaders
     /// refer to the machine, and would keep it alive.
     pub(crate) fn close(&mut self) -> Vec<Notice> {
-        self.nodes.inbox.close();
+        let trash = |node| self.notices.push(Notice::Trash(Box::new(node), Size::ZERO));
+        self.nodes.inbox.close(trash);
         self.closed = true;
         (0..self.made).for_each(|index| self.abort(index));
         core::mem::take(&mut self.notices)

@@ -87,14 +87,17 @@ impl Machine {
             if !held {
                 node.forget_wish();
             }
-            heard.push((node.id, if held { wish } else { wish.with_class(Class::Unwanted) }));
+            heard.push((node, if held { wish } else { wish.with_class(Class::Unwanted) }));
         });
         // The inbox is a stack, and eviction goes by the order of release.
-        for (id, own) in heard.into_iter().rev() {
-            if let Some(index) = self.resolve(id) {
+        for (node, own) in heard.into_iter().rev() {
+            if let Some(index) = self.resolve(node.id) {
                 self.records[index].own = own;
                 self.mark_stale(index, true);
                 self.eviction.set(index, None);
+            } else {
+                // It was listed while its record was being forgotten, and may hold a user's settings.
+                self.trash(node, Size::ZERO);
             }
         }
     }

@@ -53,7 +53,6 @@ pub struct Split<'t> {
 impl Split<'_> {
     const INLINE: Self = Self { chunk: usize::MAX, wake: false, large: false, tuner: None };
 
-    #[inline]
     fn by_cost(pool: &Pool, len: usize, item: f32) -> Self {
         let total = item * len as f32;
         if pool.workers() == 0 {
@@ -85,8 +84,8 @@ impl Split<'_> {
 fn even_chunk(len: usize, most: usize, threads: usize) -> usize {
     let unit = if most >= 256 { 16 } else { 1 };
     let chunks = len.div_ceil(most & !(unit - 1));
-    let chunks = if chunks > threads { chunks.next_multiple_of(threads) } else { chunks };
-    (len.div_ceil(chunks) + unit - 1) & !(unit - 1)
+    let even = chunks.checked_next_multiple_of(threads).filter(|_| chunks > threads);
+    (len.div_ceil(even.unwrap_or(chunks)) + unit - 1) & !(unit - 1)
 }
 
 impl Grain for usize {}
@@ -161,28 +160,28 @@ impl Tuner {
         // A surprise is believed, and checked on the very next call: it may have been preemption.
         let expected = sample < old * 2.0 && old < sample * 2.0;
         self.item.store(if expected { (old + sample) / 2.0 } else { sample }.to_bits(), Relaxed);
-        self.untimed.store(if expected { 15 } else { 0 }, Relaxed);
+        let matters = old == 0.0 || old.max(sample) * items as f32 >= WORTH_SHARING / 2.0;
+        self.untimed.store(if expected || !matters { 15 } else { 0 }, Relaxed);
     }
 }
 
 impl Grain for &Tuner {}
 
 impl Sealed for &Tuner {
+    /// A small loop is settled without a look at the pool, whose lines may have left the cache.
     #[inline]
     fn split(&self, pool: &Pool, len: usize) -> Split<'_> {
-        if pool.workers() == 0 {
-            return Split::alone(pool, len);
-        }
-        let untimed = self.untimed.load(Relaxed);
+        let (untimed, item) = (self.untimed.load(Relaxed), f32::from_bits(self.item.load(Relaxed)));
         self.untimed.store(untimed.saturating_sub(1), Relaxed);
-        let tuner = (untimed == 0).then_some(*self);
-        match self.item.load(Relaxed) {
-            0 => {
-                let chunk = len.div_ceil((pool.workers() + 1) * CHUNKS_A_THREAD).max(1);
-                Split { chunk, wake: true, large: false, tuner }
-            }
-            item => Split { tuner, ..Split::by_cost(pool, len, f32::from_bits(item)) },
+        if untimed > 0 && item * (len as f32) < WORTH_SHARING {
+            return Split::INLINE;
         }
+        let tuner = (untimed == 0 && pool.workers() > 0).then_some(*self);
+        if item == 0.0 && pool.workers() > 0 {
+            let chunk = len.div_ceil((pool.workers() + 1) * CHUNKS_A_THREAD).max(1);
+            return Split { chunk, wake: true, large: false, tuner };
+        }
+        Split { tuner, ..Split::by_cost(pool, len, item) }
     }
 }
 

@@ -16,6 +16,7 @@ use framemill_core::tasks::{TaskList, Which, join_before};
 pub(crate) const CASES: &[Case] = cases![
     graph_respects_dependencies,
     wide_forks_meet_again,
+    the_callers_longest_path_goes_first,
     barriers_order_everything,
     hundred_runs_one_hash,
     frames_do_not_allocate,
@@ -102,6 +103,16 @@ fn wide_forks_meet_again(backend: &dyn Backend) {
             let times = run_logged(&pool, &mut graph, last + 1);
             assert!(edges.iter().all(|&(from, to)| times[from][1] < times[to][0]), "{width} wide");
         }
+    }
+}
+
+fn the_callers_longest_path_goes_first(backend: &dyn Backend) {
+    // Nodes 2 and 7 are the caller's, and one of them heads a chain of all the others.
+    for (head, leaf) in [(2, 7), (7, 2)] {
+        let chain = [head, 0, 1, 3, 4, 5, 6];
+        let edges: Vec<_> = chain.windows(2).map(|pair| (pair[0], pair[1])).collect();
+        let times = run_logged(&backend.pool(), &mut logging_graph(8, &edges, false), 8);
+        assert!(times[head][1] < times[leaf][0]);
     }
 }
 

@@ -4,7 +4,7 @@ use crate::Planted;
 use crate::gate::Gate;
 use framemill::PoolBuilder;
 use framemill::assets::{Assets, BlockingSource, Bytes, ErrorKind, Handle, IoThreads, Memory};
-use framemill::assets::{MemorySource, Read, Size, SourceError};
+use framemill::assets::{MemorySource, Read, Request, Size, SourceError};
 use framemill_acceptance::assets::rig::{Script, Thing};
 use framemill_acceptance::tools::Dice;
 use framemill_acceptance::{Backend, Case, cases};
@@ -14,6 +14,7 @@ use std::thread;
 pub(crate) const CASES: &[Case] = cases![
     drop_does_not_wait_for_reads,
     a_panic_fails_one_asset,
+    panicking_settings_leave_no_dead_names,
     loading_needs_no_ticks,
     threads_keep_the_budget,
 ];
@@ -77,6 +78,29 @@ fn a_panic_fails_one_asset(backend: &dyn Backend) {
     assert_eq!(outcomes, [Ok(1), Err(ErrorKind::Panicked), Err(ErrorKind::Panicked), Ok(2)]);
     assets.wait_until_idle(&mut ()).unwrap();
     assert_eq!(assets.stats().charged, Size::ram(3));
+}
+
+fn panicking_settings_leave_no_dead_names(backend: &dyn Backend) {
+    #[derive(Clone, Default, PartialEq, Eq, Hash)]
+    struct Bomb(bool);
+
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            if self.0 {
+                std::panic::panic_any(Planted(0));
+            }
+        }
+    }
+
+    let pool = backend.pool();
+    let mut assets = Assets::new(&pool, MemorySource::new().with("b", "text"));
+    // Both are forgotten in one tick, in this order.
+    drop(assets.load::<String>(Request::new("a").settings(Bomb(true))));
+    drop(assets.load::<String>("b"));
+    assets.tick(&mut ());
+    assert_eq!((assets.stats().known, assets.find::<String>("b")), (0, None));
+    let again = assets.load::<String>("b");
+    assert_eq!(assets.wait(&again, &mut ()).unwrap(), "text");
 }
 
 fn loading_needs_no_ticks(_: &dyn Backend) {
