@@ -7,8 +7,9 @@ use core::time::Duration;
 // Times in nanoseconds.
 /// Below this a loop is over before an awake worker has made up for the cache lines it moved.
 const WORTH_SHARING: f32 = 6_000.0;
-/// A wake from deep sleep costs the waker about 5 µs, and the worker arrives some 25 µs later.
-const WORTH_WAKING: f32 = 40_000.0;
+/// A wake from deep sleep breaks even at the waker's cost plus the worker's delay: 30 to 70 µs on the
+/// machines measured.
+const WORTH_WAKING: f32 = 80_000.0;
 /// Claiming a chunk costs about a hundredth of this.
 const SHORTEST_CHUNK: f32 = 1_000.0;
 /// No thread is kept from other work, or keeps the frame waiting, for longer.
