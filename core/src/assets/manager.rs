@@ -224,8 +224,8 @@ impl<H: Host> Assets<H> {
             let mut mounts = route.mounts().iter();
             let can_block = match engine.with(|machine| machine.activity()) {
                 Activity::Tick => true,
-                Activity::Decoding => {
-                    engine.sleep_if(|machine| matches!(machine.activity(), Activity::Decoding));
+                Activity::Thread => {
+                    engine.sleep_if(|machine| matches!(machine.activity(), Activity::Thread));
                     true
                 }
                 Activity::Reading { mounts: ids, can_tick } => {

@@ -21,7 +21,8 @@ pub(crate) enum Activity {
         mounts: Vec<u32>,
         can_tick: bool,
     },
-    Decoding,
+    /// Another thread, which is decoding or is on its way to a source with reads.
+    Thread,
     Time,
 }
 
@@ -55,13 +56,14 @@ impl Machine {
     pub(crate) fn activity(&self) -> Activity {
         let ticks = [Step::Publishable, Step::Finishable, Step::Finishing, Step::Runnable];
         let can_tick = !self.notices.is_empty() || self.count(&ticks) > 0;
-        if self.flights.len() > 0 {
+        // To wait on a simulated source that lacks its read would only run the clock out.
+        if self.flights.len() > 0 && !self.dispatching {
             let mounts = self.flights.iter().map(|flight| flight.mount).collect();
             Activity::Reading { mounts, can_tick }
         } else if can_tick {
             Activity::Tick
-        } else if self.count(&[Step::Running]) > 0 {
-            Activity::Decoding
+        } else if self.dispatching || self.count(&[Step::Running]) > 0 {
+            Activity::Thread
         } else if self.count(&[Step::BackingOff, Step::Suspended]) > 0 {
             Activity::Time
         } else {

@@ -3,19 +3,23 @@
 use crate::Planted;
 use crate::gate::Gate;
 use framemill::PoolBuilder;
+use framemill::assets::sim::{SimClock, SimDisk};
 use framemill::assets::{Assets, BlockingSource, Bytes, ErrorKind, Handle, IoThreads, Memory};
-use framemill::assets::{MemorySource, Read, Request, Size, SourceError};
+use framemill::assets::{MemorySource, Read, Request, Size, Source, SourceError};
+use framemill::platform::Clock;
 use framemill_acceptance::assets::rig::{Script, Thing};
 use framemill_acceptance::tools::Dice;
 use framemill_acceptance::{Backend, Case, cases};
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
 pub(crate) const CASES: &[Case] = cases![
     drop_does_not_wait_for_reads,
     a_panic_fails_one_asset,
     panicking_settings_leave_no_dead_names,
     loading_needs_no_ticks,
+    a_held_up_worker_costs_no_simulated_time,
     threads_keep_the_budget,
 ];
 
@@ -52,7 +56,7 @@ fn drop_does_not_wait_for_reads(backend: &dyn Backend) {
     let suspended = assets.load::<Thing>("suspended");
     while gate.count() == 0 {
         assets.tick(&mut ());
-        pool.pump(std::time::Duration::ZERO);
+        pool.pump(Duration::ZERO);
     }
     drop((assets, pool));
     let clone = suspended.clone();
@@ -122,6 +126,41 @@ fn loading_needs_no_ticks(_: &dyn Backend) {
     decoded.wait_for(1_000);
     assets.wait_until_idle(&mut ()).unwrap();
     assert!(handles.iter().all(|handle| *assets.get(handle).unwrap() != frame_thread));
+}
+
+/// A blocking load must not wait on a source for a read that another thread is still bringing it.
+fn a_held_up_worker_costs_no_simulated_time(_: &dyn Backend) {
+    struct Preempted(SimDisk, Arc<Gate>);
+
+    impl Source for Preempted {
+        fn read(&self, read: Read) {
+            if read.path() == "child" {
+                self.1.raise();
+                // Its length decides only how surely a fault shows.
+                thread::sleep(Duration::from_millis(50));
+            }
+            self.0.read(read);
+        }
+
+        fn wait(&self) -> bool {
+            self.0.wait()
+        }
+    }
+
+    let (pool, clock) = (PoolBuilder::new().workers(1).build().unwrap(), SimClock::new());
+    let (disk, held_up) = (SimDisk::new(&clock), Arc::new(Gate::default()));
+    let latency = Duration::from_millis(1);
+    disk.set_latency(latency);
+    disk.files().insert("parent", "need child");
+    disk.files().insert("child", "");
+    let builder = Assets::builder(&pool).mount("", Preempted(disk.clone(), held_up.clone()));
+    let mut assets = builder.clock(clock.clone()).loader(Script).build();
+    let parent = assets.load::<Thing>("parent");
+    assets.tick(&mut ());
+    disk.advance(latency);
+    held_up.wait_for(1);
+    assets.wait(&parent, &mut ()).unwrap();
+    assert_eq!((assets.stats().retries, clock.now()), (0, 2 * latency));
 }
 
 /// Readers, decoders and a thread that drops handles, all against a ticking thread that evicts.
