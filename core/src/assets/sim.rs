@@ -197,7 +197,6 @@ impl Source for SimDisk {
     fn read(&self, mut read: Read) {
         let (fault, sizes) = {
             let mut disk = self.state.lock();
-            disk.reads += 1;
             if let Some(log) = &mut disk.log {
                 log.push(AssetPath::unchecked(read.path()));
             }
@@ -210,6 +209,8 @@ impl Source for SimDisk {
         };
         let now = self.clock.now();
         let mut disk = self.state.lock();
+        // Counted only now, so that whoever sees the count can also finish the read.
+        disk.reads += 1;
         let starts = disk.finishing_at.unwrap_or(now) + disk.latency;
         match result {
             Some(result) => disk.transfers.push_back(Transfer { read, result, starts }),

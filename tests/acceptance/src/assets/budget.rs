@@ -135,10 +135,10 @@ fn large_caches_drain_over_several_ticks(backend: &dyn Backend) {
     drop(cached);
     rig.settle();
     let _new = rig.assets.load::<Bytes>("new");
-    while !rig.assets.is_idle() {
-        rig.frame();
+    rig.frames_until(|rig| {
         assert!(rig.events("evicted").len() < 40);
-    }
+        rig.assets.is_idle()
+    });
     assert!((18_000..=18_010).contains(&rig.ram()), "{}", rig.ram());
 }
 

@@ -32,9 +32,7 @@ fn dependencies_load_first(backend: &dyn Backend) {
     let mut rig = Rig::new(backend, &files);
     rig.disk.add_fault("texture", Fault::Silence);
     let scene = rig.load("scene");
-    while rig.disk.reads() < 4 {
-        rig.frame();
-    }
+    rig.frames_until(|rig| rig.disk.reads() >= 4);
     (0..20).for_each(|_| rig.frame());
     assert!(rig.events("loaded").is_empty(), "nothing is ready before the last child");
     let mut waiting_for = rig.assets.explain(&scene).unwrap().waiting_for;
@@ -89,6 +87,7 @@ fn urgent_overtakes(backend: &dyn Backend) {
     let explained = rig.assets.explain(&handles[0]).unwrap().to_string();
     assert!(explained.contains("queued behind 998 more"), "{explained}");
     rig.work();
+    rig.decode_until(&handles[999], "waiting for a tick");
     rig.work();
     rig.decode_until(&urgent, "waiting for its dependencies");
     assert_eq!(rig.assets.explain(&handles[0]).unwrap().priority, 5);
@@ -150,9 +149,7 @@ fn dropping_cancels(backend: &dyn Backend) {
 
     ["own", "shared"].into_iter().for_each(|path| rig.disk.add_fault(path, Fault::Silence));
     let parent = rig.load("parent");
-    while rig.disk.reads() < 3 {
-        rig.frame();
-    }
+    rig.frames_until(|rig| rig.disk.reads() >= 3);
     let shared = rig.load("shared");
     assert!(rig.ram() >= 100);
     drop(parent);
@@ -255,12 +252,12 @@ fn progress_never_falls(backend: &dyn Backend) {
     let list = AssetList::new().with::<Thing>("a").with::<String>("b").with::<Thing>("c");
     let group = rig.assets.load_group(&list, 0);
     assert_eq!(group.state(&rig.assets), State::Queued);
-    let mut seen = alloc::vec![group.progress(&rig.assets)];
-    while group.state(&rig.assets) != State::Ready {
-        assert!(seen[seen.len() - 1] < 1.0);
-        rig.frame();
+    let mut seen = Vec::new();
+    rig.frames_until(|rig| {
+        assert!(seen.last().is_none_or(|&last| last < 1.0));
         seen.push(group.progress(&rig.assets));
-    }
+        group.state(&rig.assets) == State::Ready
+    });
     seen.dedup();
     assert!(seen.is_sorted() && seen.len() > 3, "{seen:?}");
     assert_eq!((seen[0], seen[seen.len() - 1], rig.assets.stats().loads), (0.0, 1.0, 24));

@@ -31,12 +31,13 @@ fn reload_swaps_together(backend: &dyn Backend) {
     rig.reads();
 
     save(&mut rig, "texture", "say 2; gpu 1");
-    let mut frames = 0;
-    while texts(&rig) == ["sm1", "m1", "1", "o"] {
-        rig.frame();
-        frames += 1;
-    }
-    assert!(frames > 3);
+    let mut unchanged = 0;
+    rig.frames_until(|rig| {
+        let is_old = texts(rig) == ["sm1", "m1", "1", "o"];
+        unchanged += usize::from(is_old);
+        !is_old
+    });
+    assert!(unchanged > 3);
     assert_eq!(texts(&rig), ["sm2", "m2", "2", "o"]);
     assert_eq!(rig.events("reloaded"), ["scene", "material", "texture"]);
     assert_eq!(rig.reads().len(), 3);

@@ -207,7 +207,8 @@ impl Rig {
         self.assets.tick(&mut Gpu(&mut self.gpu));
     }
 
-    /// Lets a millisecond pass for the disk, and then decodes all that it can.
+    /// Lets a millisecond pass for the disk, and decodes what no worker has taken. A worker may
+    /// still be at it afterwards: `decode_until` waits for that.
     pub(crate) fn work(&mut self) {
         self.disk.advance(MS);
         self.pool.pump(Duration::MAX);
@@ -216,6 +217,22 @@ impl Rig {
     pub(crate) fn frame(&mut self) {
         self.work();
         self.tick();
+    }
+
+    /// Runs frames until `is_done`. The clock stops a second after the disk's last new read, or it
+    /// could time out a read in the hands of a worker that the system has held up.
+    pub(crate) fn frames_until(&mut self, mut is_done: impl FnMut(&mut Self) -> bool) {
+        let (mut reads, mut left) = (None, Duration::ZERO);
+        while !is_done(self) {
+            let now = Some(self.disk.reads());
+            if core::mem::replace(&mut reads, now) != now {
+                left = 1000 * MS;
+            }
+            self.disk.advance(left.min(MS));
+            left = left.saturating_sub(MS);
+            self.pool.pump(Duration::MAX);
+            self.tick();
+        }
     }
 
     /// Decodes, with no tick and no time passing, until `what` describes the asset.
