@@ -1,9 +1,12 @@
-//! Runs the acceptance suite on the native backend: `[--workers N] [NAME...]`.
+//! Runs the acceptance suite on the native backend: `[--workers N] [--stalls SECONDS] [NAME...]`.
+//!
+//! With `--stalls`, each case is repeated for that long on pools whose threads are held up at random.
 
 mod assets;
 mod child;
 mod gate;
 mod packs;
+mod stalls;
 mod threads;
 mod watchdog;
 
@@ -13,6 +16,7 @@ use framemill_acceptance::{Backend, Case, Counting, HeapStats};
 use std::alloc::System;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 use watchdog::Watchdog;
 
 #[global_allocator]
@@ -36,11 +40,16 @@ struct Planted(usize);
 
 struct Native {
     workers: usize,
+    /// How long to repeat each case with stalls.
+    stalls: Option<Duration>,
 }
 
 impl Backend for Native {
     fn pool_with(&self, config: Config) -> Pool {
-        PoolBuilder::new().workers(self.workers).config(config).build().unwrap()
+        match self.stalls {
+            Some(_) => stalls::pool(self.workers, config),
+            None => PoolBuilder::new().workers(self.workers).config(config).build().unwrap(),
+        }
     }
 
     fn heap(&self) -> &HeapStats {
@@ -55,7 +64,7 @@ impl Backend for Native {
 fn main() -> ExitCode {
     let native = NATIVE.iter().flat_map(|group| group.iter().copied());
     let all: Vec<Case> = framemill_acceptance::cases().chain(native).collect();
-    let (mut backend, mut chosen) = (Native { workers: 1 }, Vec::new());
+    let (mut backend, mut chosen) = (Native { workers: 1, stalls: None }, Vec::new());
     let mut words = std::env::args().skip(1);
     while let Some(word) = words.next() {
         if word == "--workers" {
@@ -64,6 +73,13 @@ fn main() -> ExitCode {
                 return ExitCode::from(2);
             };
             backend.workers = workers;
+        } else if word == "--stalls" {
+            let seconds = words.next().and_then(|seconds| seconds.parse().ok());
+            backend.stalls = seconds.and_then(|seconds| Duration::try_from_secs_f32(seconds).ok());
+            if backend.stalls.is_none() {
+                eprintln!("--stalls takes a number of seconds");
+                return ExitCode::from(2);
+            }
         } else if let Some(case) = all.iter().find(|case| case.name == word) {
             chosen.push(*case);
         } else {
@@ -84,8 +100,14 @@ fn run(cases: &[Case], backend: &Native) -> ExitCode {
     let watchdog = Watchdog::start();
     let mut failed = 0;
     for case in cases {
-        watchdog.watch(case.name);
-        let passed = panic::catch_unwind(AssertUnwindSafe(|| (case.run)(backend))).is_ok();
+        let began = Instant::now();
+        let passed = loop {
+            watchdog.watch(case.name);
+            let passed = panic::catch_unwind(AssertUnwindSafe(|| (case.run)(backend))).is_ok();
+            if !passed || began.elapsed() >= backend.stalls.unwrap_or_default() {
+                break passed;
+            }
+        };
         println!("case {} ... {}", case.name, if passed { "ok" } else { "FAILED" });
         failed += usize::from(!passed);
     }
