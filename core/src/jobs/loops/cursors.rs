@@ -29,7 +29,7 @@ pub(super) fn chunk(index: usize, chunk_len: usize, len: usize) -> Range<usize> 
 }
 
 impl<'r> Cursors<'r> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(room: &'r mut Room, len: usize, chunk_len: usize, thread_bits: u32) -> Self {
         // A cursor may pass its end once for each thread, and must not wrap.
         assert!(len <= isize::MAX as usize, "a loop takes at most `isize::MAX` items");
@@ -42,10 +42,6 @@ impl<'r> Cursors<'r> {
 
     pub(super) fn chunks(&self) -> usize {
         self.chunks
-    }
-
-    pub(super) fn items(&self) -> usize {
-        self.len
     }
 
     /// The chunks of `part`.

@@ -177,7 +177,13 @@ impl Sealed for &Tuner {
         if untimed > 0 && item * (len as f32) < WORTH_SHARING {
             return Split::INLINE;
         }
-        let tuner = (untimed == 0 && pool.workers() > 0).then_some(*self);
+        self.plan(pool, len, item, untimed == 0)
+    }
+}
+
+impl Tuner {
+    fn plan(&self, pool: &Pool, len: usize, item: f32, is_timed: bool) -> Split<'_> {
+        let tuner = (is_timed && pool.workers() > 0).then_some(self);
         if item == 0.0 && pool.workers() > 0 {
             let chunk = len.div_ceil((pool.workers() + 1) * CHUNKS_A_THREAD).max(1);
             return Split { chunk, wake: true, large: false, tuner };

@@ -44,16 +44,39 @@ pub trait Raw: Copy + Sync {
     /// As for [`item`](Self::item), for every index of `at`, whose start is not past its end.
     unsafe fn chunk(self, at: Range<usize>) -> Self::Chunk;
 
+    /// The items of `chunk`, numbered from zero.
+    fn over(chunk: Self::Chunk) -> Self;
+
+    /// Passes a chunk to `user`.
+    ///
+    /// The compiler believes that a `&mut` overlaps nothing only if it is a function's parameter, and
+    /// forgets that if the function is inlined early. So those that may hold one pass it through a
+    /// real call, which spares a loop its checks for overlap, or lets it vectorise at all.
+    ///
+    /// # Safety
+    /// As for [`chunk`](Self::chunk).
+    #[inline(always)]
+    unsafe fn lend<R>(self, at: Range<usize>, user: impl FnOnce(Self::Chunk) -> R) -> R {
+        // SAFETY: the caller's promise.
+        user(unsafe { self.chunk(at) })
+    }
+
     /// A counted loop over pointers held by value, which is the form that vectorises.
     ///
     /// # Safety
     /// As for [`chunk`](Self::chunk).
     #[inline(always)]
     unsafe fn for_each(self, at: Range<usize>, mut body: impl FnMut(Self::Item)) {
-        for index in at {
-            // SAFETY: the caller's promise covers `index`.
-            body(unsafe { self.item(index) });
-        }
+        let len = at.end - at.start;
+        let each = move |chunk| {
+            let items = Self::over(chunk);
+            for index in 0..len {
+                // SAFETY: the chunk has `len` items.
+                body(unsafe { items.item(index) });
+            }
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.lend(at, each) };
     }
 }
 
@@ -72,6 +95,11 @@ impl Raw for Indices {
     #[inline(always)]
     unsafe fn chunk(self, at: Range<usize>) -> Range<usize> {
         self.0 + at.start..self.0 + at.end
+    }
+
+    #[inline(always)]
+    fn over(chunk: Range<usize>) -> Self {
+        Self(chunk.start)
     }
 }
 
@@ -98,7 +126,13 @@ impl<'a, T: Sync> Raw for &'a [T] {
 
     #[inline(always)]
     unsafe fn chunk(self, at: Range<usize>) -> Self {
-        &self[at]
+        // SAFETY: the range is in bounds.
+        unsafe { self.get_unchecked(at) }
+    }
+
+    #[inline(always)]
+    fn over(chunk: Self) -> Self {
+        chunk
     }
 }
 
@@ -140,7 +174,22 @@ impl<'a, T: Send> Raw for Exclusive<'a, T> {
         // SAFETY: the range is in bounds.
         let start = unsafe { self.0.add(at.start) };
         // SAFETY: nobody else has these elements.
-        unsafe { core::slice::from_raw_parts_mut(start, at.len()) }
+        unsafe { core::slice::from_raw_parts_mut(start, at.end - at.start) }
+    }
+
+    #[inline(always)]
+    fn over(chunk: &'a mut [T]) -> Self {
+        chunk.into()
+    }
+
+    #[inline(always)]
+    unsafe fn lend<R>(self, at: Range<usize>, user: impl FnOnce(&'a mut [T]) -> R) -> R {
+        #[inline(never)]
+        fn apart<C, R>(chunk: C, user: impl FnOnce(C) -> R) -> R {
+            user(chunk)
+        }
+        // SAFETY: the caller's promise.
+        apart(unsafe { self.chunk(at) }, user)
     }
 }
 
@@ -189,6 +238,23 @@ macro_rules! tuples {
             unsafe fn chunk(self, at: Range<usize>) -> Self::Chunk {
                 // SAFETY: all have the length that the caller's promise is about.
                 ($(unsafe { self.$at.chunk(at.clone()) },)*)
+            }
+
+            #[inline(always)]
+            fn over(chunk: Self::Chunk) -> Self {
+                ($($name::over(chunk.$at),)*)
+            }
+
+            #[inline(always)]
+            unsafe fn lend<R>(self, at: Range<usize>, user: impl FnOnce(Self::Chunk) -> R) -> R {
+                #[inline(never)]
+                #[allow(non_snake_case, clippy::too_many_arguments)]
+                fn apart<$($name,)* R>($($name: $name,)* user: impl FnOnce(($($name,)*)) -> R) -> R {
+                    user(($($name,)*))
+                }
+                // SAFETY: the caller's promise.
+                let chunk = unsafe { self.chunk(at) };
+                apart($(chunk.$at,)* user)
             }
         }
 

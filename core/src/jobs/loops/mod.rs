@@ -33,7 +33,12 @@ struct Loop<'a> {
     scratch: Option<(usize, AtomicUsize)>,
 }
 
-impl Loop<'_> {
+impl<'a> Loop<'a> {
+    #[inline(always)]
+    fn new(cursors: Cursors<'a>, scratch: Option<usize>, body: &'a Body<'a>) -> Self {
+        Self { cursors, body, scratch: scratch.map(|count| (count, AtomicUsize::new(1))) }
+    }
+
     /// The caller's part, from a chunk that it has claimed. Returns how many items it ran.
     #[inline(always)]
     fn lead(&self, seat: usize, first: Option<Range<usize>>) -> usize {
@@ -127,8 +132,9 @@ impl Pool {
     ) {
         let (raw, len) = items.into_raw(Token);
         self.run_split(len, &grain.split(self, len), None, &move |_, at| {
+            let (start, body) = (at.start, &body);
             // SAFETY: no other chunk has these indices.
-            body(at.start, unsafe { raw.chunk(at) });
+            unsafe { raw.lend(at, move |chunk| body(start, chunk)) };
         });
     }
 
@@ -172,35 +178,40 @@ impl Pool {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_split(&self, len: usize, split: &Split, scratch: Option<usize>, body: &Body) {
-        if len > split.chunk {
-            self.share_loop(len, split, scratch, body);
-        } else if len > 0 {
-            let began = split.tuner.map(|tuner| (tuner, self.now()));
-            body(0, 0..len);
-            began.inspect(|(tuner, began)| tuner.record(self.now().saturating_sub(*began), len));
+        match split.tuner {
+            _ if len > split.chunk => self.share_loop(len, split, scratch, body),
+            _ if len == 0 => {}
+            Some(tuner) => self.time_inline(len, tuner, body),
+            None => body(0, 0..len),
         }
+    }
+
+    #[cold]
+    fn time_inline(&self, len: usize, tuner: &Tuner, body: &Body) {
+        let began = self.now();
+        body(0, 0..len);
+        tuner.record(self.now().saturating_sub(began), len);
     }
 
     fn share_loop(&self, len: usize, split: &Split, scratch: Option<usize>, body: &Body) {
         if let Some(shuffle) = self.shuffle() {
             return shuffle_loop(shuffle, len, split.chunk, scratch, body);
         }
-        let mut room = Room::new();
-        let cursors = Cursors::new(&mut room, len, split.chunk, self.shared.thread_bits);
-        let takers = cursors.chunks().min(scratch.unwrap_or(usize::MAX)) - 1;
-        let terms = Terms { takers, wake: split.wake, large: split.large };
-        let work = Loop { cursors, body, scratch: scratch.map(|n| (n, AtomicUsize::new(1))) };
-        let posting = Posting::new(&work, Supply::Fixed);
         self.with_context(|cx| {
             if split.tuner.is_some() || cx.is_some_and(|cx| cx.meter.get().is_some()) {
-                return self.share_timed(cx, (&work, &posting), terms, split.tuner);
+                return self.share_timed(cx, len, split, scratch, body);
             }
             let slot = Reservation::new(cx);
-            let seat = slot.seat();
-            let first = work.cursors.claim_first(seat);
-            slot.share(&posting, terms, || work.lead(seat, first));
+            if slot.sign().is_none() {
+                return loop_alone(len, split.chunk, body);
+            }
+            let (mut room, seat) = (Room::new(), slot.seat());
+            let cursors = Cursors::new(&mut room, len, split.chunk, self.shared.thread_bits);
+            let (first, terms) = (cursors.claim_first(seat), split.terms(&cursors, scratch));
+            let work = Loop::new(cursors, scratch, body);
+            slot.share(&Posting::new(&work, Supply::Fixed), terms, || work.lead(seat, first));
         });
     }
 
@@ -209,23 +220,39 @@ impl Pool {
     fn share_timed(
         &self,
         cx: Option<&Context>,
-        (work, posting): (&Loop, &Posting),
-        terms: Terms,
-        tuner: Option<&Tuner>,
+        len: usize,
+        split: &Split,
+        scratch: Option<usize>,
+        body: &Body,
     ) {
         let (slot, meter) = (Reservation::new(cx), cx.and_then(|cx| cx.meter.take()));
-        let seat = slot.seat();
-        let first = work.cursors.claim_first(seat);
-        let (began, items, ended) =
-            slot.share(posting, terms, || (self.now(), work.lead(seat, first), self.now()));
+        let (mut room, seat) = (Room::new(), slot.seat());
+        let cursors = Cursors::new(&mut room, len, split.chunk, self.shared.thread_bits);
+        let (first, terms) = (cursors.claim_first(seat), split.terms(&cursors, scratch));
+        let work = Loop::new(cursors, scratch, body);
+        let lead = || (self.now(), work.lead(seat, first), self.now());
+        let (began, items, ended) = slot.share(&Posting::new(&work, Supply::Fixed), terms, lead);
         let time = ended.saturating_sub(began);
-        tuner.inspect(|tuner| tuner.record(time, items));
+        split.tuner.inspect(|tuner| tuner.record(time, items));
         if let Some((cx, mut meter)) = cx.zip(meter) {
-            let all = time.mul_f32(work.cursors.items() as f32 / items.max(1) as f32);
+            let all = time.mul_f32(len as f32 / items.max(1) as f32);
             meter.add_loop(self.now().saturating_sub(began), all, work.cursors.chunks());
             cx.meter.set(Some(meter));
         }
     }
+}
+
+impl Split<'_> {
+    #[inline(always)]
+    fn terms(&self, cursors: &Cursors, scratch: Option<usize>) -> Terms {
+        let takers = cursors.chunks().min(scratch.unwrap_or(usize::MAX)) - 1;
+        Terms { takers, wake: self.wake, large: self.large }
+    }
+}
+
+/// With nobody to share with, the chunks need not be claimed.
+fn loop_alone(len: usize, chunk: usize, body: &Body) {
+    (0..len.div_ceil(chunk)).for_each(|index| body(0, cursors::chunk(index, chunk, len)));
 }
 
 #[cold]

@@ -67,7 +67,7 @@ impl Pool {
         let tree = Tree {
             pool: self,
             // SAFETY: the tree reaches each leaf once, and leaves do not overlap.
-            leaf: &move |index| map(unsafe { raw.chunk(chunk(index, leaf_len, len)) }),
+            leaf: &move |index| unsafe { raw.lend(chunk(index, leaf_len, len), &map) },
             merge: &merge,
             terms: shared.then_some(Terms { takers: 1, wake: split.wake, large: split.large }),
         };
