@@ -81,7 +81,7 @@ impl Drop for Helper {
 
 /// Works, frame work first, until a whole spin has found nothing or the pool stops.
 fn serve(cx: &Context) {
-    let (pool, thief) = (cx.pool, &mut Thief::new(cx));
+    let (pool, thief) = (cx.pool, &mut Thief::woken(cx));
     let mut spin = Spin::new(pool.shared.spin);
     while !pool.is_stopping() {
         let frame = thief.search(Wanted::Frame, &|| false);

@@ -21,9 +21,10 @@ impl<T: Send> Tree<'_, T> {
         if leaves.len() == 1 {
             return (self.leaf)(leaves.start);
         }
-        let middle = leaves.start + leaves.len() / 2;
+        let (middle, end) = (leaves.start + leaves.len() / 2, leaves.end);
         let left = || self.reduce(leaves.start..middle, eager.saturating_sub(1));
-        let right = || self.reduce(middle..leaves.end, eager.saturating_sub(1));
+        // By value, so that a thief has one line fewer to fetch before it starts.
+        let right = move || self.reduce(middle..end, eager.saturating_sub(1));
         let (left, right) = match self.terms {
             Some(terms) if eager > 0 || !self.pool.can_skip_offer() => {
                 self.pool.offer_join(terms, left, right)

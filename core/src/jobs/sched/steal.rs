@@ -62,6 +62,11 @@ impl<'c, 'p> Thief<'c, 'p> {
         Self { cx, first_seat: cx.seat, patience: EAGER, pulse: None }
     }
 
+    /// For a thread that has just been woken, which took longer than any offer need age.
+    pub(crate) fn woken(cx: &'c Context<'p>) -> Self {
+        Self { patience: Duration::ZERO, ..Self::new(cx) }
+    }
+
     /// Visits one offer, unless `done` becomes true while it ages.
     pub(crate) fn search(&mut self, wanted: Wanted, done: &dyn Fn() -> bool) -> Search {
         let pool = self.cx.pool;
@@ -78,7 +83,7 @@ impl<'c, 'p> Thief<'c, 'p> {
         };
         // The next search starts further on, so one busy seat cannot hide the others.
         self.first_seat = id.seat() + 1;
-        let is_large = seen.has(State::LARGE);
+        let is_large = seen.has(State::LARGE) || self.patience.is_zero();
         if !is_large && !self.bide(done) {
             return Search::Missed;
         }
@@ -104,7 +109,7 @@ impl<'c, 'p> Thief<'c, 'p> {
         if paid {
             (self.patience, self.pulse) = (EAGER, None);
         } else {
-            self.patience = PATIENT.min(self.patience * 2);
+            self.patience = (self.patience * 2).clamp(EAGER, PATIENT);
         }
     }
 }
