@@ -33,6 +33,7 @@ fn pace(mut frame: impl FnMut() -> bool) {
 
 /// The milliseconds that `work` takes, and what it returns, which is dropped off the clock.
 fn millis<R>(work: impl FnOnce() -> R) -> (f64, R) {
+    harness::release_free_memory();
     let began = Instant::now();
     let result = work();
     (began.elapsed().as_secs_f64() * 1e3, result)

@@ -73,6 +73,16 @@ pub fn quantile(samples: impl IntoIterator<Item = f64>, fraction: f64) -> f64 {
     samples[((samples.len() as f64 * fraction).ceil() as usize).max(1) - 1]
 }
 
+/// Gives free memory back to the system. Page faults are much of the cost of a load, and otherwise a
+/// contestant is spared them if one small allocation happens to keep the last sample's heap mapped.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 /// Returns a clock of the processor time used by the threads that this process has now. It asks each
 /// thread's own clock, because the process's leaves out what a running thread has lately used.
 pub fn cpu_clock() -> impl Fn() -> Duration {
