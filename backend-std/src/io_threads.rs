@@ -11,6 +11,8 @@ use std::{fmt, thread};
 const BATCH: usize = 32;
 /// ...for as long as that holds none of them back by more than this.
 const HOLD_BACK: Duration = Duration::from_micros(300);
+/// While reads keep coming, a blocking load looks this often. Each look takes a core from them.
+const LONGEST_WAIT: Duration = Duration::from_millis(2);
 
 /// A source whose reads block. [`IoThreads`] makes a [`Source`] of it.
 pub trait BlockingSource: Send + Sync + 'static {
@@ -36,6 +38,7 @@ struct Shared<S> {
     source: S,
     queue: Mutex<Queue>,
     has_work: Condvar,
+    ran_dry: Condvar,
 }
 
 #[derive(Default)]
@@ -43,6 +46,8 @@ struct Queue {
     reads: VecDeque<Read>,
     started: usize,
     asleep: usize,
+    /// A thread has answered its reads and found no more, since the last [`Source::wait`].
+    ran_dry: bool,
     closed: bool,
 }
 
@@ -50,7 +55,8 @@ impl<S: BlockingSource> IoThreads<S> {
     /// Uses a thread for each core, but at least 2 and at most 4.
     pub fn new(source: S) -> Self {
         let threads = thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
-        let shared = Arc::new(Shared { source, queue: Mutex::default(), has_work: Condvar::new() });
+        let (queue, has_work, ran_dry) = Default::default();
+        let shared = Arc::new(Shared { source, queue, has_work, ran_dry });
         Self { shared, threads }
     }
 
@@ -117,6 +123,9 @@ impl<S: BlockingSource> Shared<S> {
     /// `false` when the source has been dropped.
     fn take(&self, most: usize, taken: &mut VecDeque<Read>) -> bool {
         let mut queue = self.lock();
+        if queue.reads.is_empty() && !std::mem::replace(&mut queue.ran_dry, true) {
+            self.ran_dry.notify_all();
+        }
         while queue.reads.is_empty() {
             if queue.closed {
                 return false;
@@ -164,7 +173,9 @@ impl<S: BlockingSource> Source for IoThreads<S> {
     }
 
     fn wait(&self) -> bool {
-        thread::sleep(HOLD_BACK);
+        let (queue, ran_dry) = (self.shared.lock(), &self.shared.ran_dry);
+        let waited = ran_dry.wait_timeout_while(queue, LONGEST_WAIT, |queue| !queue.ran_dry);
+        waited.unwrap_or_else(PoisonError::into_inner).0.ran_dry = false;
         true
     }
 }
