@@ -80,8 +80,10 @@ impl Engine {
             }
             let Some(route) = effects.route.filter(|_| !effects.reads.is_empty()) else { break };
             for mount in route.mounts() {
-                let reads = effects.reads.extract_if(.., |(id, _)| *id == mount.id);
-                let reads: Vec<Read> = reads.map(|(_, read)| read).collect();
+                let is_its = |id: u32| id == mount.id;
+                let count = effects.reads.iter().filter(|(id, _)| is_its(*id)).count();
+                let mut reads: Vec<Read> = Vec::with_capacity(count);
+                reads.extend(effects.reads.extract_if(.., |(id, _)| is_its(*id)).map(|at| at.1));
                 // A source that panics drops its reads, which fails them.
                 if !reads.is_empty() && this.spawner.catch(|| mount.source.read_all(reads)).is_err()
                 {
@@ -129,7 +131,9 @@ impl Engine {
             let panicked = |panic| Polled::Done(Err(AssetError::from_panic(&path, &panic)));
             (attempt, polled.unwrap_or_else(panicked))
         };
-        let outcomes: Vec<_> = tasks.into_iter().map(outcome).collect();
+        // `collect` would reallocate `tasks`, which waits for whichever thread allocated it.
+        let mut outcomes = Vec::with_capacity(tasks.len());
+        outcomes.extend(tasks.into_iter().map(outcome));
         Self::run(this, |machine| {
             outcomes.into_iter().for_each(|(attempt, polled)| machine.polled(attempt, polled));
         });

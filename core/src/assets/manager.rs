@@ -220,9 +220,9 @@ impl<H: Host> Assets<H> {
                 Some(_) => {}
                 None => last_change = Some((progress, now)),
             }
-            let route = self.shared.mounts.route();
+            let (route, activity) = engine.with(|machine| (machine.route(), machine.activity()));
             let mut mounts = route.mounts().iter();
-            let can_block = match engine.with(|machine| machine.activity()) {
+            let can_block = match activity {
                 Activity::Tick => true,
                 Activity::Thread => {
                     engine.sleep_if(|machine| matches!(machine.activity(), Activity::Thread));

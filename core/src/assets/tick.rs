@@ -188,7 +188,7 @@ impl<H: Host> Ticker<H> {
     }
 
     fn hear_sources(&mut self, shared: &SharedAssets) {
-        for mount in shared.mounts.route().mounts() {
+        for mount in shared.engine.with(|machine| machine.route()).mounts() {
             mount.source.tick(&mut |path| {
                 self.changed.extend(AssetPath::prefix(&format!("{}/{path}", mount.prefix)));
             });

@@ -101,7 +101,7 @@ impl Machine {
     pub(super) fn begin_load(&mut self, index: u32, recipe: Recipe) {
         let age = self.next_serial();
         let record = &mut self.records[index];
-        record.load = Some(Box::new(Load {
+        let load = Load {
             attempt: Attempt { serial: age as u32, index },
             key: record.node().to_key(),
             age,
@@ -127,7 +127,14 @@ impl Machine {
             claims: Vec::new(),
             value: None,
             pending: 0,
-        }));
+        };
+        record.load = Some(match self.spare_loads.pop() {
+            Some(mut spare) => {
+                *spare = load;
+                spare
+            }
+            None => Box::new(load),
+        });
         self.steps[Step::Suspended as usize] += 1;
         if !self.inputs.is_empty() {
             self.inputs.remove(&index);
@@ -232,6 +239,16 @@ impl Machine {
         self.stirred = true;
         load.claims.drain(..).for_each(|claim| self.unclaim(claim));
         Some(load)
+    }
+
+    /// Keeps an ended load's box for one that is queued. A reader's thread allocated it, and freeing
+    /// it here would wait, with the lock held, for that thread's share of the allocator.
+    pub(super) fn recycle(&mut self, load: Box<Load>) {
+        const MOST: usize = 512;
+        let is_bare = load.key.settings().is_none() && load.delivery.is_none();
+        if is_bare && self.spare_loads.len() < self.stats.queued.min(MOST) {
+            self.spare_loads.push(load);
+        }
     }
 
     /// Ends the load, if there is one. Its bytes stay charged until whoever has them lets go.

@@ -194,6 +194,8 @@ pub(crate) struct Machine {
 
     /// How many loads are at each step.
     steps: [usize; Step::COUNT],
+    #[allow(clippy::vec_box)]
+    spare_loads: Vec<Box<Load>>,
     readable: VecDeque<Attempt>,
     backing_off: Vec<(Duration, Attempt)>,
     runnable: Lane,
@@ -259,6 +261,7 @@ impl Machine {
             touched: VecDeque::new(),
             vacant: Vec::new(),
             steps: [0; Step::COUNT],
+            spare_loads: Vec::new(),
             readable: VecDeque::new(),
             backing_off: Vec::new(),
             runnable: Lane::new(),
@@ -317,6 +320,7 @@ impl Machine {
     fn shed_scratch(&mut self) {
         const KEPT: usize = 64;
         self.queue = queue::Queue::default();
+        self.spare_loads = Vec::new();
         self.publishable.clear();
         for list in [&mut self.stale, &mut self.touched] {
             list.shrink_to(KEPT);

@@ -94,6 +94,7 @@ impl Machine {
         let Some(load) = self.end_load(index) else { return };
         self.unlink(index, |edge| !core::mem::take(&mut edge.fresh) && edge.tie != Tie::Declares);
         self.show(load.attempt, value, load.charge, self.now.saturating_sub(load.began));
+        self.recycle(load);
     }
 
     fn show(&mut self, attempt: Attempt, value: Option<Value>, charge: Size, took: Duration) {

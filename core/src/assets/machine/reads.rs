@@ -59,6 +59,12 @@ impl Machine {
         effects
     }
 
+    /// The mounts have a spin lock. Taken inside ours, it never makes the frame spin on a reader's
+    /// thread that the frame itself has preempted.
+    pub(crate) fn route(&self) -> Route {
+        self.mounts.route()
+    }
+
     pub(crate) fn dispatched(&mut self) {
         self.dispatching = false;
     }
@@ -115,7 +121,7 @@ impl Machine {
 
     fn dispatch(&mut self, index: u32, effects: &mut Effects) {
         let (path, range) = self.file_of(index);
-        let route = effects.route.get_or_insert_with(|| self.mounts.route());
+        let route = effects.route.get_or_insert_with(|| self.route());
         let load = self.records[index].load_mut();
         let Some((mount, offset)) = route.next(&path, load.below) else {
             let error = load.miss.take().map_or_else(Route::uncovered, |miss| *miss);
@@ -132,6 +138,10 @@ impl Machine {
             max_size: self.config.limits.file_size(),
             strict_names: self.config.strict_names,
         };
+        if effects.reads.is_empty() {
+            let free = self.config.max_reads.saturating_sub(self.flights.len());
+            effects.reads.reserve(1 + free.min(self.stats.queued + self.readable.len()));
+        }
         effects.reads.push((mount.id, Read::new(signal, path, offset, range, policy, granted)));
         self.set_step(index, Step::Reading);
     }
