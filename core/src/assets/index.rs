@@ -99,4 +99,19 @@ mod tests {
         let stays = |slot: u32| slot.is_multiple_of(3) || slot >= 19_500;
         assert!((0..20_000).all(|slot| has(&index, slot) == stays(slot)));
     }
+
+    #[test]
+    fn a_table_that_is_full_of_removals_shrinks_in_small_steps() {
+        // Neighbouring buckets, whose removal leaves marks that count against the capacity.
+        let hash = |slot: u32| KeyHash::new(slot + 1);
+        let (mut index, hashed) = (Index::with_capacity(10_000), Cell::new(0));
+        let full = index.table.capacity() as u32;
+        (0..full).for_each(|slot| index.insert(slot, hash));
+        (40..full - 40).for_each(|slot| index.remove(slot, hash(slot)));
+        assert_eq!(index.table.capacity(), 80);
+        for slot in full..2 * full {
+            index.insert(slot, |slot| (hashed.set(hashed.get() + 1), hash(slot)).1);
+            assert!(hashed.take() <= MOVES + 2, "at {slot}");
+        }
+    }
 }

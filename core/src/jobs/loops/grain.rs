@@ -225,6 +225,7 @@ mod tests {
     fn threads_get_even_shares_of_whole_lines() {
         assert_eq!(even_chunk(100_000, 3_703, 2), 3_584);
         assert_eq!(even_chunk(10, 3, 8), 3);
+        assert_eq!(even_chunk(usize::MAX, 1, 2), 1, "too many chunks to round up");
         for (len, most, threads) in [(100_000, 3_125, 2), (1_000_001, 9_000, 16), (999, 7, 4)] {
             let chunk = even_chunk(len, most, threads);
             assert!(chunk <= most && (chunk < 256 || chunk.is_multiple_of(16)));

@@ -11,6 +11,7 @@ use framemill_core::jobs::{Config, Pool, Scope, Tuner};
 pub(crate) const CASES: &[Case] = cases![
     parallel_equals_sequential,
     chunks_and_scratch_cover_every_item,
+    tuples_of_any_shape_stay_in_step,
     float_sum_has_fixed_shape,
     collect_keeps_order,
     full_queue_never_blocks,
@@ -69,6 +70,20 @@ fn chunks_and_scratch_cover_every_item(backend: &dyn Backend) {
             all.sort_unstable();
             assert!(all.into_iter().eq(0..1000));
         }
+    }
+}
+
+/// The widest tuple, with a nested one, offset ranges, and items of no size.
+fn tuples_of_any_shape_stay_in_step(backend: &dyn Backend) {
+    for (pool, len) in pools(backend).iter().flat_map(|pool| [0, 1, 333].map(|len| (pool, len))) {
+        let (numbers, mut units): (Vec<usize>, _) = ((0..len).collect(), vec![(); len]);
+        let [mut a, mut b, mut c, mut d] = [(); 4].map(|()| vec![0; len]);
+        let nested = (&mut c, (7..7 + len, &mut d));
+        let items = (0..len, &mut a, &numbers, &mut units, &mut b, nested, 3..3 + len, &numbers);
+        pool.for_each(items, 10, |(at, a, number, (), b, (c, (seventh, d)), third, again)| {
+            (*a, *b, *c, *d) = (at, *number, seventh - 7, third - 3 + again - at);
+        });
+        assert!([a, b, c, d].iter().all(|column| *column == numbers));
     }
 }
 

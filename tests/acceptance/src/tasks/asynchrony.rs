@@ -180,6 +180,16 @@ fn undeclared_access_is_an_error(backend: &dyn Backend) {
         }
     }
 
+    // The denial is reported, not the full list that the same task ran into before it.
+    let mut list = TaskList::new(1);
+    let greedy = script(|_, cx| {
+        cx.spawn(1, script(|_, _| Ok(())));
+        cx.world().map(drop)
+    });
+    let greedy = list.spawn(1, greedy).unwrap();
+    list.set_async(greedy, join_at_end()).unwrap();
+    assert!(matches!(update(&mut list, &pools[0]), Err(TaskError::Undeclared { .. })));
+
     let (mut list, count) = (TaskList::new(9), Rc::new(()));
     let local = list.spawn_local(1, Local(count.clone())).unwrap();
     assert!(Rc::ptr_eq(&list.get::<Local>(local).unwrap().0, &count));
