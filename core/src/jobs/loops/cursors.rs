@@ -29,10 +29,9 @@ pub(super) fn chunk(index: usize, chunk_len: usize, len: usize) -> Range<usize> 
 }
 
 impl<'r> Cursors<'r> {
+    /// A cursor may pass its end once for each thread, so `len` must be at most `isize::MAX`.
     #[inline(always)]
     pub(super) fn new(room: &'r mut Room, len: usize, chunk_len: usize, thread_bits: u32) -> Self {
-        // A cursor may pass its end once for each thread, and must not wrap.
-        assert!(len <= isize::MAX as usize, "a loop takes at most `isize::MAX` items");
         let chunks = if chunk_len == 1 { len } else { len.div_ceil(chunk_len) };
         let shift = thread_bits.min(MAX_PARTS.ilog2());
         room.extend((0..1 << shift).map(|_| CachePadded::default()));

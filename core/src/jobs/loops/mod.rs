@@ -1,6 +1,7 @@
 //! Parallel loops.
 //!
-//! Sound because [`Cursors`] hands out each index at most once, which is all that [`Raw`] asks.
+//! Sound because each index is handed out at most once, which is all that [`Raw`] asks: by
+//! [`Cursors`] if the loop is shared, and otherwise by one thread that counts.
 
 #![allow(unsafe_code)]
 
@@ -196,6 +197,7 @@ impl Pool {
     }
 
     fn share_loop(&self, len: usize, split: &Split, scratch: Option<usize>, body: &Body) {
+        assert!(len <= isize::MAX as usize, "a loop takes at most `isize::MAX` items");
         if let Some(shuffle) = self.shuffle() {
             return shuffle_loop(shuffle, len, split.chunk, scratch, body);
         }

@@ -39,8 +39,8 @@ struct Held<'c, 'p> {
     id: SlotId,
 }
 
-/// A slot reserved for work, or none if there is none to be had: then the owner works alone, by the
-/// same calls.
+/// A slot reserved for work, or none if there is none to be had: then the same calls let the owner
+/// work alone.
 pub(crate) struct Reservation<'c, 'p> {
     held: Option<Held<'c, 'p>>,
 }

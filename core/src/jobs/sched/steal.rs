@@ -62,7 +62,7 @@ impl<'c, 'p> Thief<'c, 'p> {
         Self { cx, first_seat: cx.seat, patience: EAGER, pulse: None }
     }
 
-    /// For a thread that has just been woken, which took longer than any offer need age.
+    /// For a worker that comes from its bed. Waking takes longer than any offer need age.
     pub(crate) fn woken(cx: &'c Context<'p>) -> Self {
         Self { patience: Duration::ZERO, ..Self::new(cx) }
     }
