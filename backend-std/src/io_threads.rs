@@ -11,8 +11,8 @@ use std::{fmt, thread};
 const BATCH: usize = 32;
 /// ...for as long as that holds none of them back by more than this.
 const HOLD_BACK: Duration = Duration::from_micros(300);
-/// While reads keep coming, a blocking load looks this often. Each look takes a core from them.
-const LONGEST_WAIT: Duration = Duration::from_millis(2);
+/// A blocking load looks only this often at a flood of reads, as each look takes a core from them.
+const WAIT_IN_A_FLOOD: Duration = Duration::from_millis(2);
 
 /// A source whose reads block. [`IoThreads`] makes a [`Source`] of it.
 pub trait BlockingSource: Send + Sync + 'static {
@@ -48,6 +48,8 @@ struct Queue {
     asleep: usize,
     /// A thread has answered its reads and found no more, since the last [`Source::wait`].
     ran_dry: bool,
+    /// How many reads have come since the last [`Source::wait`] began.
+    lately: usize,
     closed: bool,
 }
 
@@ -161,6 +163,7 @@ impl<S: BlockingSource> Source for IoThreads<S> {
 
     fn read_all(&self, reads: Vec<Read>) {
         let mut queue = self.shared.lock();
+        queue.lately = queue.lately.saturating_add(reads.len());
         queue.reads.extend(reads);
         let missing = self.threads.saturating_sub(queue.started);
         queue.started += missing;
@@ -173,8 +176,10 @@ impl<S: BlockingSource> Source for IoThreads<S> {
     }
 
     fn wait(&self) -> bool {
-        let (queue, ran_dry) = (self.shared.lock(), &self.shared.ran_dry);
-        let waited = ran_dry.wait_timeout_while(queue, LONGEST_WAIT, |queue| !queue.ran_dry);
+        let mut queue = self.shared.lock();
+        let is_flood = std::mem::take(&mut queue.lately) >= BATCH;
+        let longest = if is_flood { WAIT_IN_A_FLOOD } else { HOLD_BACK };
+        let waited = self.shared.ran_dry.wait_timeout_while(queue, longest, |queue| !queue.ran_dry);
         waited.unwrap_or_else(PoisonError::into_inner).0.ran_dry = false;
         true
     }

@@ -56,8 +56,9 @@ impl Machine {
     pub(crate) fn activity(&self) -> Activity {
         let ticks = [Step::Publishable, Step::Finishable, Step::Finishing, Step::Runnable];
         let can_tick = !self.notices.is_empty() || self.count(&ticks) > 0;
-        // To wait on a simulated source that lacks its read would only run the clock out.
-        if self.flights.len() > 0 && !self.dispatching {
+        // To wait on a simulated source that lacks its read would only run the clock out, and
+        // finishers have no other thread.
+        if self.flights.len() > 0 && !self.dispatching && self.count(&[Step::Finishable]) == 0 {
             let mounts = self.flights.iter().map(|flight| flight.mount).collect();
             Activity::Reading { mounts, can_tick }
         } else if can_tick {
