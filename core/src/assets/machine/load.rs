@@ -238,6 +238,10 @@ impl Machine {
         self.steps[load.step as usize] -= 1;
         self.stirred = true;
         load.claims.drain(..).for_each(|claim| self.unclaim(claim));
+        // A file that the loader stopped waiting for. Its source's destructors may call us.
+        if let Some(unclaimed) = load.delivery.take() {
+            self.trash(unclaimed, Size::ZERO);
+        }
         Some(load)
     }
 
@@ -245,8 +249,7 @@ impl Machine {
     /// it here would wait, with the lock held, for that thread's share of the allocator.
     pub(super) fn recycle(&mut self, load: Box<Load>) {
         const MOST: usize = 512;
-        let is_bare = load.key.settings().is_none() && load.delivery.is_none();
-        if is_bare && self.spare_loads.len() < self.stats.queued.min(MOST) {
+        if load.key.settings().is_none() && self.spare_loads.len() < self.stats.queued.min(MOST) {
             self.spare_loads.push(load);
         }
     }

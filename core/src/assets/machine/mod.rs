@@ -300,8 +300,11 @@ impl Machine {
                 self.forget(index);
             }
         }
-        if self.stats.queued == 0 && self.steps == [0; Step::COUNT] {
-            self.shed_scratch();
+        if self.stats.queued == 0 {
+            self.spare_loads = Vec::new();
+            if self.steps == [0; Step::COUNT] {
+                self.shed_scratch();
+            }
         }
         core::mem::take(&mut self.notices)
     }
@@ -320,7 +323,6 @@ impl Machine {
     fn shed_scratch(&mut self) {
         const KEPT: usize = 64;
         self.queue = queue::Queue::default();
-        self.spare_loads = Vec::new();
         self.publishable.clear();
         for list in [&mut self.stale, &mut self.touched] {
             list.shrink_to(KEPT);

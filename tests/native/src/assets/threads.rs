@@ -5,12 +5,16 @@ use crate::gate::Gate;
 use framemill::PoolBuilder;
 use framemill::assets::sim::{SimClock, SimDisk};
 use framemill::assets::{Assets, BlockingSource, Bytes, ErrorKind, Handle, IoThreads, Memory};
+use framemill::assets::{BoxError, LoadContext, Loader};
 use framemill::assets::{MemorySource, Read, Request, Size, Source, SourceError};
 use framemill::platform::Clock;
 use framemill_acceptance::assets::rig::{Script, Thing};
 use framemill_acceptance::tools::Dice;
 use framemill_acceptance::{Backend, Case, cases};
-use std::sync::{Arc, mpsc};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, mpsc};
+use std::task::Poll;
 use std::thread;
 use std::time::Duration;
 
@@ -18,6 +22,7 @@ pub(crate) const CASES: &[Case] = cases![
     drop_does_not_wait_for_reads,
     a_panic_fails_one_asset,
     panicking_settings_leave_no_dead_names,
+    an_abandoned_file_drops_outside_the_lock,
     loading_needs_no_ticks,
     a_held_up_worker_costs_no_simulated_time,
     threads_keep_the_budget,
@@ -105,6 +110,48 @@ fn panicking_settings_leave_no_dead_names(backend: &dyn Backend) {
     assert_eq!((assets.stats().known, assets.find::<String>("b")), (0, None));
     let again = assets.load::<String>("b");
     assert_eq!(assets.wait(&again, &mut ()).unwrap(), "text");
+}
+
+/// Its destructor is user code, which here calls the manager.
+fn an_abandoned_file_drops_outside_the_lock(backend: &dyn Backend) {
+    /// Asks for a further file, and stops waiting for it as soon as it is woken.
+    struct Fickle;
+
+    impl Loader for Fickle {
+        type Asset = u8;
+
+        async fn load(&self, _: Bytes, cx: &mut LoadContext) -> Result<u8, BoxError> {
+            let (mut read, mut asked) = (pin!(cx.read("further")), false);
+            let once = poll_fn(|cx| match std::mem::replace(&mut asked, true) {
+                false => read.as_mut().poll(cx).map(|_| 0),
+                true => Poll::Ready(7),
+            });
+            Ok(once.await)
+        }
+    }
+
+    /// The answer for the further file owns the read of another, which fails when it is dropped.
+    struct Nesting(Mutex<Option<Read>>);
+
+    impl Source for Nesting {
+        fn read(&self, read: Read) {
+            match read.path() {
+                "another" => *self.0.lock().unwrap() = Some(read),
+                "further" => {
+                    let another = self.0.lock().unwrap().take().unwrap();
+                    read.finish_in_job(0, move || Ok(another.path().to_owned().into()));
+                }
+                _ => read.finish(Ok(Bytes::default())),
+            }
+        }
+    }
+
+    let pool = backend.pool();
+    let source = Nesting(Mutex::default());
+    let mut assets = Assets::builder(&pool).mount("", source).loader(Fickle).build();
+    let (another, fickle) = (assets.load::<Bytes>("another"), assets.load::<u8>("fickle"));
+    assert_eq!(assets.wait(&fickle, &mut ()).unwrap(), &7);
+    assert_eq!(assets.wait(&another, &mut ()).unwrap_err().kind(), ErrorKind::Io);
 }
 
 fn loading_needs_no_ticks(_: &dyn Backend) {
