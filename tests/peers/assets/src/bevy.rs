@@ -1,14 +1,14 @@
 //! bevy_asset, in an app that has nothing else, with no meta files.
 
 use crate::files::{ROWS, SMALL, Set};
-use crate::{heap, millis, pace};
+use crate::{heap, millis, pace, serve_warm};
 use bevy_app::{App, TaskPoolPlugin};
 use bevy_asset::io::Reader;
 use bevy_asset::{Asset, AssetApp, AssetLoader, AssetMetaCheck, AssetPlugin, AssetServer, Assets};
 use bevy_asset::{Handle, LoadContext};
 use bevy_reflect::TypePath;
 use bevy_tasks::{IoTaskPool, TaskPoolBuilder};
-use harness::{Entries, serve, serve_mean};
+use harness::{Entries, serve_mean};
 use std::hint::black_box;
 use std::time::Duration;
 
@@ -85,7 +85,7 @@ pub fn enter(entries: &mut Entries) {
     for (row, set) in ROWS.into_iter().chain([("load-paced", SMALL)]) {
         entries.add(row, NAME, "", move || {
             let (_, names) = (set.folder(), &*set.names().leak());
-            serve(|| {
+            serve_warm(|| {
                 let mut bevy = Bevy::new(set, names);
                 let (time, handles) = millis(|| bevy.load(row == "load-paced"));
                 set.check(handles.iter().map(|at| bevy.blobs().get(at).unwrap().0.as_slice()));

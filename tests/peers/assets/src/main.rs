@@ -31,6 +31,13 @@ fn pace(mut frame: impl FnMut() -> bool) {
     }
 }
 
+/// Leaves out a process's first load, which also grows its heap. A contestant that is sampled seldom
+/// would otherwise be judged by that one alone.
+fn serve_warm(mut load: impl FnMut() -> f64) {
+    load();
+    harness::serve(load);
+}
+
 /// The milliseconds that `work` takes, and what it returns, which is dropped off the clock.
 fn millis<R>(work: impl FnOnce() -> R) -> (f64, R) {
     harness::release_free_memory();

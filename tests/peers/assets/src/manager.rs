@@ -1,10 +1,10 @@
 //! assets_manager, whose loads block and whose handles are not counted.
 
 use crate::files::{ROWS, SMALL, Set};
-use crate::{heap, millis, on_two_threads};
+use crate::{heap, millis, on_two_threads, serve_warm};
 use assets_manager::source::Zip;
 use assets_manager::{AssetCache, BoxedError, FileAsset, Handle};
-use harness::{Entries, serve, serve_mean};
+use harness::{Entries, serve_mean};
 use std::borrow::Cow;
 use std::hint::black_box;
 
@@ -34,7 +34,7 @@ fn load<'a>(cache: &'a AssetCache, ids: &[String]) -> Vec<&'a Handle<Blob>> {
 
 fn serve_loads(set: Set, open: impl Fn() -> AssetCache) {
     let ids = ids(set);
-    serve(|| {
+    serve_warm(|| {
         let (opening, cache) = millis(&open);
         let (loading, handles) = millis(|| load(&cache, &ids));
         let guards: Vec<_> = handles.iter().map(|handle| handle.read()).collect();

@@ -2,10 +2,10 @@
 //! whose every file goes through a background job.
 
 use crate::files::{ROWS, SMALL, Set};
-use crate::{heap, millis, pace};
+use crate::{heap, millis, pace, serve_warm};
 use framemill::assets::{Assets, Bytes, Folder, Handle, Pack, Source};
 use framemill::{Pool, PoolBuilder};
-use harness::{Entries, serve, serve_mean};
+use harness::{Entries, serve_mean};
 use std::hint::black_box;
 
 const NAME: &str = "framemill";
@@ -46,7 +46,7 @@ fn load<T: 'static>(assets: &mut Assets, names: &[String], paced: bool) -> Vec<H
 fn serve_loads<T: AsRef<[u8]> + 'static, S: Source>(set: Set, paced: bool, source: impl Fn() -> S) {
     let (pool, names) = (pool(), set.names());
     drop(source());
-    serve(|| {
+    serve_warm(|| {
         let (time, (handles, assets)) = millis(|| {
             let mut assets = open(&pool, source());
             (load::<T>(&mut assets, &names, paced), assets)
