@@ -126,7 +126,7 @@ impl Stack<'_> {
     pub(super) fn push(self, chain: Chain) {
         let link = &self.below[chain.last as usize];
         let on_top = |old| (link.store(old, Ordering::Relaxed), Some(chain.first)).1;
-        // Whoever pops a node sees the links, and the work of its inputs. `SeqCst`, for `restock`.
+        // Whoever pops a node sees the links, and the work of its inputs. `SeqCst`, for `notify_work`.
         let _ = self.top.fetch_update(Ordering::SeqCst, Ordering::Relaxed, on_top);
     }
 

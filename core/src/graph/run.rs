@@ -10,7 +10,7 @@ use super::plan::{NO_NODE, Plan, Then, WIDE};
 use super::ready::{Chain, STACKS, Stack};
 use super::{Access, Graph, SendAccess};
 use crate::jobs::Pool;
-use crate::jobs::sched::{Posting, Reservation, Sign, Supply, Terms, Work};
+use crate::jobs::sched::{JobRef, Notifier, Reservation, WakeHints, Work, WorkKind};
 use crate::sync::UnsafeCell;
 use alloc::{boxed::Box, vec::Vec};
 use core::mem::take;
@@ -57,7 +57,7 @@ struct Run<'a> {
     graph: &'a Graph,
     plan: &'a Plan,
     pool: &'a Pool,
-    sign: Option<Sign<'a>>,
+    sign: Option<Notifier<'a>>,
     measure: bool,
     /// Whether nodes are measured or traced.
     observed: bool,
@@ -83,9 +83,9 @@ impl Graph {
             if pool.shuffle().is_some() {
                 return run.shuffled();
             }
-            let posting = Posting::new(&run, Supply::Growing);
+            let posting = JobRef::new(&run, WorkKind::Growing);
             let part = || run.work(true, seat, true);
-            slot.share(&posting, Terms::unknown(0), part);
+            slot.share(&posting, WakeHints::unknown(0), part);
         });
         self.plan.interrupted = false;
     }
@@ -238,7 +238,7 @@ impl Run<'_> {
     #[inline(always)]
     fn share(&self, nodes: Chain, stack: Stack) {
         stack.push(nodes);
-        self.sign.as_ref().inspect(|sign| sign.restock(nodes.len as usize));
+        self.sign.as_ref().inspect(|sign| sign.notify_work(nodes.len as usize));
     }
 
     /// The caller leaves the node that it was going on with, if any, and takes one of its own.
@@ -253,7 +253,7 @@ impl Run<'_> {
     #[inline(never)]
     fn pass_to_caller(&self, nodes: Chain, is_caller: bool) {
         self.plan.ready.for_caller().push(nodes);
-        self.sign.filter(|_| !is_caller).inspect(Sign::call_owner);
+        self.sign.filter(|_| !is_caller).inspect(Notifier::call_owner);
     }
 
     /// Runs every node on this thread, in an order that the seed picks.

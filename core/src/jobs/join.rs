@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::Pool;
-use super::sched::{Posting, Reservation, Supply, Terms, Work};
+use super::sched::{JobRef, Reservation, WakeHints, Work, WorkKind};
 use crate::sync::UnsafeCell;
 
 enum Second<B, R> {
@@ -60,7 +60,7 @@ impl Pool {
         if self.can_skip_offer() {
             (first(), second())
         } else {
-            self.offer_join(Terms::unknown(1), first, second)
+            self.offer_join(WakeHints::unknown(1), first, second)
         }
     }
 
@@ -72,7 +72,7 @@ impl Pool {
 
     #[cold]
     #[inline(never)]
-    pub(super) fn offer_join<A, B, RA, RB>(&self, terms: Terms, first: A, second: B) -> (RA, RB)
+    pub(super) fn offer_join<A, B, RA, RB>(&self, terms: WakeHints, first: A, second: B) -> (RA, RB)
     where
         A: FnOnce() -> RA,
         B: FnOnce() -> RB + Send,
@@ -85,7 +85,7 @@ impl Pool {
         self.with_context(|cx| {
             let second = Stealable(UnsafeCell::new(Second::Waiting(second)));
             let first = {
-                let posting = Posting::new(&second, Supply::Single);
+                let posting = JobRef::new(&second, WorkKind::Single);
                 Reservation::new(cx).share_one(&posting, (terms, self.eager_depth()), first)
             };
             match second.0.into_inner() {

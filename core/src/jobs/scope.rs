@@ -7,7 +7,7 @@
 #![allow(unsafe_code)]
 
 use super::Pool;
-use super::sched::{Posting, Reservation, Sign, Supply, Terms, Work};
+use super::sched::{JobRef, Notifier, Reservation, WakeHints, Work, WorkKind};
 use crate::sync::{AtomicU32, AtomicUsize, CachePadded, Ordering, UnsafeCell};
 use core::fmt;
 use core::marker::PhantomData;
@@ -29,7 +29,7 @@ type Cell = UnsafeCell<MaybeUninit<Stored>>;
 
 /// The bitmaps of some of the cells.
 #[derive(Default)]
-struct Rack {
+struct Shard {
     free: CachePadded<AtomicU32>,
     ready: CachePadded<AtomicU32>,
 }
@@ -37,7 +37,7 @@ struct Rack {
 struct Cells<'p> {
     pool: &'p Pool,
     /// Their number is a power of two.
-    racks: &'p [Rack],
+    racks: &'p [Shard],
     /// Where spawning goes on. It only spreads the jobs, so spawners may race on it.
     turn: CachePadded<AtomicUsize>,
     cells: [Cell; CELLS],
@@ -99,14 +99,14 @@ unsafe fn take<F: FnOnce()>(cell: &Cell, emptied: &mut Emptied, run: bool) {
 impl Cells<'_> {
     /// Every rack, beginning with number `first`.
     #[inline]
-    fn tour(&self, first: usize) -> impl Iterator<Item = (usize, &Rack)> {
+    fn tour(&self, first: usize) -> impl Iterator<Item = (usize, &Shard)> {
         let numbers =
             (0..self.racks.len()).map(move |step| (first + step) & (self.racks.len() - 1));
         numbers.map(|number| (number, &self.racks[number]))
     }
 
     #[inline]
-    fn claim_free(&self) -> Option<(&Rack, usize)> {
+    fn claim_free(&self) -> Option<(&Shard, usize)> {
         self.tour(self.turn.load(Ordering::Relaxed)).find_map(|(number, rack)| {
             let index = claim(&rack.free, u32::trailing_zeros)?;
             self.turn.store(number + 1, Ordering::Relaxed);
@@ -116,13 +116,13 @@ impl Cells<'_> {
 
     /// Empties the cells, running their closures or only dropping them.
     fn drain(&self, seat: usize, run: bool) {
-        let has_jobs = |(_, rack): &(_, &Rack)| rack.ready.load(Ordering::Relaxed) != 0;
+        let has_jobs = |(_, rack): &(_, &Shard)| rack.ready.load(Ordering::Relaxed) != 0;
         while let Some((_, rack)) = self.tour(seat).find(has_jobs) {
             self.drain_rack(rack, run);
         }
     }
 
-    fn drain_rack(&self, rack: &Rack, run: bool) {
+    fn drain_rack(&self, rack: &Shard, run: bool) {
         let choose = |bits: u32| {
             let skip = self.pool.shuffle().map_or(0, |s| s.below(bits.count_ones() as usize));
             (0..skip).fold(bits, |bits, _| bits & (bits - 1)).trailing_zeros()
@@ -161,7 +161,7 @@ impl Work for Cells<'_> {
 /// Spawns jobs that borrow from the stack; see [`Pool::scope`].
 pub struct Scope<'scope, 'env: 'scope> {
     cells: &'scope Cells<'scope>,
-    sign: Option<Sign<'scope>>,
+    sign: Option<Notifier<'scope>>,
     /// Invariant, so that neither lifetime can be shrunk to admit a shorter borrow.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -189,7 +189,7 @@ impl<'scope> Scope<'scope, '_> {
                 unsafe { (*stored).take = take::<F> };
             });
             rack.ready.fetch_or(1 << index, Ordering::SeqCst);
-            self.sign.as_ref().inspect(|sign| sign.restock(1));
+            self.sign.as_ref().inspect(|sign| sign.notify_work(1));
         } else {
             job();
         }
@@ -216,7 +216,7 @@ impl Pool {
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> R {
         self.with_context(|cx| {
-            let racks: [Rack; RACKS] = Default::default();
+            let racks: [Shard; RACKS] = Default::default();
             let racks = &racks[..self.workers().next_power_of_two().min(RACKS)];
             let size = CELLS >> racks.len().trailing_zeros();
             for (number, rack) in racks.iter().enumerate() {
@@ -228,11 +228,11 @@ impl Pool {
                 turn: CachePadded::default(),
                 cells: core::array::from_fn(|_| UnsafeCell::new(MaybeUninit::uninit())),
             };
-            let posting = Posting::new(&cells, Supply::Growing);
+            let posting = JobRef::new(&cells, WorkKind::Growing);
             let slot = Reservation::new(cx);
             let scope = Scope { cells: &cells, sign: slot.sign(), lifetimes: PhantomData };
             let seat = slot.seat();
-            slot.share(&posting, Terms::unknown(0), || (body(&scope), cells.run(seat)).0)
+            slot.share(&posting, WakeHints::unknown(0), || (body(&scope), cells.run(seat)).0)
         })
     }
 }

@@ -13,7 +13,7 @@ use super::roster::Spot;
 use super::rules::{KindNumber, Rules};
 use super::walk::call_stage;
 use super::{Game, Stage, TaskId};
-use crate::jobs::sched::{self, Offer, Posting, Reservation, Supply, Terms, Work};
+use crate::jobs::sched::{self, JobRef, Offer, Reservation, WakeHints, Work, WorkKind};
 use crate::sync::{AtomicUsize, CachePadded, Ordering::Relaxed};
 use core::cell::{Cell, RefCell};
 use core::ops::Range;
@@ -120,7 +120,7 @@ pub(super) struct Flights<'a, 'p, G: Game> {
     scene: &'a Scene<'a, G>,
     cx: Option<&'a sched::Context<'p>>,
     batches: &'a [Batch<'a, G>; PLACES],
-    postings: &'a [Posting<'a>; PLACES],
+    postings: &'a [JobRef<'a>; PLACES],
     flights: [RefCell<Option<Flight<'a, 'p, G>>>; PLACES],
     /// A bit for each place in use.
     outstanding: Cell<u32>,
@@ -141,7 +141,7 @@ pub(super) fn with_flights<G: Game>(
             let (group, end, chunk, next, nanos) = (zero(), zero(), zero(), zero().into(), zero());
             Batch { scene, stage, timed, group, end, chunk, next, nanos }
         });
-        let postings = &core::array::from_fn(|place| Posting::new(&batches[place], Supply::Fixed));
+        let postings = &core::array::from_fn(|place| JobRef::new(&batches[place], WorkKind::Fixed));
         let (flights, outstanding) = Default::default();
         let all = Flights { scene, cx, batches, postings, flights, outstanding, recorder, overlap };
         walk(&all);
@@ -173,7 +173,7 @@ impl<'a, G: Game> Flights<'a, '_, G> {
         batch.next.store(indices.start, Relaxed);
         let offer = Reservation::new(self.cx.filter(|_| self.overlap)).offer(&self.postings[place]);
         // SAFETY: the offer is kept in `self`, which `with_flights` drops before the postings.
-        unsafe { offer.post(Terms::unknown(indices.len())) };
+        unsafe { offer.post(WakeHints::unknown(indices.len())) };
         *self.flights[place].borrow_mut() = Some(Flight { offer, kind, group, indices, rules });
         self.outstanding.set(self.outstanding.get() | 1 << place);
         self.recorder.stalled(kind, began);

@@ -16,7 +16,7 @@ pub use grain::{FixedGrain, Grain, Tuner};
 pub use items::Items;
 
 use super::Pool;
-use super::sched::{Context, Posting, Reservation, Supply, Terms, Work};
+use super::sched::{Context, JobRef, Reservation, WakeHints, Work, WorkKind};
 use super::shuffle::Shuffle;
 use crate::sync::{AtomicUsize, Ordering};
 use core::ops::Range;
@@ -213,7 +213,7 @@ impl Pool {
             let cursors = Cursors::new(&mut room, len, split.chunk, self.shared.thread_bits);
             let (first, terms) = (cursors.claim_first(seat), split.terms(&cursors, scratch));
             let work = Loop::new(cursors, scratch, body);
-            slot.share(&Posting::new(&work, Supply::Fixed), terms, || work.lead(seat, first));
+            slot.share(&JobRef::new(&work, WorkKind::Fixed), terms, || work.lead(seat, first));
         });
     }
 
@@ -233,7 +233,7 @@ impl Pool {
         let (first, terms) = (cursors.claim_first(seat), split.terms(&cursors, scratch));
         let work = Loop::new(cursors, scratch, body);
         let lead = || (self.now(), work.lead(seat, first), self.now());
-        let (began, items, ended) = slot.share(&Posting::new(&work, Supply::Fixed), terms, lead);
+        let (began, items, ended) = slot.share(&JobRef::new(&work, WorkKind::Fixed), terms, lead);
         let time = ended.saturating_sub(began);
         split.tuner.inspect(|tuner| tuner.record(time, items));
         if let Some((cx, mut meter)) = cx.zip(meter) {
@@ -246,9 +246,9 @@ impl Pool {
 
 impl Split<'_> {
     #[inline(always)]
-    fn terms(&self, cursors: &Cursors, scratch: Option<usize>) -> Terms {
+    fn terms(&self, cursors: &Cursors, scratch: Option<usize>) -> WakeHints {
         let takers = cursors.chunks().min(scratch.unwrap_or(usize::MAX)) - 1;
-        Terms { takers, wake: self.wake, large: self.large }
+        WakeHints { takers, wake: self.wake, large: self.large }
     }
 }
 

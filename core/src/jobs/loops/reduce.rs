@@ -4,7 +4,7 @@ use super::cursors::chunk;
 use super::items::{Raw, Token};
 use super::{FixedGrain, Items};
 use crate::jobs::Pool;
-use crate::jobs::sched::Terms;
+use crate::jobs::sched::WakeHints;
 use core::ops::Range;
 
 struct Tree<'a, T> {
@@ -12,7 +12,7 @@ struct Tree<'a, T> {
     leaf: &'a (dyn Fn(usize) -> T + Sync),
     merge: &'a (dyn Fn(T, T) -> T + Sync),
     /// `None` to work alone.
-    terms: Option<Terms>,
+    terms: Option<WakeHints>,
 }
 
 impl<T: Send> Tree<'_, T> {
@@ -70,7 +70,7 @@ impl Pool {
             // SAFETY: the tree reaches each leaf once, and leaves do not overlap.
             leaf: &move |index| unsafe { raw.lend(chunk(index, leaf_len, len), &map) },
             merge: &merge,
-            terms: shared.then_some(Terms { takers: 1, wake: split.wake, large: split.large }),
+            terms: shared.then_some(WakeHints { takers: 1, wake: split.wake, large: split.large }),
         };
         tree.reduce(0..len.div_ceil(leaf_len).max(1), self.eager_depth() + 2)
     }

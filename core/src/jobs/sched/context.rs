@@ -16,14 +16,14 @@ pub(crate) struct Context<'p> {
     pub(crate) pool: &'p Pool,
     pub(crate) seat: usize,
     pub(super) queue: &'p Queue,
-    pub(super) place: Cell<Place<'p>>,
+    pub(super) place: Cell<JobPosition<'p>>,
     /// Set while a graph node is being measured.
     pub(crate) meter: Cell<Option<Meter>>,
 }
 
 /// Where in the tree of jobs a thread is. It is two scalars, so that saving it is two moves.
 #[derive(Clone, Copy)]
-pub(super) struct Place<'p> {
+pub(super) struct JobPosition<'p> {
     /// From the low bits up: the slot being worked in, which is the parent of any new offer; the
     /// background flag; and how many offered joins enclose this point within the current job.
     word: u32,
@@ -31,7 +31,7 @@ pub(super) struct Place<'p> {
     spare: Option<&'p Slot>,
 }
 
-impl<'p> Place<'p> {
+impl<'p> JobPosition<'p> {
     const BACKGROUND: u32 = 1 << 16;
     const ONE_JOIN: u32 = 1 << 17;
 
@@ -72,32 +72,32 @@ impl<T: Copy> Drop for Restore<'_, T> {
 impl<'p> Context<'p> {
     /// Moves to `place` until the guard is dropped.
     #[inline]
-    pub(super) fn move_to(&self, place: Place<'p>) -> Restore<'_, Place<'p>> {
+    pub(super) fn move_to(&self, place: JobPosition<'p>) -> Restore<'_, JobPosition<'p>> {
         Restore(&self.place, self.place.replace(place))
     }
 
     /// Runs `job` at `place`.
     #[inline]
-    pub(super) fn at<R>(&self, place: Place<'p>, job: impl FnOnce() -> R) -> R {
+    pub(super) fn at<R>(&self, place: JobPosition<'p>, job: impl FnOnce() -> R) -> R {
         let _restore = self.move_to(place);
         job()
     }
 
     /// Runs a background job: what it forks descends from nothing and counts against the cap.
     pub(crate) fn in_background<R>(&self, job: impl FnOnce() -> R) -> R {
-        self.at(Place::new(SlotId::NONE, true), job)
+        self.at(JobPosition::new(SlotId::NONE, true), job)
     }
 }
 
 /// A thread's stay in a seat, which ends on a panic too.
-struct Stay<'p> {
+struct SeatGuard<'p> {
     cx: Context<'p>,
     word: &'p ThreadWord,
     /// The record of another pool's call that encloses this one, or null.
     outer: *const (),
 }
 
-impl<'p> Stay<'p> {
+impl<'p> SeatGuard<'p> {
     /// Begins a stay in `room`, which must be a local that is neither moved nor leaked.
     #[inline]
     fn begin<'r>(
@@ -105,7 +105,7 @@ impl<'p> Stay<'p> {
         (pool, word): (&'p Pool, &'p ThreadWord),
         seat: usize,
     ) -> &'r Context<'p> {
-        let place = Cell::new(Place::new(SlotId::NONE, false));
+        let place = Cell::new(JobPosition::new(SlotId::NONE, false));
         let queue = &pool.shared.seats.all[seat].queue;
         let cx = Context { pool, seat, queue, place, meter: Cell::new(None) };
         let stay: &Self = room.insert(Self { cx, word, outer: word.0.get() });
@@ -114,7 +114,7 @@ impl<'p> Stay<'p> {
     }
 }
 
-impl Drop for Stay<'_> {
+impl Drop for SeatGuard<'_> {
     #[inline]
     fn drop(&mut self) {
         self.word.0.set(self.outer);
@@ -164,7 +164,7 @@ impl Pool {
             Some((_, Some(cx))) if ptr::eq(&*cx.pool.shared, &*self.shared) => Some(cx),
             Some((word, _)) => {
                 let seat = self.shared.seats.take_for_caller(word);
-                seat.map(|seat| Stay::begin(&mut room, (self, word), seat))
+                seat.map(|seat| SeatGuard::begin(&mut room, (self, word), seat))
             }
             None => None,
         };
@@ -175,6 +175,6 @@ impl Pool {
     pub(crate) fn sit(&self, seat: usize, job: impl FnOnce(&Context)) {
         // SAFETY: the word is used only within this call.
         let (word, _) = unsafe { self.word() }.expect("a pool with seats has a thread word");
-        job(Stay::begin(&mut None, (self, word), seat));
+        job(SeatGuard::begin(&mut None, (self, word), seat));
     }
 }

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use core::ops::ControlFlow;
 use loom::sync::{Arc, Mutex};
 
-/// Posting, entering, closing and leaving, with the slot used twice.
+/// JobRef, entering, closing and leaving, with the slot used twice.
 #[test]
 fn join_hands_over_and_back() {
     model(2, || {

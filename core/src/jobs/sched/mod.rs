@@ -8,18 +8,18 @@ mod context;
 #[cfg(all(test, loom))]
 mod loom_models;
 mod offer;
-mod posting;
 mod queue;
 mod seats;
 mod sleep;
 mod spin;
 mod steal;
+mod work;
 
 pub(crate) use context::Context;
-pub(crate) use offer::{Offer, Reservation, Terms};
-pub(crate) use posting::{Posting, Sign, Supply, Work};
+pub(crate) use offer::{Offer, Reservation, WakeHints};
 pub(crate) use queue::QUEUE_SLOTS;
 pub(crate) use seats::{Role, Seats};
 pub(crate) use sleep::Sleepers;
 pub(crate) use spin::Spin;
 pub(crate) use steal::{Search, Thief, Wanted};
+pub(crate) use work::{JobRef, Notifier, Work, WorkKind};

@@ -5,17 +5,17 @@
 
 #![allow(unsafe_code)]
 
-use super::context::Place;
-use super::posting::AbortOnUnwind;
+use super::context::JobPosition;
 use super::queue::{Slot, SlotId, State};
-use super::{Context, Posting, Search, Sign, Spin, Supply, Thief, Wanted};
+use super::work::AbortOnUnwind;
+use super::{Context, JobRef, Notifier, Search, Spin, Thief, Wanted, WorkKind};
 use crate::jobs::Pool;
 use crate::sync::{Ordering, fence};
 use core::ptr;
 
 /// How work is offered.
 #[derive(Clone, Copy)]
-pub(crate) struct Terms {
+pub(crate) struct WakeHints {
     /// How many other threads could start at once. With none, the slot starts closed.
     pub(crate) takers: usize,
     /// Whether the work repays waking a thread.
@@ -24,8 +24,8 @@ pub(crate) struct Terms {
     pub(crate) large: bool,
 }
 
-impl Terms {
-    /// Terms for work of unknown cost.
+impl WakeHints {
+    /// WakeHints for work of unknown cost.
     #[inline]
     pub(crate) fn unknown(takers: usize) -> Self {
         Self { takers, wake: true, large: false }
@@ -48,7 +48,7 @@ pub(crate) struct Reservation<'c, 'p> {
 /// A reservation, and the work that is for it.
 pub(crate) struct Offer<'c, 'p> {
     reservation: Reservation<'c, 'p>,
-    posting: &'c Posting<'c>,
+    posting: &'c JobRef<'c>,
     finished: bool,
 }
 
@@ -64,7 +64,7 @@ impl<'c, 'p> Reservation<'c, 'p> {
 
     /// `None` if the owner works alone.
     #[inline]
-    pub(crate) fn sign(&self) -> Option<Sign<'c>> {
+    pub(crate) fn sign(&self) -> Option<Notifier<'c>> {
         self.held.map(Held::sign)
     }
 
@@ -75,7 +75,7 @@ impl<'c, 'p> Reservation<'c, 'p> {
     }
 
     #[inline]
-    pub(crate) fn offer(self, posting: &'c Posting<'c>) -> Offer<'c, 'p> {
+    pub(crate) fn offer(self, posting: &'c JobRef<'c>) -> Offer<'c, 'p> {
         Offer { reservation: self, posting, finished: false }
     }
 
@@ -83,8 +83,8 @@ impl<'c, 'p> Reservation<'c, 'p> {
     #[inline(always)]
     pub(crate) fn share<R>(
         self,
-        posting: &'c Posting<'c>,
-        terms: Terms,
+        posting: &'c JobRef<'c>,
+        terms: WakeHints,
         part: impl FnOnce() -> R,
     ) -> R {
         let mut offer = self.offer(posting);
@@ -100,8 +100,8 @@ impl<'c, 'p> Reservation<'c, 'p> {
     #[inline(always)]
     pub(crate) fn share_one<R>(
         self,
-        posting: &'c Posting<'c>,
-        (terms, eager_depth): (Terms, u32),
+        posting: &'c JobRef<'c>,
+        (terms, eager_depth): (WakeHints, u32),
         first: impl FnOnce() -> R,
     ) -> R {
         let Some(held @ Held { cx, id }) = self.held else { return first() };
@@ -134,11 +134,11 @@ impl Offer<'_, '_> {
     /// `self` must be dropped, not leaked, while its posting lives, and on this thread before it
     /// leaves the job it is now in. An offer posts once, before it finishes.
     #[inline(always)]
-    pub(crate) unsafe fn post(&self, terms: Terms) {
+    pub(crate) unsafe fn post(&self, terms: WakeHints) {
         let Some(held @ Held { cx, id }) = self.reservation.held else { return };
         let (place, flag) = (cx.place.get(), |on: bool, flag: u32| if on { flag } else { 0 });
         let flags = flag(terms.takers > 0, State::OPEN)
-            | flag(self.posting.supply == Supply::Single, State::SINGLE)
+            | flag(self.posting.supply == WorkKind::Single, State::SINGLE)
             | flag(terms.large, State::LARGE)
             | flag(place.is_background(), State::BACKGROUND);
         held.slot().post(ptr::from_ref(self.posting).cast(), place.slot(), flags);
@@ -159,7 +159,7 @@ impl Offer<'_, '_> {
     #[inline(always)]
     pub(crate) fn finish(&mut self) {
         match self.reservation.held {
-            Some(held) if self.posting.supply == Supply::Growing => {
+            Some(held) if self.posting.supply == WorkKind::Growing => {
                 held.finish_growing(self.posting)
             }
             Some(held) if held.slot().close().visitors() > 0 => held.wait_for_visitors(true),
@@ -198,17 +198,17 @@ impl<'c, 'p> Held<'c, 'p> {
 
     /// The start of the owner's part.
     #[inline]
-    fn place(self) -> Place<'p> {
-        Place::new(self.id, self.cx.place.get().is_background())
+    fn place(self) -> JobPosition<'p> {
+        JobPosition::new(self.id, self.cx.place.get().is_background())
     }
 
     #[inline]
-    fn sign(self) -> Sign<'c> {
+    fn sign(self) -> Notifier<'c> {
         let (pool, background): (&Pool, _) = (self.cx.pool, self.cx.place.get().is_background());
-        Sign { pool, slot: self.slot(), id: self.id, background }
+        Notifier { pool, slot: self.slot(), id: self.id, background }
     }
 
-    fn finish_growing(self, posting: &Posting) {
+    fn finish_growing(self, posting: &JobRef) {
         let (work, slot) = (posting.work, self.slot());
         loop {
             if slot.peek().has(State::OPEN) && slot.close().visitors() > 0 {
@@ -223,7 +223,7 @@ impl<'c, 'p> Held<'c, 'p> {
             }
             if let Some(others) = work.unclaimed().checked_sub(1) {
                 fence(Ordering::SeqCst);
-                self.sign().restock(others);
+                self.sign().notify_work(others);
             }
             self.cx.at(self.place(), || work.run_as_owner(self.cx.seat));
         }
@@ -254,14 +254,14 @@ impl<'c, 'p> Held<'c, 'p> {
 
 /// The owner is unwinding. It helps with nothing, so that no job runs during a panic.
 #[cold]
-fn withdraw(held: Option<Held>, posting: &Posting) {
+fn withdraw(held: Option<Held>, posting: &JobRef) {
     let abort = AbortOnUnwind;
     loop {
         posting.work.abandon();
         while let Some(held) = held.filter(|held| held.slot().close().visitors() > 0) {
             held.wait_for_visitors(false);
         }
-        if posting.supply != Supply::Growing || posting.work.unclaimed() == 0 {
+        if posting.supply != WorkKind::Growing || posting.work.unclaimed() == 0 {
             // SAFETY: every visitor has left. The owner's own panic is the one that goes on.
             drop(unsafe { posting.take_panic() });
             return core::mem::forget(abort);

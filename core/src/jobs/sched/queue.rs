@@ -184,7 +184,7 @@ impl Queue {
     }
 
     /// Changes whenever the seat's thread makes an outermost offer.
-    pub(super) fn pulse(&self) -> u32 {
+    pub(super) fn offer_epoch(&self) -> u32 {
         self.slots[0].peek().0 / State::SEQUENCE
     }
 

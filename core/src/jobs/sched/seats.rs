@@ -1,7 +1,7 @@
 //! The pool's fixed set of seats, and the family tree that their slots form.
 
 use super::queue::{QUEUE_SLOTS, Queue, Slot, SlotId, State};
-use super::sleep::Bed;
+use super::sleep::SleepSlot;
 use crate::platform::{Services, ThreadWord};
 use crate::sync::{AtomicBool, AtomicUsize, CachePadded, Ordering};
 use alloc::boxed::Box;
@@ -17,7 +17,7 @@ pub(crate) enum Role {
 /// Thieves poll the queue, so what only its own thread writes is kept on other lines.
 pub(super) struct Seat {
     pub(super) queue: CachePadded<Queue>,
-    pub(super) bed: Bed,
+    pub(super) bed: SleepSlot,
     taken: AtomicBool,
 }
 
@@ -46,7 +46,7 @@ impl Seats {
     ) -> Self {
         let seat = |_| Seat {
             queue: CachePadded::default(),
-            bed: Bed::new(services.parker()),
+            bed: SleepSlot::new(services.parker()),
             taken: AtomicBool::new(false),
         };
         let all: Box<[_]> =
@@ -112,8 +112,8 @@ impl Seats {
     }
 
     /// Changes when any thread makes an outermost offer.
-    pub(super) fn pulse(&self) -> u32 {
-        self.in_reach().iter().map(|seat| seat.queue.pulse()).sum()
+    pub(super) fn offer_epoch(&self) -> u32 {
+        self.in_reach().iter().map(|seat| seat.queue.offer_epoch()).sum()
     }
 
     /// The first offer that looks open and is `wanted`, searching from seat `first` round.

@@ -11,18 +11,18 @@ use crate::platform::Parker;
 use crate::sync::{AtomicU32, CachePadded, Ordering::*, after_seq_cst_write, fence};
 use alloc::boxed::Box;
 
-/// Bed states. Any other value is the slot that the sleeper is waiting for.
+/// SleepSlot states. Any other value is the slot that the sleeper is waiting for.
 const AWAKE: u32 = u32::MAX;
 const IDLE: u32 = u32::MAX - 1;
 
 /// Where one seat's thread sleeps.
-pub(super) struct Bed {
+pub(super) struct SleepSlot {
     /// Set by the sleeper; put back to `AWAKE` by whoever ends the sleep.
     state: AtomicU32,
     parker: Box<dyn Parker>,
 }
 
-impl Bed {
+impl SleepSlot {
     pub(super) fn new(parker: Box<dyn Parker>) -> Self {
         Self { state: AtomicU32::new(AWAKE), parker }
     }
@@ -75,7 +75,7 @@ impl Sleepers {
     }
 
     /// Ends the sleep in `bed` if it is in `state`. Of all who try, one succeeds.
-    fn end(&self, bed: &Bed, state: u32) -> bool {
+    fn end(&self, bed: &SleepSlot, state: u32) -> bool {
         // Release: the sleeper sees what it is woken for. Acquire: its count has been added.
         let ended = bed.state.load(Relaxed) == state
             && bed.state.compare_exchange(state, AWAKE, AcqRel, Relaxed).is_ok();
@@ -85,7 +85,7 @@ impl Sleepers {
         ended
     }
 
-    fn wake(&self, bed: &Bed, state: u32) -> bool {
+    fn wake(&self, bed: &SleepSlot, state: u32) -> bool {
         let ended = self.end(bed, state);
         if ended {
             bed.parker.unpark();

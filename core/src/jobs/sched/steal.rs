@@ -54,12 +54,12 @@ pub(crate) struct Thief<'c, 'p> {
     first_seat: usize,
     patience: Duration,
     /// As of the last search that found nothing.
-    pulse: Option<u32>,
+    offer_epoch: Option<u32>,
 }
 
 impl<'c, 'p> Thief<'c, 'p> {
     pub(crate) fn new(cx: &'c Context<'p>) -> Self {
-        Self { cx, first_seat: cx.seat, patience: EAGER, pulse: None }
+        Self { cx, first_seat: cx.seat, patience: EAGER, offer_epoch: None }
     }
 
     /// For a worker that comes from its bed. Waking takes longer than any offer need age.
@@ -71,20 +71,21 @@ impl<'c, 'p> Thief<'c, 'p> {
     pub(crate) fn search(&mut self, wanted: Wanted, done: &dyn Fn() -> bool) -> Search {
         let pool = self.cx.pool;
         let Some((id, seen)) = pool.find(self.first_seat, wanted) else {
-            let pulse = (!pool.shared.spin.is_zero()).then(|| pool.shared.seats.pulse());
-            let before = core::mem::replace(&mut self.pulse, pulse);
-            if before.is_none() || before == pulse {
+            let offer_epoch =
+                (!pool.shared.spin.is_zero()).then(|| pool.shared.seats.offer_epoch());
+            let before = core::mem::replace(&mut self.offer_epoch, offer_epoch);
+            if before.is_none() || before == offer_epoch {
                 return Search::Empty;
             }
             // Offers come and go between looks.
-            self.bide(done);
+            self.back_off(done);
             self.learn(false);
             return Search::Missed;
         };
         // The next search starts further on, so one busy seat cannot hide the others.
         self.first_seat = id.seat() + 1;
         let is_large = seen.has(State::LARGE) || self.patience.is_zero();
-        if !is_large && !self.bide(done) {
+        if !is_large && !self.back_off(done) {
             return Search::Missed;
         }
         let began = (!is_large).then(|| pool.now());
@@ -95,7 +96,7 @@ impl<'c, 'p> Thief<'c, 'p> {
     }
 
     /// Looks at no queue for a while. Returns false if `done` cut that short.
-    fn bide(&self, done: &dyn Fn() -> bool) -> bool {
+    fn back_off(&self, done: &dyn Fn() -> bool) -> bool {
         let mut spin = Spin::new(self.patience.min(self.cx.pool.shared.spin));
         while spin.pause(self.cx.pool) {
             if done() {
@@ -107,7 +108,7 @@ impl<'c, 'p> Thief<'c, 'p> {
 
     fn learn(&mut self, paid: bool) {
         if paid {
-            (self.patience, self.pulse) = (EAGER, None);
+            (self.patience, self.offer_epoch) = (EAGER, None);
         } else {
             self.patience = (self.patience * 2).clamp(EAGER, PATIENT);
         }

@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use super::context::Place;
+use super::context::JobPosition;
 use super::queue::{Slot, SlotId, State};
 use super::{Context, Wanted};
 use crate::jobs::Pool;
@@ -36,27 +36,27 @@ pub(crate) trait Work: Sync {
 
 /// How pieces come to be there.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Supply {
+pub(crate) enum WorkKind {
     /// One job, claimed by entering.
     Single,
     /// All are there from the start.
     Fixed,
-    /// Running pieces add more, and say so through [`Sign::restock`].
+    /// Running pieces add more, and say so through [`Notifier::notify_work`].
     Growing,
 }
 
 /// What a slot points to.
-pub(crate) struct Posting<'w> {
+pub(crate) struct JobRef<'w> {
     pub(super) work: &'w dyn Work,
-    pub(super) supply: Supply,
+    pub(super) supply: WorkKind,
     /// Whoever sets this may write `panic`, which the owner reads once the slot is deserted.
     panicked: AtomicBool,
     panic: UnsafeCell<Option<Panic>>,
 }
 
-impl<'w> Posting<'w> {
+impl<'w> JobRef<'w> {
     #[inline]
-    pub(crate) fn new(work: &'w dyn Work, supply: Supply) -> Self {
+    pub(crate) fn new(work: &'w dyn Work, supply: WorkKind) -> Self {
         Self { work, supply, panicked: AtomicBool::new(false), panic: UnsafeCell::new(None) }
     }
 
@@ -75,10 +75,10 @@ impl<'w> Posting<'w> {
     }
 
     /// A visitor's whole stay.
-    fn serve(&self, sign: Sign, seat: usize) {
+    fn serve(&self, sign: Notifier, seat: usize) {
         let (pool, slot) = (sign.pool, sign.slot);
         let _span = pool.trace().span_of("job", "stolen work");
-        if self.supply != Supply::Single {
+        if self.supply != WorkKind::Single {
             pool.wake_for(sign.id, sign.background, || self.work.unclaimed().saturating_sub(1));
         }
         loop {
@@ -89,23 +89,23 @@ impl<'w> Posting<'w> {
                     self.panic.with_mut(|first| unsafe { *first = Some(panic) });
                 }
             }
-            if self.supply == Supply::Single {
+            if self.supply == WorkKind::Single {
                 return;
             }
             slot.close();
-            if self.supply == Supply::Fixed || !self.restock_after_closing(sign) {
+            if self.supply == WorkKind::Fixed || !self.restock_after_closing(sign) {
                 return;
             }
         }
     }
 
     /// Whoever closes a growing offer looks again: a piece may have come from a thread that still
-    /// saw the slot open. The fence pairs with the publishing before [`Sign::restock`].
-    pub(super) fn restock_after_closing(&self, sign: Sign) -> bool {
+    /// saw the slot open. The fence pairs with the publishing before [`Notifier::notify_work`].
+    pub(super) fn restock_after_closing(&self, sign: Notifier) -> bool {
         fence(Ordering::SeqCst);
         let unclaimed = self.work.unclaimed();
         if unclaimed > 0 {
-            sign.restock(unclaimed);
+            sign.notify_work(unclaimed);
         }
         unclaimed > 0
     }
@@ -114,17 +114,17 @@ impl<'w> Posting<'w> {
 /// Lets the pieces of growing work call for threads. It is used only within the work: by the
 /// owner, a visitor, or something that one of them is waiting for.
 #[derive(Clone, Copy)]
-pub(crate) struct Sign<'p> {
+pub(crate) struct Notifier<'p> {
     pub(super) pool: &'p Pool,
     pub(super) slot: &'p Slot,
     pub(super) id: SlotId,
     pub(super) background: bool,
 }
 
-impl Sign<'_> {
+impl Notifier<'_> {
     /// After adding `pieces` that any thread may claim, by a `SeqCst` write or before a fence.
     #[inline]
-    pub(crate) fn restock(&self, pieces: usize) {
+    pub(crate) fn notify_work(&self, pieces: usize) {
         // If the slot is still open, whoever closes it will see the pieces, and whoever opened it
         // has fenced, or will, so that sleepers can find it.
         if self.slot.is_open_after_publishing() {
@@ -164,13 +164,13 @@ impl Context<'_> {
         let slot = self.pool.shared.seats.slot(id);
         let Some(posting) = slot.enter(seen) else { return false };
         let abort = AbortOnUnwind;
-        let sign = Sign { pool: self.pool, slot, id, background: seen.has(State::BACKGROUND) };
+        let sign = Notifier { pool: self.pool, slot, id, background: seen.has(State::BACKGROUND) };
         // The search saw only a hint. Being inside keeps every ancestor in place, so this is exact.
         let right = wanted.accepts(self.pool, id, seen);
         if right {
             // SAFETY: the slot points to a live posting until its last visitor leaves.
-            let posting = unsafe { &*posting.cast::<Posting>() };
-            self.at(Place::new(id, sign.background), || posting.serve(sign, self.seat));
+            let posting = unsafe { &*posting.cast::<JobRef>() };
+            self.at(JobPosition::new(id, sign.background), || posting.serve(sign, self.seat));
         } else if seen.has(State::SINGLE) {
             // Entering claimed the job, so hand it back.
             sign.reopen(1);
