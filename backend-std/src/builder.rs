@@ -1,9 +1,10 @@
 //! Starting a pool's threads.
 
 use crate::pinning::{Pinning, Pins};
-use crate::platform::{Native, Threads};
+use crate::placement::allow_steering_this_thread;
+use crate::platform::{Native, Threads, lock};
 use framemill_core::jobs::{Config, Pool, TooManyWorkers};
-use std::sync::{Arc, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::{fmt, io, thread};
 
 type Hook = Arc<dyn Fn(usize) + Send + Sync>;
@@ -68,7 +69,8 @@ impl PoolBuilder {
         self
     }
 
-    /// Names the threads `name-0`, `name-1` and so on; `framemill` by default.
+    /// Names the threads `name-0`, `name-1` and so on; `framemill` by default. A pool with one
+    /// worker may also start `name-standby`, to decode assets while background jobs hold that worker.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
         self
@@ -95,7 +97,8 @@ impl PoolBuilder {
         self
     }
 
-    /// Runs `hook` with the worker's number on each worker, before the pool is returned.
+    /// Runs `hook` with the worker's number on each worker, before the pool is returned. The
+    /// standby thread (see [`name`](Self::name)) has no number, and runs neither hook.
     pub fn on_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
         self.on_start = Some(Arc::new(hook));
         self
@@ -126,40 +129,47 @@ impl PoolBuilder {
     /// # Errors
     /// As [`build`](Self::build). A core that is refused is no error.
     pub fn build_with_report(self) -> Result<(Pool, Pinning), StartError> {
-        let spare_cores = || thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
-        let workers = self.workers.unwrap_or_else(spare_cores);
+        let available = thread::available_parallelism().ok().map(usize::from);
+        let workers = self.workers.unwrap_or(available.map_or(0, |cores| cores - 1));
         let threads = Threads::default();
-        let pool = Pool::new(Native::new(threads.clone()), workers, self.config.clone())?;
+        let platform = Native::new(threads.clone(), available, self.thread("standby").ok());
+        let pool = Pool::new(platform, workers, self.config.clone())?;
         let pins = if self.pin { Pins::allowed() } else { Pins::default() };
         let mut cores = Vec::new();
         for (index, worker) in (0..workers).map_while(|index| Some((index, pool.worker()?))) {
             let (started, report) = mpsc::channel();
-            let (pin, on_start, on_stop) =
-                (pins.for_worker(index), self.on_start.clone(), self.on_stop.clone());
+            let pin = pins.for_worker(index);
+            let on_start = self.on_start.clone();
+            let on_stop = self.on_stop.clone();
             let failed = |cause| StartError::Thread { worker: index, cause };
             let thread = self.thread(index).and_then(|thread| {
                 thread.spawn(move || {
                     let core = pin.apply();
-                    on_start.inspect(|hook| hook(index));
+                    allow_steering_this_thread();
+                    if let Some(hook) = on_start {
+                        hook(index);
+                    }
                     // The builder listens for as long as it has not failed.
                     let _ = started.send(core);
                     worker.run();
-                    on_stop.inspect(|hook| hook(index));
+                    if let Some(hook) = on_stop {
+                        hook(index);
+                    }
                 })
             });
-            threads.lock().unwrap_or_else(PoisonError::into_inner).push(thread.map_err(failed)?);
+            lock(&threads).push(thread.map_err(failed)?);
             let hook_panicked = |_| failed(io::Error::other("its start hook panicked"));
             cores.push(report.recv().map_err(hook_panicked)?);
         }
         Ok((pool, Pinning::new(cores)))
     }
 
-    fn thread(&self, index: usize) -> io::Result<thread::Builder> {
+    fn thread(&self, suffix: impl fmt::Display) -> io::Result<thread::Builder> {
         let name = self.name.as_deref().unwrap_or("framemill");
         if name.contains('\0') {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "its name contains a NUL"));
         }
-        let thread = thread::Builder::new().name(format!("{name}-{index}"));
+        let thread = thread::Builder::new().name(format!("{name}-{suffix}"));
         Ok(self.stack_size.into_iter().fold(thread, thread::Builder::stack_size))
     }
 }

@@ -3,9 +3,11 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod builder;
+mod fence;
 mod folder;
 mod io_threads;
 mod pinning;
+mod placement;
 mod platform;
 
 pub use builder::{PoolBuilder, StartError, pool};

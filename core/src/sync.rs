@@ -17,11 +17,12 @@ pub(crate) use {
     portable_atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, fence},
 };
 
-/// A `SeqCst` write and a later `SeqCst` read need no fence between them. Loom weakens both to
-/// acquire and release, so this stands before such a read and gives loom the fence. That orders more
-/// than the real code does, so loom cannot tell if another, weaker access leans on it.
+/// One side of a fence whose other side, `Platform::fence_all_threads`, bears the whole cost. That
+/// call puts a full fence into this thread at some point; loom, which cannot, has it here instead.
 #[inline(always)]
-pub(crate) fn after_seq_cst_write() {
+pub(crate) fn light_fence() {
+    #[cfg(not(loom))]
+    core::sync::atomic::compiler_fence(Ordering::SeqCst);
     #[cfg(loom)]
     fence(Ordering::SeqCst);
 }

@@ -75,8 +75,7 @@ impl Engine {
         loop {
             for _ in 0..effects.decoders {
                 let mut decoder = Decoder { engine: Some(this.clone()), batch: 1 };
-                // If the pool refuses, the decoder drops and a later `advance` asks again.
-                drop(this.spawner.spawn_steps(this.job_priority, move |_| decoder.step()));
+                this.spawner.spawn_load(this.job_priority, move |_| decoder.step());
             }
             let Some(route) = effects.route.filter(|_| !effects.reads.is_empty()) else { break };
             for mount in route.mounts() {

@@ -1,10 +1,10 @@
 //! Declaring a graph, and checking it.
 
 use super::access::{KeyInfo, Level, Loans, Use};
+use super::body::Body;
 use super::conflicts::{self, Touch};
 use super::edges::Edges;
 use super::plan::Plan;
-use super::run::Body;
 use super::{Access, BuildError, Fault, Graph, Key, NodeId, SendAccess};
 use crate::jobs::Pool;
 use alloc::collections::BTreeMap;
@@ -153,9 +153,9 @@ impl GraphBuilder {
         let plan = if self.by_levels {
             let levelled = with_level_barriers(&edges, &order);
             self.bodies.resize_with(levelled.nodes(), || Body::anywhere((), |_, ()| {}));
-            Plan::new(&levelled, &levelled.order(), &mut self.bodies)
+            Plan::new(&levelled, &levelled.order(), &self.bodies)
         } else {
-            Plan::new(&edges, &order, &mut self.bodies)
+            Plan::new(&edges, &order, &self.bodies)
         };
         Ok(Graph {
             id: self.id,

@@ -26,6 +26,7 @@
 //! ```
 
 mod access;
+mod body;
 mod builder;
 mod conflicts;
 mod dot;
@@ -49,10 +50,10 @@ use crate::jobs::Cost;
 use crate::sync::UnsafeCell;
 use access::{KeyInfo, Loans};
 use alloc::{string::String, vec::Vec};
+use body::Body;
 use core::fmt;
 use edges::Edges;
 use plan::Plan;
-use run::Body;
 
 /// Names a node of one graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

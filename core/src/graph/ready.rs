@@ -7,7 +7,7 @@ use crate::sync::{AtomicU32, CachePadded, Ordering};
 use alloc::vec::Vec;
 
 /// Threads push to a stack of their own, so that no line is written for every node.
-pub(super) const STACKS: usize = if cfg!(loom) { 2 } else { 8 };
+const STACKS: usize = if cfg!(loom) { 2 } else { 8 };
 const END: u32 = u32::MAX;
 
 pub(super) struct Ready {
@@ -15,8 +15,6 @@ pub(super) struct Ready {
     /// One less than the number of stacks in use, a power of two.
     mask: usize,
     caller_top: CachePadded<AtomicU32>,
-    /// Always empty. It spares a branch for each node.
-    no_top: AtomicU32,
     below: Vec<AtomicU32>,
 }
 
@@ -38,8 +36,7 @@ impl Ready {
     pub(super) fn new(nodes: usize) -> Self {
         let empty = || CachePadded::new(AtomicU32::new(END));
         let below = (0..nodes).map(|_| AtomicU32::new(END)).collect();
-        let (tops, no_top) = (core::array::from_fn(|_| empty()), AtomicU32::new(END));
-        Self { tops, mask: 0, caller_top: empty(), no_top, below }
+        Self { tops: core::array::from_fn(|_| empty()), mask: 0, caller_top: empty(), below }
     }
 
     /// Between runs: uses no more stacks than there are threads, since every look visits them all.
@@ -48,7 +45,7 @@ impl Ready {
     }
 
     #[inline]
-    pub(super) fn stacks(&self) -> usize {
+    fn stacks(&self) -> usize {
         (self.mask & (STACKS - 1)) + 1
     }
 
@@ -62,12 +59,6 @@ impl Ready {
     #[inline]
     pub(super) fn for_caller(&self) -> Stack<'_> {
         Stack { top: &self.caller_top, below: &self.below }
-    }
-
-    /// The nodes that only this thread may run.
-    #[inline]
-    pub(super) fn own(&self, is_caller: bool) -> Stack<'_> {
-        if is_caller { self.for_caller() } else { Stack { top: &self.no_top, below: &[] } }
     }
 
     #[inline]
@@ -121,26 +112,20 @@ impl Stack<'_> {
         self.top.load(Ordering::Relaxed) == END
     }
 
-    /// Changes the link of the chain's last node, and no other.
     #[inline]
     pub(super) fn push(self, chain: Chain) {
         let link = &self.below[chain.last as usize];
-        let on_top = |old| (link.store(old, Ordering::Relaxed), Some(chain.first)).1;
-        // Whoever pops a node sees the links, and the work of its inputs. `SeqCst`, for `notify_work`.
-        let _ = self.top.fetch_update(Ordering::SeqCst, Ordering::Relaxed, on_top);
+        let on_top = |old| {
+            link.store(old, Ordering::Relaxed);
+            Some(chain.first)
+        };
+        // Release, paired with `pop`: whoever takes a node sees the links, and its inputs' work.
+        let _ = self.top.fetch_update(Ordering::Release, Ordering::Relaxed, on_top);
     }
 
     #[inline]
     pub(super) fn pop(self) -> Option<u32> {
-        self.pop_if(|_| true)
-    }
-
-    #[inline]
-    pub(super) fn pop_if(self, wanted: impl Fn(u32) -> bool) -> Option<u32> {
-        let next = |node: u32| {
-            let below = self.below.get(node as usize).filter(|_| wanted(node))?;
-            Some(below.load(Ordering::Relaxed))
-        };
+        let next = |node: u32| Some(self.below.get(node as usize)?.load(Ordering::Relaxed));
         self.top.fetch_update(Ordering::Acquire, Ordering::Acquire, next).ok()
     }
 }

@@ -1,11 +1,13 @@
 //! The capacities and policies that are fixed when a pool is made.
 
 use super::Helper;
-use super::sched::QUEUE_SLOTS;
 use crate::sync::Arc;
 use alloc::boxed::Box;
 use core::fmt;
 use core::time::Duration;
+
+/// The most that [`Config::queue_capacity`] can be given.
+const LARGEST_LIMIT: usize = 32;
 
 pub(crate) type HelpHook = Arc<dyn Fn(Helper) + Send + Sync>;
 
@@ -16,10 +18,10 @@ pub struct Config {
     pub(crate) callers: usize,
     pub(crate) lent_threads: usize,
     pub(crate) helpers: Option<(usize, HelpHook)>,
-    pub(crate) queue_capacity: usize,
+    pub(crate) queue_capacity: Option<usize>,
     pub(crate) background_capacity: usize,
     pub(crate) background_cap: Option<usize>,
-    pub(crate) spin: Duration,
+    pub(crate) spin: Option<Duration>,
     pub(crate) seed: Option<u64>,
 }
 
@@ -30,11 +32,10 @@ impl Config {
             callers: 8,
             lent_threads: 0,
             helpers: None,
-            queue_capacity: QUEUE_SLOTS,
+            queue_capacity: None,
             background_capacity: 4096,
             background_cap: None,
-            // Long enough to bridge two loops of one frame, and shorter than a wake from deep sleep.
-            spin: Duration::from_micros(8),
+            spin: None,
             seed: None,
         }
     }
@@ -69,18 +70,19 @@ impl Config {
         self
     }
 
-    /// How many joins, loops, scopes and graph runs one thread may have on offer at once; 32 by
-    /// default and at most. Work nested deeper runs inline.
+    /// Lowers the number of loops, scopes, graph runs and outermost joins that one thread may have on
+    /// offer at once, which is 256 by default (64 on 32-bit targets). Work nested deeper runs inline.
+    /// A low number also saves memory, as the pool keeps fewer queues for large scopes.
     ///
     /// # Panics
     /// If `offers` is zero or more than 32.
     #[track_caller]
     pub fn queue_capacity(mut self, offers: usize) -> Self {
         assert!(
-            (1..=QUEUE_SLOTS).contains(&offers),
-            "the queue capacity must be from 1 to {QUEUE_SLOTS}, not {offers}"
+            (1..=LARGEST_LIMIT).contains(&offers),
+            "the queue capacity must be from 1 to {LARGEST_LIMIT}, not {offers}"
         );
-        self.queue_capacity = offers;
+        self.queue_capacity = Some(offers);
         self
     }
 
@@ -97,7 +99,8 @@ impl Config {
     }
 
     /// How many workers may do background work at once, counting those that help with what it
-    /// forks. By default half of them, and at least one.
+    /// forks. By default it is half of them, and at least one, and decoding assets gets one more place
+    /// while other jobs fill those. A cap that is set here counts decoding too.
     ///
     /// # Panics
     /// If `workers` is zero.
@@ -108,9 +111,10 @@ impl Config {
         self
     }
 
-    /// How long an idle worker looks for work before it sleeps; 8 µs by default.
+    /// Fixes how long an idle worker looks for work before it sleeps. By default each worker learns
+    /// the gaps within a frame, and looks for between 8 and 250 µs.
     pub fn spin(mut self, time: Duration) -> Self {
-        self.spin = time;
+        self.spin = Some(time);
         self
     }
 

@@ -110,6 +110,12 @@ unsafe impl Platform for Loom {
         Box::new(Flag::default())
     }
 
+    /// `light_fence` is a real fence under loom, so one on this side is all that is missing.
+    fn fence_all_threads(&self) -> bool {
+        loom::sync::atomic::fence(core::sync::atomic::Ordering::SeqCst);
+        true
+    }
+
     fn lock(&self) -> Box<dyn RawLock> {
         Box::new(LoomLock(Mutex::new(())))
     }

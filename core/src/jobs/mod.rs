@@ -7,7 +7,8 @@
 //! 1. The caller works, and can finish any call alone.
 //! 2. A wait runs only descendants of what it waits for. In return, a job must never wait for a
 //!    sibling, which may not have started.
-//! 3. Nothing allocates, locks or waits for room. When a queue is full, work runs inline.
+//! 3. Nothing allocates, locks or waits for room. When a queue is full, work runs inline. The one
+//!    exception is a scope whose jobs would then recurse without bound, which spills to the heap.
 //! 4. Deterministic closures give the same bits on any number of workers.
 //! 5. Idle workers spin briefly, then sleep with no timer.
 //! 6. A panic reaches the call that owns the job, after its running siblings end.
@@ -19,9 +20,10 @@ mod background;
 mod config;
 mod join;
 #[cfg(all(test, loom))]
+mod loom_models;
+#[cfg(all(test, loom))]
 pub(crate) mod loom_support;
 mod loops;
-mod meter;
 mod pool;
 pub(crate) mod sched;
 mod scope;
@@ -31,7 +33,7 @@ mod worker;
 pub use background::{Cancelled, Job, Refused, Spawner};
 pub use config::Config;
 pub use loops::{FixedGrain, Grain, Items, Tuner};
-pub(crate) use meter::Cost;
 pub use pool::{Pool, TooManyWorkers};
+pub(crate) use sched::Cost;
 pub use scope::Scope;
 pub use worker::{Helper, Worker};

@@ -1,25 +1,29 @@
 //! The pool: what its threads share, and its life from construction to drop.
 
-use super::background::Lane;
-use super::config::HelpHook;
+use super::background::{Lane, Standby};
 use super::loops::Burst;
-use super::sched::{Seats, Sleepers};
+use super::sched::{MAX_SLOTS, Scheduler, SeatCounts, Settings, ThreadWordFn};
+use super::scope::Arena;
 use super::shuffle::Shuffle;
-use super::{Config, Spawner};
-use crate::platform::{Clock, ClockOnly, Panic, Platform, Services, ThreadWord};
+use super::{Config, Helper, Spawner};
+use crate::platform::{Clock, ClockOnly, Platform, Services};
 use crate::sync::{Arc, AtomicBool, CachePadded, Ordering};
 use crate::trace::Trace;
 use alloc::boxed::Box;
 use core::fmt;
 use core::panic::{RefUnwindSafe, UnwindSafe};
 use core::time::Duration;
+use portable_atomic_util::Weak;
 
+/// How many scopes at once can have a large queue.
+const ARENA_RINGS: usize = 4;
 /// The counts of sleepers and visitors are ten-bit fields.
 const MAX_THREADS: usize = 1000;
 
 /// Runs jobs. The engine owns one, and lends `&Pool` to any thread or job (not to an interrupt).
 ///
-/// Dropping it cancels the queued background jobs, wakes their waiters and joins its workers.
+/// Dropping it cancels the queued background jobs, wakes their waiters and joins its workers. If
+/// one of its own jobs drops it, the workers stop but are not joined: they may be waiting for that job.
 ///
 /// ```
 /// # use framemill_core::jobs::{Config, Pool};
@@ -30,27 +34,21 @@ const MAX_THREADS: usize = 1000;
 /// assert_eq!(position[9_999], 1.0);
 /// ```
 pub struct Pool {
-    pub(crate) shared: Arc<Shared>,
-    /// `None` in a pool that never shares work. Kept here because every join reads it.
-    pub(crate) thread_word: Option<fn() -> *const ThreadWord>,
+    pub(super) shared: Arc<Shared>,
+    /// `None` in a pool with no workers. It is kept here because every join reads it.
+    pub(super) thread_word_if_sharing: Option<ThreadWordFn>,
     /// False in the views that workers and spawners hold, which do not stop the pool.
     owner: bool,
 }
 
-pub(crate) struct Shared {
-    pub(crate) services: Arc<dyn Services>,
-    pub(crate) trace: Trace,
-    pub(crate) seats: Seats,
-    pub(crate) sleepers: Sleepers,
-    pub(crate) lane: Lane,
-    pub(crate) burst: CachePadded<Burst>,
-    pub(crate) help_hook: Option<HelpHook>,
-    pub(crate) shuffle: Option<Shuffle>,
-    pub(crate) workers: usize,
-    /// How many bits it takes to number the workers and a caller.
-    pub(crate) thread_bits: u32,
-    pub(crate) spin: Duration,
-    pub(crate) stopping: AtomicBool,
+pub(super) struct Shared {
+    pub(super) scheduler: Scheduler,
+    pub(super) arena: Arena,
+    pub(super) burst: CachePadded<Burst>,
+    pub(super) lane: Lane,
+    pub(super) standby: Option<Standby>,
+    shuffle: Option<Shuffle>,
+    stopping: AtomicBool,
 }
 
 /// A pool was asked for more threads than it can track.
@@ -92,51 +90,78 @@ impl Pool {
 
     fn assemble(
         services: Box<dyn Services>,
-        thread_word: Option<fn() -> *const ThreadWord>,
-        workers: usize,
+        thread_word: Option<ThreadWordFn>,
+        own_workers: usize,
         config: Config,
     ) -> Self {
-        let (helpers, help_hook) = config.helpers.unzip();
-        let (workers, helpers, callers) = match thread_word {
-            Some(_) => (workers + config.lent_threads, helpers.unwrap_or(0), config.callers),
-            None => (0, 0, 0),
-        };
-        let cap = config.background_cap.unwrap_or((workers + helpers) / 2).max(1);
         let services: Arc<dyn Services> = services.into();
-        let (maker, counts) = (thread_word.map(|word| word()), [workers, helpers, callers]);
-        let seats = Seats::new(&*services, maker, counts, config.queue_capacity);
-        let shared = Shared {
-            trace: Trace::new(services.clone(), thread_word, seats.len()),
-            seats,
-            sleepers: Sleepers::new(helpers),
-            lane: Lane::new(services.raw_lock(), config.background_capacity, cap),
-            burst: CachePadded::default(),
-            help_hook,
-            shuffle: config.seed.map(Shuffle::new),
-            workers: workers + helpers,
-            thread_bits: (workers + helpers + 1).next_power_of_two().ilog2(),
-            spin: config.spin,
-            stopping: AtomicBool::new(false),
-            services,
+        let (helpers, help_hook) = config.helpers.unzip();
+        let seats = match thread_word {
+            Some(_) => SeatCounts {
+                workers: own_workers + config.lent_threads,
+                helpers: helpers.unwrap_or(0),
+                callers: config.callers,
+            },
+            None => SeatCounts::default(),
         };
-        Self { shared: Arc::new(shared), thread_word, owner: true }
+        let workers = seats.workers + seats.helpers;
+        let queue_capacity = config.queue_capacity.unwrap_or(MAX_SLOTS).min(MAX_SLOTS);
+        let rings = if workers == 0 { 0 } else { queue_capacity.div_ceil(8).min(ARENA_RINGS) };
+        // With two workers or more, the default cap leaves one idle that can decode.
+        let has_place_for_loads = config.background_cap.is_none();
+        let needs_standby = has_place_for_loads && workers == 1 && own_workers == 1;
+
+        let shared = Arc::new_cyclic(|shared: &Weak<Shared>| {
+            let shared = shared.clone();
+            let call_helper = help_hook.map(|hook| -> Box<dyn Fn() + Send + Sync> {
+                Box::new(move || {
+                    let shared = shared.upgrade().expect("the pool is in use");
+                    hook(Helper::new(Self::view_of(shared)));
+                })
+            });
+            let settings = Settings {
+                thread_word,
+                seats,
+                queue_capacity,
+                background_cap: config.background_cap.unwrap_or(workers / 2).max(1),
+                spin: config.spin,
+                call_helper,
+            };
+            Shared {
+                arena: Arena::new(rings, workers + 1),
+                burst: CachePadded::default(),
+                lane: Lane::new(&*services, config.background_capacity, has_place_for_loads),
+                standby: needs_standby.then(|| Standby::new(services.parker())),
+                shuffle: config.seed.map(Shuffle::new),
+                stopping: AtomicBool::new(false),
+                scheduler: Scheduler::new(services, settings),
+            }
+        });
+        let mut pool = Self::view_of(shared);
+        pool.owner = true;
+        pool
+    }
+
+    fn view_of(shared: Arc<Shared>) -> Self {
+        let thread_word_if_sharing = shared.scheduler.thread_word_if_sharing();
+        Self { shared, thread_word_if_sharing, owner: false }
     }
 
     /// How many threads can work beside a caller, lent threads and helpers included.
     #[inline]
     pub fn workers(&self) -> usize {
-        self.shared.workers
+        self.scheduler().workers
     }
 
     /// The time on the platform's monotonic clock.
     pub fn now(&self) -> Duration {
-        self.shared.services.now()
+        self.scheduler().now()
     }
 
     /// The record of what runs on this pool, which is off until it is started.
     #[inline]
     pub fn trace(&self) -> &Trace {
-        &self.shared.trace
+        &self.scheduler().trace
     }
 
     /// A cloneable way to submit background jobs that does not keep the threads alive.
@@ -145,35 +170,62 @@ impl Pool {
     }
 
     pub(crate) fn view(&self) -> Self {
-        Self { shared: self.shared.clone(), thread_word: self.thread_word, owner: false }
+        Self::view_of(self.shared.clone())
     }
 
+    #[inline]
+    pub(crate) fn scheduler(&self) -> &Scheduler {
+        &self.shared.scheduler
+    }
+
+    /// The choices of a seeded pool, which has no workers and orders all frame work by them.
     #[inline]
     pub(crate) fn shuffle(&self) -> Option<&Shuffle> {
         self.shared.shuffle.as_ref()
     }
 
-    pub(crate) fn is_stopping(&self) -> bool {
-        self.shared.stopping.load(Ordering::Relaxed)
+    /// Whether a seeded pool runs now a job that is being forked, as another thread might have.
+    #[inline]
+    pub(crate) fn is_reordered(&self) -> bool {
+        self.shuffle().is_some_and(Shuffle::coin)
     }
 
-    /// Calls `job`, catching its panic where the platform can.
-    pub(crate) fn catch<R>(&self, job: impl FnOnce() -> R) -> Result<R, Panic> {
-        let (mut job, mut result) = (Some(job), None);
-        self.shared.services.catch(&mut || result = job.take().map(|job| job()))?;
-        Ok(result.expect("`Platform::catch` must call its job"))
+    pub(super) fn is_stopping(&self) -> bool {
+        self.shared.stopping.load(Ordering::Relaxed)
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if self.owner {
-            self.shared.stopping.store(true, Ordering::Relaxed);
-            let cancelled = self.shared.lane.close();
-            self.wake_all();
-            // Before the join, because a running job may be waiting for a queued one.
-            drop(cancelled);
-            self.shared.services.join_threads();
+        /// Ends the shutdown, also if a job's destructor panics.
+        struct Finish<'a>(&'a Pool);
+
+        impl Drop for Finish<'_> {
+            fn drop(&mut self) {
+                let scheduler = self.0.scheduler();
+                while let Some(job) = self.0.shared.lane.next_cancelled() {
+                    scheduler.ignore_panic(|| drop(job));
+                }
+                if !scheduler.is_in_own_job() {
+                    scheduler.services.join_threads();
+                }
+            }
+        }
+
+        if !self.owner {
+            return;
+        }
+        self.shared.stopping.store(true, Ordering::Relaxed);
+        self.shared.lane.close();
+        self.scheduler().wake_all();
+        if let Some(standby) = &self.shared.standby {
+            standby.wake();
+        }
+        let _finish = Finish(self);
+        // Before the join, because a running job may be waiting for a queued one. One at a time,
+        // because a destructor may wait for another queued job, and must then find it in the queue.
+        while let Some(job) = self.shared.lane.next_cancelled() {
+            drop(job);
         }
     }
 }

@@ -2,6 +2,7 @@
 //! any backend.
 
 use crate::sync::{AtomicU32, Ordering};
+use alloc::vec::Vec;
 
 pub(crate) struct Shuffle {
     key: u32,
@@ -24,6 +25,11 @@ impl Shuffle {
 
     pub(crate) fn coin(&self) -> bool {
         self.below(2) == 1
+    }
+
+    /// Removes one of `ready`, unless it is empty.
+    pub(crate) fn take_any<T>(&self, ready: &mut Vec<T>) -> Option<T> {
+        (!ready.is_empty()).then(|| ready.swap_remove(self.below(ready.len())))
     }
 
     /// The numbers below `count` in a random order, with no memory to hold them: a keyed bijection

@@ -1,8 +1,9 @@
 //! Threads that serve a pool: for good, or for as long as there is work.
 
 use super::Pool;
-use super::sched::{Context, Role, Search, Spin, Thief, Wanted};
+use super::sched::{Context, LearnedSpin, Role, Search, Spin, Thief, Wanted};
 use core::fmt;
+use core::time::Duration;
 
 /// The right to be one of a pool's workers. Send it to a thread or core and [`run`](Self::run) it.
 #[must_use = "a worker does nothing until it is run"]
@@ -25,7 +26,7 @@ impl Pool {
     /// Takes a free place for a worker: one of those given to [`Pool::new`] or
     /// [`Config::lent_threads`](super::Config::lent_threads).
     pub fn worker(&self) -> Option<Worker> {
-        let seat = self.shared.seats.take(Role::Worker)?;
+        let seat = self.scheduler().seats.take(Role::Worker)?;
         Some(Worker { pool: self.view(), seat: Some(seat) })
     }
 }
@@ -34,10 +35,12 @@ impl Worker {
     /// Works, and sleeps when there is nothing to do, until the pool is dropped.
     pub fn run(mut self) {
         let Some(seat) = self.seat.take() else { return };
-        self.pool.sit(seat, |cx| {
-            while !cx.pool.is_stopping() {
-                serve(cx);
-                cx.sleep_idle(|| cx.pool.is_stopping() || cx.pool.has_work());
+        let pool = &self.pool;
+        pool.scheduler().sit(seat, |cx| {
+            let mut server = Server::new(pool, cx);
+            while !pool.is_stopping() {
+                server.serve();
+                cx.sleep_idle(|| pool.is_stopping() || pool.has_work());
             }
         });
     }
@@ -46,7 +49,7 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         if let Some(seat) = self.seat {
-            self.pool.shared.seats.vacate(seat);
+            self.pool.scheduler().seats.vacate(seat);
         }
     }
 }
@@ -60,13 +63,14 @@ impl Helper {
     /// must never be held up by unrelated work.
     pub fn help(mut self) {
         let pool = &self.pool;
-        while self.called && !pool.is_in_job() {
-            let Some(seat) = pool.shared.seats.take(Role::Helper) else { return };
-            pool.sit(seat, serve);
+        let scheduler = pool.scheduler();
+        while self.called && !scheduler.is_in_any_job() {
+            let Some(seat) = scheduler.seats.take(Role::Helper) else { return };
+            scheduler.sit(seat, |cx| Server::new(pool, cx).serve());
             // Leaving is a helper's way to sleep: announce, then look again.
-            pool.shared.sleepers.helper_left();
+            scheduler.sleepers.helper_left();
             self.called =
-                !pool.is_stopping() && pool.has_work() && pool.shared.sleepers.call_helper();
+                !pool.is_stopping() && pool.has_work() && scheduler.sleepers.call_helper();
         }
     }
 }
@@ -74,56 +78,57 @@ impl Helper {
 impl Drop for Helper {
     fn drop(&mut self) {
         if self.called {
-            self.pool.shared.sleepers.helper_left();
+            self.pool.scheduler().sleepers.helper_left();
         }
     }
 }
 
-/// Works, frame work first, until a whole spin has found nothing or the pool stops.
-fn serve(cx: &Context) {
-    let (pool, thief) = (cx.pool, &mut Thief::woken(cx));
-    let mut spin = Spin::new(pool.shared.spin);
-    while !pool.is_stopping() {
-        let frame = thief.search(Wanted::Frame, &|| false);
-        // A missed offer keeps the thread up too, or each of a stream of tiny jobs would wake it.
-        if frame == Search::Worked || serve_background(cx, thief) || frame == Search::Missed {
-            spin.reset();
-        } else if !spin.pause(pool) {
-            return;
-        }
-    }
+/// What a worker remembers from one search for work to the next.
+struct Server<'c, 's> {
+    pool: &'c Pool,
+    thief: Thief<'c, 's>,
+    spin: LearnedSpin,
+    /// When this thread last had frame work to do, or saw some go by.
+    frame_work_ended: Option<Duration>,
 }
 
-/// Does one piece of background work if the cap allows: part of a running job, or else a new step.
-fn serve_background(cx: &Context, thief: &mut Thief) -> bool {
-    let pool = cx.pool;
-    if !pool.has_background_work() {
-        return false;
+impl<'c, 's> Server<'c, 's> {
+    fn new(pool: &'c Pool, cx: &'c Context<'s>) -> Self {
+        let spin = LearnedSpin::new(pool.scheduler());
+        Self { pool, thief: Thief::new(cx), spin, frame_work_ended: None }
     }
-    let Some(permit) = pool.shared.lane.permit() else { return false };
-    if thief.search(Wanted::Background, &|| false) != Search::Worked
-        && pool.catch(|| pool.run_next_step()).is_err()
-    {
-        // A job's own panic goes to its handle. This one has no owner, and must not end the worker.
-        log::error!("a background job's destructor or waker panicked");
+
+    /// Works, frame work first, until a whole spin has found nothing or the pool stops.
+    fn serve(&mut self) {
+        let scheduler = self.pool.scheduler();
+        let short_spin = || Spin::idle(scheduler, scheduler.shortest_spin());
+        let mut spin = short_spin();
+        self.thief.take_next_at_once();
+        while !self.pool.is_stopping() {
+            let frame = self.thief.search(Wanted::FRAME, &|| false);
+            // A missed offer keeps the thread up too, or each of a stream of tiny jobs would wake it.
+            if frame != Search::Empty {
+                self.learn_gap();
+                spin = Spin::idle(scheduler, self.spin.limit());
+            }
+            if frame != Search::Worked && self.pool.serve_background(&mut self.thief) {
+                spin = short_spin();
+            } else if frame == Search::Empty && !spin.pause() {
+                return;
+            }
+        }
     }
-    drop(permit);
-    // Nobody was woken for what came while the cap was reached, and this thread is now needed.
-    if pool.sees(Wanted::Frame) && pool.has_background_work() {
-        pool.wake_for_background();
+
+    fn learn_gap(&mut self) {
+        if let Some(ended) = self.frame_work_ended.replace(self.pool.now()) {
+            self.spin.learn(self.thief.found_at().saturating_sub(ended));
+        }
     }
-    true
 }
 
 impl Pool {
-    fn has_background_work(&self) -> bool {
-        let lane = &self.shared.lane;
-        lane.has_permit()
-            && (lane.has_jobs() || lane.may_have_forks() && self.sees(Wanted::Background))
-    }
-
     fn has_work(&self) -> bool {
-        self.sees(Wanted::Frame) || self.has_background_work()
+        self.scheduler().sees(Wanted::FRAME) || self.has_background_work()
     }
 }
 

@@ -33,7 +33,8 @@ pub type Panic = Box<dyn Any + Send>;
 ///
 /// # Safety
 ///
-/// [`thread_word`](Self::thread_word) must keep the promise it states.
+/// [`thread_word`](Self::thread_word) and [`fence_all_threads`](Self::fence_all_threads) must keep
+/// the promises that they state.
 pub unsafe trait Platform: Clock {
     /// The address of the calling thread's word: a thread-local, or one per core on bare metal.
     ///
@@ -68,8 +69,31 @@ pub unsafe trait Platform: Clock {
     fn thread_name(&self, _receive: &mut dyn FnMut(&str)) {}
 
     /// Called when the pool is dropped, after its workers have been told to stop. A backend joins
-    /// its threads here, except the current one: a pool may be dropped by its own job.
+    /// its threads here, except the current one. It is not called if one of the pool's own jobs
+    /// drops the pool, because any worker may be waiting for that job.
     fn join_threads(&self) {}
+
+    /// How many threads can run at once, if that is known. A pool that has more spins less.
+    fn cores(&self) -> Option<usize> {
+        None
+    }
+
+    /// Lets another thread have this core, if one is waiting for it. Idle workers call it as they spin.
+    fn yield_now(&self) {}
+
+    /// Has the effect of a `SeqCst` fence on this thread and, at some point during the call, on every
+    /// other thread that uses the pool, as Linux's `membarrier` does. Returns whether it did.
+    ///
+    /// It lets an idle thread take the second half of a join with no help from its owner. Without it,
+    /// every join pays for being open to thieves, and costs tens of nanoseconds instead of a few.
+    fn fence_all_threads(&self) -> bool {
+        false
+    }
+
+    /// Runs `standby` on a new thread, which [`join_threads`](Self::join_threads) joins. A pool with
+    /// one worker calls this once at most, when background jobs keep that worker from decoding assets.
+    /// The default starts nothing, and the assets wait their turn.
+    fn start_standby(&self, _standby: Box<dyn FnOnce() + Send>) {}
 }
 
 /// A place for one thread at a time to sleep, with a token so that no wake is lost.
@@ -107,6 +131,14 @@ pub(crate) trait Services: Send + Sync {
     fn resume(&self, panic: Panic) -> !;
     fn thread_name(&self, _receive: &mut dyn FnMut(&str)) {}
     fn join_threads(&self) {}
+    fn cores(&self) -> Option<usize> {
+        None
+    }
+    fn yield_now(&self) {}
+    fn fence_all_threads(&self) -> bool {
+        false
+    }
+    fn start_standby(&self, _standby: Box<dyn FnOnce() + Send>) {}
 }
 
 impl<P: Platform> Services for P {
@@ -130,6 +162,18 @@ impl<P: Platform> Services for P {
     }
     fn join_threads(&self) {
         Platform::join_threads(self);
+    }
+    fn cores(&self) -> Option<usize> {
+        Platform::cores(self)
+    }
+    fn yield_now(&self) {
+        Platform::yield_now(self);
+    }
+    fn fence_all_threads(&self) -> bool {
+        Platform::fence_all_threads(self)
+    }
+    fn start_standby(&self, standby: Box<dyn FnOnce() + Send>) {
+        Platform::start_standby(self, standby);
     }
 }
 

@@ -13,15 +13,17 @@ use super::roster::Spot;
 use super::rules::{KindNumber, Rules};
 use super::walk::call_stage;
 use super::{Game, Stage, TaskId};
-use crate::jobs::sched::{self, JobRef, Offer, Reservation, WakeHints, Work, WorkKind};
+use crate::jobs::sched::{
+    self, JobRef, MAX_SLOTS, Offer, Reservation, Visitor, WakeHints, Work, WorkKind,
+};
 use crate::sync::{AtomicUsize, CachePadded, Ordering::Relaxed};
-use core::cell::{Cell, RefCell};
+use core::cell::{Cell, OnceCell, RefCell};
 use core::ops::Range;
 use core::time::Duration;
 
-/// How many flights can be outstanding: half of a thread's queue, leaving the rest for tasks' own
+/// How many flights can be outstanding: a quarter of a thread's queue, leaving the rest for tasks' own
 /// loops. The last place is for a flight that must be joined at once.
-const PLACES: usize = if cfg!(loom) { 3 } else { 17 };
+const PLACES: usize = if cfg!(loom) { 3 } else { MAX_SLOTS / 4 };
 
 /// What a task is about to do.
 #[derive(Clone, Copy)]
@@ -78,17 +80,26 @@ impl<G: Game> Batch<'_, G> {
             self.nanos.fetch_add(pool.now().saturating_sub(began).as_nanos() as usize, Relaxed);
         }
     }
-}
 
-impl<G: Game> Work for Batch<'_, G> {
-    fn run(&self, _seat: usize) {
-        let (end, chunk) = (self.end.load(Relaxed), self.chunk.load(Relaxed));
+    /// Claims and runs tasks until none is left, or `go_on` says not to after some.
+    fn run_while(&self, go_on: impl Fn() -> bool) {
+        let end = self.end.load(Relaxed);
+        let chunk = self.chunk.load(Relaxed);
         while self.next.load(Relaxed) < end {
             let start = self.next.fetch_add(chunk, Relaxed);
             if start < end {
                 self.run_tasks(start..end.min(start + chunk));
+                if !go_on() {
+                    return;
+                }
             }
         }
+    }
+}
+
+impl<G: Game> Work for Batch<'_, G> {
+    fn run(&self, visitor: &Visitor) {
+        self.run_while(|| !visitor.should_leave());
     }
 
     fn unclaimed(&self) -> usize {
@@ -120,10 +131,13 @@ pub(super) struct Flights<'a, 'p, G: Game> {
     scene: &'a Scene<'a, G>,
     cx: Option<&'a sched::Context<'p>>,
     batches: &'a [Batch<'a, G>; PLACES],
-    postings: &'a [JobRef<'a>; PLACES],
+    jobs: &'a [JobRef<'a>; PLACES],
+    /// The slot of each place that has been used. They are first used in order, and never inside
+    /// another offer, so they lie on the thread's queue in this order.
+    slots: [OnceCell<Reservation<'a, 'p>>; PLACES],
     flights: [RefCell<Option<Flight<'a, 'p, G>>>; PLACES],
     /// A bit for each place in use.
-    outstanding: Cell<u32>,
+    outstanding: Cell<u64>,
     recorder: &'a Recorder<'a, G>,
     /// False when the switch is off: each flight is then joined before anything else can take it.
     overlap: bool,
@@ -135,21 +149,56 @@ pub(super) fn with_flights<G: Game>(
     (stage, overlap): (Stage, bool),
     walk: impl FnOnce(&Flights<G>),
 ) {
-    scene.pool.with_context(|cx| {
-        let (timed, zero) = (recorder.is_on(), || AtomicUsize::new(0));
-        let batches = &core::array::from_fn(|_| {
-            let (group, end, chunk, next, nanos) = (zero(), zero(), zero(), zero().into(), zero());
-            Batch { scene, stage, timed, group, end, chunk, next, nanos }
+    scene.pool.scheduler().with_context(|cx| {
+        let batches = &core::array::from_fn(|_| Batch {
+            scene,
+            stage,
+            timed: recorder.is_on(),
+            group: AtomicUsize::new(0),
+            end: AtomicUsize::new(0),
+            chunk: AtomicUsize::new(0),
+            next: CachePadded::default(),
+            nanos: AtomicUsize::new(0),
         });
-        let postings = &core::array::from_fn(|place| JobRef::new(&batches[place], WorkKind::Fixed));
-        let (flights, outstanding) = Default::default();
-        let all = Flights { scene, cx, batches, postings, flights, outstanding, recorder, overlap };
+        let jobs = &core::array::from_fn(|place| JobRef::new(&batches[place], WorkKind::Fixed));
+        let all = Flights {
+            scene,
+            cx,
+            batches,
+            jobs,
+            slots: core::array::from_fn(|_| OnceCell::new()),
+            flights: core::array::from_fn(|_| RefCell::new(None)),
+            outstanding: Cell::new(0),
+            recorder,
+            overlap,
+        };
         walk(&all);
         all.join_where(None, |_| true);
     });
 }
 
-impl<'a, G: Game> Flights<'a, '_, G> {
+impl<G: Game> Drop for Flights<'_, '_, G> {
+    fn drop(&mut self) {
+        // After a panic some offers are still out, and each must end before its slot is given back.
+        for place in places_in(self.outstanding.get()) {
+            self.flights[place].take();
+        }
+        for slot in self.slots.iter_mut().rev() {
+            slot.take();
+        }
+    }
+}
+
+/// The places whose bits are set, lowest first.
+fn places_in(mut bits: u64) -> impl Iterator<Item = usize> {
+    core::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(place)
+    })
+}
+
+impl<'a, 'p, G: Game> Flights<'a, 'p, G> {
     /// Joins the flights whose join point the list has reached.
     #[inline]
     pub(super) fn reach(&self, kind: G::Kind) {
@@ -171,49 +220,83 @@ impl<'a, G: Game> Flights<'a, '_, G> {
         batch.end.store(indices.end, Relaxed);
         batch.chunk.store(indices.len().div_ceil((pool.workers() + 1) * 16), Relaxed);
         batch.next.store(indices.start, Relaxed);
-        let offer = Reservation::new(self.cx.filter(|_| self.overlap)).offer(&self.postings[place]);
-        // SAFETY: the offer is kept in `self`, which `with_flights` drops before the postings.
-        unsafe { offer.post(WakeHints::unknown(indices.len())) };
+        let slot =
+            self.slots[place].get_or_init(|| Reservation::new(self.cx.filter(|_| self.overlap)));
+        // SAFETY: the place is free, so its last offer has been dropped. This one is kept in `self`,
+        // which drops it before the slot.
+        let offer = unsafe { slot.offer(&self.jobs[place], WakeHints::unknown(indices.len())) };
         *self.flights[place].borrow_mut() = Some(Flight { offer, kind, group, indices, rules });
         self.outstanding.set(self.outstanding.get() | 1 << place);
         self.recorder.stalled(kind, began);
 
-        let at_once = pool.shuffle().is_some_and(|shuffle| shuffle.coin());
-        if !self.overlap || at_once || place == PLACES - 1 {
-            self.land(place);
+        if pool.is_reordered() || !self.overlap || place == PLACES - 1 {
+            self.land(1 << place);
         }
     }
 
     #[inline]
-    fn join_where(&self, by: Option<(G::Kind, TaskId)>, due: impl Fn(&Flight<G>) -> bool) {
-        let mut places = self.outstanding.get();
-        while places != 0 {
-            let place = places.trailing_zeros() as usize;
-            places &= places - 1;
-            let kind = self.flights[place].borrow().as_ref().filter(|f| due(f)).map(|f| f.kind);
-            if let Some(kind) = kind {
-                by.into_iter().for_each(|by| self.recorder.joined_early(kind, by));
-                self.land(place);
+    fn join_where(&self, by: Option<(G::Kind, TaskId)>, is_due: impl Fn(&Flight<G>) -> bool) {
+        let mut due = 0;
+        for place in places_in(self.outstanding.get()) {
+            if let Some(flight) = self.flights[place].borrow().as_ref().filter(|f| is_due(f)) {
+                due |= 1 << place;
+                if let Some(by) = by {
+                    self.recorder.joined_early(flight.kind, by);
+                }
             }
+        }
+        if due != 0 {
+            self.land(due);
         }
     }
 
-    /// Runs what nobody has claimed of a flight, and waits for the rest.
+    /// Returns when the flights at `places` have ended.
     #[inline(never)]
-    fn land(&self, place: usize) {
-        self.outstanding.set(self.outstanding.get() & !(1 << place));
-        let Some(mut flight) = self.flights[place].take() else { return };
-        let (batch, began) = (&self.batches[place], self.recorder.now());
-        match self.scene.pool.shuffle().filter(|_| self.overlap) {
-            Some(shuffle) => {
-                let order = shuffle.permutation(flight.indices.len());
-                batch.run_tasks(order.map(|at| flight.indices.start + at));
-            }
-            None => flight.offer.inside(|| batch.run(0)),
+    fn land(&self, places: u64) {
+        // This thread must not sleep on one flight while another has tasks that nobody has claimed.
+        for place in places_in(places) {
+            self.advance(place, |flight| {
+                self.run_unclaimed(&self.batches[place], &flight.indices);
+                Some(flight)
+            });
         }
-        flight.offer.finish();
-        self.recorder.stalled(flight.kind, began);
-        self.recorder.ran(flight.kind, Duration::from_nanos(batch.nanos.swap(0, Relaxed) as u64));
+        for place in places_in(places) {
+            self.advance(place, |mut flight| {
+                flight.offer.finish();
+                let nanos = self.batches[place].nanos.swap(0, Relaxed);
+                self.recorder.ran(flight.kind, Duration::from_nanos(nanos as u64));
+                None
+            });
+        }
+    }
+
+    /// Passes a flight to `step`, which returns it unless it is over. The place is free meanwhile, so
+    /// that a panic ends the flight and leaves the list fit to go on with, should a task catch it.
+    fn advance(
+        &self,
+        place: usize,
+        step: impl FnOnce(Flight<'a, 'p, G>) -> Option<Flight<'a, 'p, G>>,
+    ) {
+        let Some(flight) = self.flights[place].take() else { return };
+        self.outstanding.set(self.outstanding.get() & !(1 << place));
+        let kind = flight.kind;
+        let began = self.recorder.now();
+        if let Some(flight) = step(flight) {
+            *self.flights[place].borrow_mut() = Some(flight);
+            self.outstanding.set(self.outstanding.get() | 1 << place);
+        }
+        self.recorder.stalled(kind, began);
+    }
+
+    fn run_unclaimed(&self, batch: &Batch<G>, indices: &Range<usize>) {
+        match self.scene.pool.shuffle().filter(|_| self.overlap) {
+            // No other thread takes any in a seeded pool. They are claimed all the same, as a flight
+            // is landed again if a task catches the panic of one that was landing with it.
+            Some(shuffle) if batch.next.swap(indices.end, Relaxed) < indices.end => {
+                batch.run_tasks(shuffle.permutation(indices.len()).map(|at| indices.start + at));
+            }
+            _ => batch.run_while(|| true),
+        }
     }
 }
 

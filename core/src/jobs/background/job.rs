@@ -1,6 +1,6 @@
 //! A background job's handle, and the outcome that it shares with the job.
 
-use super::lane::{Key, Steps};
+use super::lane::{Steps, Taken, Ticket};
 use crate::jobs::Pool;
 use crate::platform::{Lock, Panic, Parker};
 use crate::sync::{Arc, AtomicBool, Ordering};
@@ -22,8 +22,17 @@ enum End<T> {
     Cancelled,
 }
 
+/// What the job's side leaves for the handle.
+struct Mailbox<T> {
+    end: Option<End<T>>,
+    /// The job itself, between two steps, for a waiter to go on with.
+    handed_over: Option<Box<dyn Steps>>,
+    /// To be woken when either is set.
+    waker: Option<Waker>,
+}
+
 pub(super) struct Outcome<T> {
-    end_and_waker: Lock<(Option<End<T>>, Option<Waker>)>,
+    mailbox: Lock<Mailbox<T>>,
     /// Set once, under the lock.
     finished: AtomicBool,
     cancelled: AtomicBool,
@@ -32,12 +41,24 @@ pub(super) struct Outcome<T> {
 
 impl<T> Outcome<T> {
     pub(super) fn new(pool: &Pool) -> Arc<Self> {
+        let mailbox = Mailbox { end: None, handed_over: None, waker: None };
         Arc::new(Self {
-            end_and_waker: Lock::new(pool.shared.services.raw_lock(), (None, None)),
+            mailbox: Lock::new(pool.scheduler().services.raw_lock(), mailbox),
             finished: AtomicBool::new(false),
             cancelled: AtomicBool::new(false),
             awaited: AtomicBool::new(false),
         })
+    }
+
+    /// Leaves something in the mailbox, and wakes whoever waits for it.
+    fn deliver(&self, put: impl FnOnce(&mut Mailbox<T>)) {
+        let waker = self.mailbox.with(|mailbox| {
+            put(mailbox);
+            mailbox.waker.take()
+        });
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 }
 
@@ -54,11 +75,11 @@ impl<S: FnMut(&Pool) -> ControlFlow<T> + Send + 'static, T: Send + 'static> Entr
     }
 }
 
-impl<S: FnMut(&Pool) -> ControlFlow<T> + Send, T: Send> Steps for Entry<S, T> {
+impl<S: FnMut(&Pool) -> ControlFlow<T> + Send + 'static, T: Send + 'static> Steps for Entry<S, T> {
     fn step(&mut self, pool: &Pool) -> bool {
         let Some(mut step) = self.step.take() else { return false };
         // The closure moves in, so that it drops inside the catch and before the job is finished.
-        let stepped = pool.catch(move || step(pool).map_continue(|()| step));
+        let stepped = pool.scheduler().catch(move || step(pool).map_continue(|()| step));
         match stepped {
             Ok(ControlFlow::Continue(step)) => self.step = Some(step),
             Ok(ControlFlow::Break(value)) => self.end = End::Done(value),
@@ -74,6 +95,11 @@ impl<S: FnMut(&Pool) -> ControlFlow<T> + Send, T: Send> Steps for Entry<S, T> {
     fn is_awaited(&self) -> bool {
         self.outcome.awaited.load(Ordering::Relaxed)
     }
+
+    fn hand_to_waiter(self: Box<Self>) {
+        let outcome = self.outcome.clone();
+        outcome.deliver(|mailbox| mailbox.handed_over = Some(self));
+    }
 }
 
 impl<S, T> Drop for Entry<S, T> {
@@ -83,12 +109,10 @@ impl<S, T> Drop for Entry<S, T> {
 
         impl<T> Drop for Finish<'_, T> {
             fn drop(&mut self) {
-                let waker = self.0.end_and_waker.with(|(end, waker)| {
-                    *end = self.1.take();
+                self.0.deliver(|mailbox| {
+                    mailbox.end = self.1.take();
                     self.0.finished.store(true, Ordering::Release);
-                    waker.take()
                 });
-                waker.into_iter().for_each(Waker::wake);
             }
         }
 
@@ -103,13 +127,13 @@ impl<S, T> Drop for Entry<S, T> {
 /// Dropping it lets the job run on. If the job panics, taking its result continues the panic.
 pub struct Job<T> {
     pool: Pool,
-    key: Key,
+    ticket: Ticket,
     outcome: Arc<Outcome<T>>,
 }
 
 impl<T> Job<T> {
-    pub(super) fn new(pool: Pool, key: Key, outcome: Arc<Outcome<T>>) -> Self {
-        Self { pool, key, outcome }
+    pub(super) fn new(pool: Pool, ticket: Ticket, outcome: Arc<Outcome<T>>) -> Self {
+        Self { pool, ticket, outcome }
     }
 
     /// Whether the job has ended, in any way, so that [`wait`](Self::wait) returns at once.
@@ -120,45 +144,53 @@ impl<T> Job<T> {
     /// Drops the job if it has not started, or else after its current step, unless that is its last.
     pub fn cancel(&self) {
         self.outcome.cancelled.store(true, Ordering::Relaxed);
-        drop(self.pool.shared.lane.remove(self.key));
+        drop(self.pool.shared.lane.remove(self.ticket));
     }
 
-    /// Returns the result. If no thread is running the job, this one runs it, whatever the cap;
-    /// otherwise it sleeps until the job ends.
+    /// Returns the result. This thread runs what is left of the job, whatever the cap. If another is
+    /// in one of its steps, this one sleeps until that step ends.
     ///
     /// # Errors
     /// If the job was cancelled.
     pub fn wait(mut self) -> Result<T, Cancelled> {
         if !self.is_finished() {
             self.outcome.awaited.store(true, Ordering::Relaxed);
-            if let Some(job) = self.pool.shared.lane.remove(self.key) {
-                self.pool.run_steps(self.key, job);
-            }
+            self.run_to_end(self.pool.shared.lane.remove(self.ticket));
         }
         if let Poll::Ready(result) = self.poll_with(Waker::noop()) {
             return result;
         }
-        let sleeper = Arc::new(Sleeper(self.pool.shared.services.parker()));
+        let sleeper = Arc::new(Sleeper(self.pool.scheduler().services.parker()));
         let waker = Waker::from(sleeper.clone());
         loop {
-            match self.poll_with(&waker) {
-                Poll::Ready(result) => return result,
-                Poll::Pending => sleeper.0.park(),
+            if let Poll::Ready(result) = self.poll_with(&waker) {
+                return result;
             }
+            // The waker is registered before this look, so a later hand-over ends the park.
+            match self.outcome.mailbox.with(|mailbox| mailbox.handed_over.take()) {
+                Some(steps) => self.run_to_end(Some(Taken { ticket: self.ticket, steps })),
+                None => sleeper.0.park(),
+            }
+        }
+    }
+
+    fn run_to_end(&self, mut next: Option<Taken>) {
+        while let Some(job) = next {
+            next = self.pool.run_step(job, self.pool.shared.lane.count_running(self.ticket));
         }
     }
 
     fn poll_with(&mut self, waker: &Waker) -> Poll<Result<T, Cancelled>> {
         // A waker is user code, so it is cloned and dropped outside the lock.
         let mut waker = Some(waker.clone());
-        let (end, finished) = self.outcome.end_and_waker.with(|(end, registered)| {
-            core::mem::swap(registered, &mut waker);
-            (end.take(), self.is_finished())
+        let (end, finished) = self.outcome.mailbox.with(|mailbox| {
+            core::mem::swap(&mut mailbox.waker, &mut waker);
+            (mailbox.end.take(), self.is_finished())
         });
         match end {
             Some(End::Done(value)) => Poll::Ready(Ok(value)),
             Some(End::Cancelled) => Poll::Ready(Err(Cancelled)),
-            Some(End::Panicked(panic)) => self.pool.shared.services.resume(panic),
+            Some(End::Panicked(panic)) => self.pool.scheduler().services.resume(panic),
             None if finished => panic!("this job's result has already been taken"),
             None => Poll::Pending,
         }

@@ -1,15 +1,12 @@
-//! The background queue and its cap. Whoever takes a job out of the queue is the one who runs it.
+//! The background queue. Whoever takes a job out of it is the one who runs its next step.
 
 use super::Refused;
 use crate::jobs::Pool;
-use crate::platform::{Lock, RawLock};
-use crate::sync::{AtomicBool, AtomicUsize, CachePadded, Ordering::Relaxed};
+use crate::platform::{Lock, Services};
+use crate::sync::{AtomicBool, AtomicU32, AtomicUsize, CachePadded, Ordering::Relaxed};
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use core::cmp::Reverse;
-
-/// Priority, then order of arrival. A job keeps its key between steps.
-pub(super) type Key = (Reverse<i32>, u64);
 
 /// A queued job. Dropping it unfinished cancels it, and runs user code: never do so under the lock.
 pub(crate) trait Steps: Send {
@@ -18,132 +15,220 @@ pub(crate) trait Steps: Send {
     fn is_cancelled(&self) -> bool;
     /// Whether a thread is blocked on the job.
     fn is_awaited(&self) -> bool;
+    /// Gives the job to that thread, to run the steps that remain.
+    fn hand_to_waiter(self: Box<Self>);
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    User,
+    /// It decodes assets. Users' jobs can crowd it out of neither the queue nor the workers.
+    Load,
+}
+
+/// What names a job and orders it, for its whole life.
+#[derive(Clone, Copy)]
+pub(super) struct Ticket {
+    id: u64,
+    pub(super) priority: i32,
+    class: Class,
+}
+
+/// A job that is out of the queue.
+pub(super) struct Taken {
+    pub(super) ticket: Ticket,
+    pub(super) steps: Box<dyn Steps>,
+}
+
+/// Priority, then turn. A job gets a new turn after each step, so equal priorities alternate.
+type Key = (Reverse<i32>, u64);
 
 #[derive(Default)]
 struct Queue {
-    jobs: BTreeMap<Key, Box<dyn Steps>>,
-    arrivals: u64,
+    /// By [`Class`].
+    jobs: [BTreeMap<Key, Taken>; 2],
+    /// The turn of each queued job, by its id.
+    turns: BTreeMap<u64, u64>,
+    last_turn: u64,
     closed: bool,
+}
+
+impl Queue {
+    fn insert(&mut self, job: Taken) {
+        let Ticket { id, priority, class } = job.ticket;
+        self.last_turn += 1;
+        self.turns.insert(id, self.last_turn);
+        self.jobs[class as usize].insert((Reverse(priority), self.last_turn), job);
+    }
+
+    fn remove(&mut self, ticket: Ticket) -> Option<Taken> {
+        let turn = self.turns.remove(&ticket.id)?;
+        self.jobs[ticket.class as usize].remove(&(Reverse(ticket.priority), turn))
+    }
+
+    fn first(&self) -> Option<Ticket> {
+        let firsts = self.jobs.iter().filter_map(BTreeMap::first_key_value);
+        firsts.min_by_key(|(key, _)| *key).map(|(_, job)| job.ticket)
+    }
+
+    fn first_load(&self) -> Option<Ticket> {
+        self.jobs[Class::Load as usize].first_key_value().map(|(_, job)| job.ticket)
+    }
+}
+
+/// What idle workers need to know of the queue, so that they need not lock it. It is written under
+/// the lock, and whoever writes it fences before looking for sleepers.
+#[derive(Default)]
+struct Summary {
+    has_jobs: AtomicBool,
+    has_loads: AtomicBool,
+    /// The bits of an `i32`.
+    top_priority: AtomicU32,
 }
 
 pub(crate) struct Lane {
     queue: CachePadded<Lock<Queue>>,
-    /// Mirrors the queue, so that idle workers need not lock it. Written under the lock.
-    has_jobs: CachePadded<AtomicBool>,
-    /// How many workers are doing background work.
-    running: AtomicUsize,
-    /// How many steps are running, on workers or not. With none, there are no forks to look for.
-    stepping: AtomicUsize,
-    cap: usize,
+    summary: CachePadded<Summary>,
+    /// How many steps of each [`Class`] are running, on workers or not.
+    running: [AtomicUsize; 2],
     capacity: usize,
+    /// Whether one load may run beyond the cap.
+    has_place_for_loads: bool,
 }
 
-/// One of a count, until dropped.
-pub(crate) struct Counted<'a>(&'a AtomicUsize);
+/// Counts a step as running, until dropped.
+pub(super) struct Running<'a>(&'a AtomicUsize);
 
-impl Drop for Counted<'_> {
+impl Drop for Running<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Relaxed);
     }
 }
 
 impl Lane {
-    pub(crate) fn new(lock: Box<dyn RawLock>, capacity: usize, cap: usize) -> Self {
-        let queue = CachePadded::new(Lock::new(lock, Queue::default()));
+    pub(crate) fn new(services: &dyn Services, capacity: usize, has_place_for_loads: bool) -> Self {
         Self {
-            queue,
-            has_jobs: CachePadded::default(),
-            running: AtomicUsize::new(0),
-            stepping: AtomicUsize::new(0),
-            cap,
+            queue: CachePadded::new(Lock::new(services.raw_lock(), Queue::default())),
+            summary: CachePadded::default(),
+            running: Default::default(),
             capacity,
+            has_place_for_loads,
         }
     }
 
-    pub(super) fn cap(&self) -> usize {
-        self.cap
+    /// The priority of the job that would be popped next.
+    pub(super) fn top_priority(&self) -> Option<i32> {
+        let Summary { has_jobs, top_priority, .. } = &*self.summary;
+        has_jobs.load(Relaxed).then(|| top_priority.load(Relaxed).cast_signed())
     }
 
-    pub(crate) fn has_jobs(&self) -> bool {
-        self.has_jobs.load(Relaxed)
+    fn is_running(&self, class: Class) -> bool {
+        self.running[class as usize].load(Relaxed) > 0
     }
 
-    pub(crate) fn has_permit(&self) -> bool {
-        self.running.load(Relaxed) < self.cap
+    /// Only a user's job that is running can have forks on offer.
+    pub(super) fn may_have_forks(&self) -> bool {
+        self.is_running(Class::User)
     }
 
-    pub(crate) fn may_have_forks(&self) -> bool {
-        self.stepping.load(Relaxed) > 0
+    /// With the cap reached: whether a load is queued, and only users' jobs are making progress.
+    pub(super) fn is_load_crowded_out(&self) -> bool {
+        self.has_place_for_loads
+            && self.summary.has_loads.load(Relaxed)
+            && self.is_running(Class::User)
+            && !self.is_running(Class::Load)
     }
 
-    pub(super) fn stepping(&self) -> Counted<'_> {
-        self.stepping.fetch_add(1, Relaxed);
-        Counted(&self.stepping)
-    }
-
-    /// The right to do background work, if the cap allows.
-    pub(crate) fn permit(&self) -> Option<Counted<'_>> {
-        let one_more = |running| (running < self.cap).then_some(running + 1);
-        self.running.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Counted(&self.running))
+    pub(super) fn count_running(&self, ticket: Ticket) -> Running<'_> {
+        let count = &self.running[ticket.class as usize];
+        count.fetch_add(1, Relaxed);
+        Running(count)
     }
 
     fn edit<R>(&self, change: impl FnOnce(&mut Queue) -> R) -> R {
         self.queue.with(|queue| {
             let result = change(queue);
-            if self.has_jobs() == queue.jobs.is_empty() {
-                self.has_jobs.store(!queue.jobs.is_empty(), Relaxed);
+            let first = queue.first().filter(|_| !queue.closed);
+            if let Some(first) = first {
+                self.summary.top_priority.store(first.priority.cast_unsigned(), Relaxed);
             }
+            self.summary.has_jobs.store(first.is_some(), Relaxed);
+            self.summary.has_loads.store(!queue.closed && queue.first_load().is_some(), Relaxed);
             result
         })
     }
 
-    /// Queues `entry(job)`, or hands `job` back.
+    /// Queues `into_steps(job)`, or hands `job` back.
     pub(super) fn push<F>(
         &self,
+        class: Class,
         priority: i32,
         job: F,
-        entry: impl FnOnce(F) -> Box<dyn Steps>,
-    ) -> Result<Key, Refused<F>> {
+        into_steps: impl FnOnce(F) -> Box<dyn Steps>,
+    ) -> Result<Ticket, Refused<F>> {
         self.edit(|queue| {
-            if queue.closed || queue.jobs.len() >= self.capacity {
+            // An asset manager bounds the number of its own jobs.
+            let is_full = class == Class::User && queue.jobs[class as usize].len() >= self.capacity;
+            if queue.closed || is_full {
                 return Err(Refused { job, closed: queue.closed });
             }
-            queue.arrivals += 1;
-            let key = (Reverse(priority), queue.arrivals);
-            queue.jobs.insert(key, entry(job));
-            Ok(key)
+            // Its first turn, which no other job can have.
+            let ticket = Ticket { id: queue.last_turn + 1, priority, class };
+            queue.insert(Taken { ticket, steps: into_steps(job) });
+            Ok(ticket)
         })
     }
 
-    pub(super) fn pop(&self) -> Option<(Key, Box<dyn Steps>)> {
-        self.edit(|queue| queue.jobs.pop_first())
+    /// Takes the most urgent job.
+    pub(super) fn pop(&self) -> Option<(Taken, Running<'_>)> {
+        self.pop_chosen(Queue::first)
     }
 
-    pub(super) fn remove(&self, key: Key) -> Option<Box<dyn Steps>> {
-        self.edit(|queue| queue.jobs.remove(&key))
+    /// Takes the most urgent load, if it is still crowded out.
+    pub(super) fn pop_crowded_out_load(&self) -> Option<(Taken, Running<'_>)> {
+        self.pop_chosen(|queue| queue.first_load().filter(|_| self.is_load_crowded_out()))
     }
 
-    /// Queues a job that has more steps, however full the queue is. Returns it instead if it must go
-    /// straight on: its waiter has already looked in the queue, and is asleep.
+    fn pop_chosen(
+        &self,
+        choose: impl FnOnce(&Queue) -> Option<Ticket>,
+    ) -> Option<(Taken, Running<'_>)> {
+        self.edit(|queue| {
+            let ticket = choose(queue).filter(|_| !queue.closed)?;
+            // Counted under the lock, so that two threads cannot both take the place for loads.
+            Some((queue.remove(ticket)?, self.count_running(ticket)))
+        })
+    }
+
+    /// Takes a job if it is queued. Once the lane is closed, the job is cancelled instead.
+    pub(super) fn remove(&self, ticket: Ticket) -> Option<Taken> {
+        let (job, closed) = self.edit(|queue| (queue.remove(ticket), queue.closed));
+        job.filter(|_| !closed)
+    }
+
+    /// Queues a job that has more steps, however full the queue is, or drops it if it is cancelled.
+    /// Returns it instead if it is awaited: its waiter has already looked in the queue.
     ///
     /// A handle sets its flag and then takes the lock, so it finds the job or the job sees the flag.
-    pub(super) fn put_back(&self, key: Key, job: Box<dyn Steps>) -> Option<Box<dyn Steps>> {
+    pub(super) fn put_back(&self, job: Taken) -> Option<Taken> {
         let (job, cancelled) = self.edit(|queue| {
-            let cancelled = queue.closed || job.is_cancelled();
-            if cancelled || job.is_awaited() {
+            let cancelled = queue.closed || job.steps.is_cancelled();
+            if cancelled || job.steps.is_awaited() {
                 return (Some(job), cancelled);
             }
-            (queue.jobs.insert(key, job), false)
+            queue.insert(job);
+            (None, false)
         });
         job.filter(|_| !cancelled)
     }
 
-    /// Refuses all later jobs, and returns the queued ones to be dropped.
-    pub(crate) fn close(&self) -> impl Sized + use<> {
-        self.edit(|queue| {
-            queue.closed = true;
-            core::mem::take(&mut queue.jobs)
-        })
+    /// Refuses all later jobs, and lets none start.
+    pub(crate) fn close(&self) {
+        self.edit(|queue| queue.closed = true);
+    }
+
+    /// Once the lane is closed: one of the jobs that were queued, to be dropped.
+    pub(crate) fn next_cancelled(&self) -> Option<Box<dyn Steps>> {
+        self.edit(|queue| Some(queue.remove(queue.first()?)?.steps))
     }
 }

@@ -1,8 +1,10 @@
 //! Background work: `'static` jobs that wait in a priority queue, and run under a cap.
 
+mod dispatch;
 mod job;
 mod lane;
 
+pub(crate) use dispatch::Standby;
 pub use job::{Cancelled, Job};
 pub(crate) use lane::Lane;
 
@@ -13,7 +15,7 @@ use core::fmt;
 use core::ops::ControlFlow;
 use core::time::Duration;
 use job::{Entry, Outcome};
-use lane::{Key, Steps};
+use lane::Class;
 
 /// A background job was not queued. It holds the closure, to try again or to run.
 pub struct Refused<F> {
@@ -70,14 +72,15 @@ impl Pool {
         F: FnOnce(&Pool) -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submit(priority, job, |job| {
+        self.submit(Class::User, priority, job, |job| {
             let mut job = Some(job);
             move |pool: &Pool| ControlFlow::Break(job.take().expect("it has one step")(pool))
         })
     }
 
     /// Queues work that runs in steps: `step` is called until it returns `Break`. Between steps its
-    /// thread can turn to the frame or to a higher priority, and cancellation takes effect.
+    /// thread can turn to the frame or to another job of at least its priority, and cancellation
+    /// takes effect.
     ///
     /// ```
     /// # use framemill_core::jobs::{Config, Pool};
@@ -102,7 +105,7 @@ impl Pool {
         F: FnMut(&Pool) -> ControlFlow<T> + Send + 'static,
         T: Send + 'static,
     {
-        self.submit(priority, step, |step| step)
+        self.submit(Class::User, priority, step, |step| step)
     }
 
     /// Runs background steps on this thread, whatever the cap, until none is queued or `allowance`
@@ -110,21 +113,21 @@ impl Pool {
     pub fn pump(&self, allowance: Duration) -> usize {
         let began = self.now();
         let mut steps = 0;
-        while self.run_next_step() {
+        while let Some((job, running)) = self.shared.lane.pop() {
+            self.run_popped(job, running);
             steps += 1;
             if self.now().saturating_sub(began) >= allowance {
                 break;
             }
         }
         // Workers may have gone to sleep while a job that has more steps was out of the queue.
-        if self.shared.lane.has_jobs() {
-            self.wake_for_background();
-        }
+        self.wake_for_queued_job();
         steps
     }
 
     fn submit<T, F, S>(
         &self,
+        class: Class,
         priority: i32,
         job: F,
         into_steps: impl FnOnce(F) -> S,
@@ -135,29 +138,9 @@ impl Pool {
     {
         let outcome = Outcome::new(self);
         let entry = |job| Entry::boxed(into_steps(job), outcome.clone());
-        let key = self.shared.lane.push(priority, job, entry)?;
-        self.wake_for_background();
-        Ok(Job::new(self.view(), key, outcome))
-    }
-
-    /// Runs one step of the most urgent job, if there is one.
-    pub(crate) fn run_next_step(&self) -> bool {
-        let next = self.shared.lane.pop();
-        next.map(|(key, job)| self.run_steps(key, job)).is_some()
-    }
-
-    /// Runs one step, or all that remain once somebody is blocked on the job.
-    fn run_steps(&self, key: Key, job: Box<dyn Steps>) {
-        let mut next = Some(job);
-        while let Some(mut job) = next {
-            let _span = self.trace().span_of("job", "background job");
-            let _stepping = self.shared.lane.stepping();
-            let more = self.with_context(|cx| match cx {
-                Some(cx) => cx.in_background(|| job.step(self)),
-                None => job.step(self),
-            });
-            next = if more { self.shared.lane.put_back(key, job) } else { return };
-        }
+        let ticket = self.shared.lane.push(class, priority, job, entry)?;
+        self.wake_for_queued_job();
+        Ok(Job::new(self.view(), ticket, outcome))
     }
 }
 
@@ -194,6 +177,15 @@ impl Spawner {
         self.0.spawn_steps(priority, step)
     }
 
+    /// Queues a job that decodes assets. It is refused, and dropped, only if the pool is gone.
+    pub(crate) fn spawn_load(
+        &self,
+        priority: i32,
+        step: impl FnMut(&Pool) -> ControlFlow<()> + Send + 'static,
+    ) {
+        drop(self.0.submit(Class::Load, priority, step, |step| step));
+    }
+
     pub(crate) fn trace(&self) -> &crate::trace::Trace {
         self.0.trace()
     }
@@ -203,19 +195,19 @@ impl Spawner {
     }
 
     pub(crate) fn background_cap(&self) -> usize {
-        self.0.shared.lane.cap()
+        self.0.scheduler().permits.cap()
     }
 
     pub(crate) fn lock<T>(&self, value: T) -> Lock<T> {
-        Lock::new(self.0.shared.services.raw_lock(), value)
+        Lock::new(self.0.scheduler().services.raw_lock(), value)
     }
 
     pub(crate) fn catch<R>(&self, job: impl FnOnce() -> R) -> Result<R, Panic> {
-        self.0.catch(job)
+        self.0.scheduler().catch(job)
     }
 
     pub(crate) fn parker(&self) -> Box<dyn Parker> {
-        self.0.shared.services.parker()
+        self.0.scheduler().services.parker()
     }
 }
 

@@ -1,8 +1,9 @@
 //! A parallel filter that keeps the order.
 //!
-//! Each segment of the input writes its results side by side, from its own offset in the output's
-//! spare room. The caller then closes the gaps. Sound because segments do not overlap, and `counts`
-//! always says how many values each has written, even when it panics.
+//! The input is cut into segments, and a chunk is one or more of those. Each chunk writes its results
+//! side by side, from its own offset in the output's spare room, and counts them under its first
+//! segment. The caller then closes the gaps. Sound because chunks do not overlap, and `counts` always
+//! says how many values each has written, even when it panics.
 
 use super::grain::Split;
 use super::items::{Exclusive, Raw, Token};
@@ -72,15 +73,17 @@ impl Pool {
     ) {
         let (raw, len) = items.into_raw(Token);
         let mut split: Split = grain.split(self, len);
-        split.chunk = split.chunk.max(len.div_ceil(MAX_SEGMENTS));
+        let shortest = len.div_ceil(MAX_SEGMENTS).max(1);
+        // A tuned loop that starts inline may yet be cut, so it needs short segments.
+        let segment_len = if split.chunk < len { split.chunk.max(shortest) } else { shortest };
+        split.cut_at_multiples_of(segment_len);
         output.clear();
         output.reserve(len);
-        let segment_len = split.chunk;
         let mut segments = Segments { output, segment_len, counts: [0; MAX_SEGMENTS] };
         let room = Exclusive::from(&mut segments.output.spare_capacity_mut()[..len]);
         let counts = Exclusive::from(&mut segments.counts[..]);
         self.run_split(len, &split, None, &move |_, at| {
-            // SAFETY: each chunk is one segment, of which there are no more than counts.
+            // SAFETY: each chunk starts at a segment of its own, and each segment has a count.
             let mut count = Count(0, unsafe { counts.item(at.start / segment_len) });
             // SAFETY: no other chunk has these indices.
             let room: &mut [MaybeUninit<T>] = unsafe { room.chunk(at.clone()) };

@@ -58,9 +58,9 @@ impl<'r> Cursors<'r> {
         self.part(home).next().map(|index| chunk(index, self.chunk_len, self.len))
     }
 
-    /// Claims chunks until none is left, and passes the items of each to `run`.
+    /// Claims chunks and passes the items of each to `run`, until none is left or it returns false.
     #[inline(always)]
-    pub(super) fn claim_all(&self, seat: usize, mut run: impl FnMut(Range<usize>)) {
+    pub(super) fn claim_while(&self, seat: usize, mut run: impl FnMut(Range<usize>) -> bool) {
         for step in 0..self.claims.len() {
             // Each thread tours the parts in its own order, so thieves spread out.
             let part = (seat ^ step) & (self.claims.len() - 1);
@@ -68,10 +68,10 @@ impl<'r> Cursors<'r> {
             let mut next = chunks.start + claims.load(Relaxed);
             while next < chunks.end {
                 next = chunks.start + claims.fetch_add(1, Relaxed);
-                if next < chunks.end {
-                    run(chunk(next, self.chunk_len, self.len));
-                    next += 1;
+                if next < chunks.end && !run(chunk(next, self.chunk_len, self.len)) {
+                    return;
                 }
+                next += 1;
             }
         }
     }

@@ -6,10 +6,10 @@ use core::time::Duration;
 
 // Times in nanoseconds.
 /// Below this a loop is over before an awake worker has made up for the cache lines it moved.
-const WORTH_SHARING: f32 = 6_000.0;
+pub(super) const WORTH_SHARING: f32 = 6_000.0;
 /// A wake from deep sleep breaks even at the waker's cost plus the worker's delay: 30 to 70 µs on the
 /// machines measured.
-const WORTH_WAKING: f32 = 80_000.0;
+pub(super) const WORTH_WAKING: f32 = 80_000.0;
 /// Claiming a chunk costs about a hundredth of this.
 const SHORTEST_CHUNK: f32 = 1_000.0;
 /// No thread is kept from other work, or keeps the frame waiting, for longer.
@@ -18,6 +18,10 @@ const LONGEST_CHUNK: f32 = 500_000.0;
 const CHUNKS_A_THREAD: usize = 16;
 /// With a count as the grain the cost is unknown, but this many items are worth a steal.
 const MANY_ITEMS: usize = 16_384;
+
+pub(super) fn nanos(time: Duration) -> f32 {
+    time.as_secs_f32() * 1e9
+}
 
 /// How many items make one job of a loop.
 ///
@@ -45,16 +49,26 @@ pub trait SealedFixed {
 pub struct Split<'t> {
     /// With the whole length or more, the loop runs inline.
     pub(super) chunk: usize,
+    /// A loop that starts inline may still be cut, if it has a tuner, but only at multiples of this.
+    pub(super) unit: usize,
     pub(super) wake: bool,
     pub(super) large: bool,
-    /// Set when this call is to be timed.
+    /// Set if this call is to be timed.
     pub(super) tuner: Option<&'t Tuner>,
 }
 
 impl Split<'_> {
-    const INLINE: Self = Self { chunk: usize::MAX, wake: false, large: false, tuner: None };
+    const INLINE: Self =
+        Self { chunk: usize::MAX, unit: 1, wake: false, large: false, tuner: None };
 
-    fn by_cost(pool: &Pool, len: usize, item: f32) -> Self {
+    /// Makes every chunk start at a multiple of `unit`.
+    pub(super) fn cut_at_multiples_of(&mut self, unit: usize) {
+        self.chunk = self.chunk.checked_next_multiple_of(unit).unwrap_or(usize::MAX);
+        self.unit = unit;
+    }
+
+    /// For `len` items of `item` nanoseconds each.
+    pub(super) fn by_cost(pool: &Pool, len: usize, item: f32) -> Self {
         let total = item * len as f32;
         if pool.workers() == 0 {
             return Self::alone(pool, len);
@@ -62,15 +76,17 @@ impl Split<'_> {
         if total < WORTH_SHARING {
             return Self::INLINE;
         }
-        let all_resting = pool.shared.sleepers.resting() >= pool.workers();
-        let wake = total >= WORTH_WAKING || all_resting && pool.shared.burst.add(pool, total);
+        let all_resting = pool.scheduler().resting() >= pool.workers();
+        let is_in_long_run =
+            || pool.shared.burst.add(pool.scheduler(), total as u32, WORTH_WAKING as u32);
+        let wake = total >= WORTH_WAKING || all_resting && is_in_long_run();
         if all_resting && !wake {
             return Self::INLINE;
         }
         let threads = pool.workers() + 1;
         let time = total / (threads * CHUNKS_A_THREAD) as f32;
         let most = (time.clamp(SHORTEST_CHUNK, LONGEST_CHUNK) / item) as usize;
-        Self { chunk: even_chunk(len, most.max(1), threads), wake, large: true, tuner: None }
+        Self { chunk: even_chunk(len, most.max(1), threads), wake, large: true, ..Self::INLINE }
     }
 
     /// With no workers there is one chunk, except that the seeded scheduler may cut anywhere.
@@ -96,7 +112,7 @@ impl Sealed for usize {
     #[inline]
     #[track_caller]
     fn split(&self, _pool: &Pool, len: usize) -> Split<'_> {
-        Split { chunk: self.leaf(len), wake: true, large: len >= MANY_ITEMS, tuner: None }
+        Split { chunk: self.leaf(len), wake: true, large: len >= MANY_ITEMS, ..Split::INLINE }
     }
 }
 
@@ -137,13 +153,12 @@ impl SealedFixed for Duration {
 
 /// Measures what a loop's items cost, and picks its grain. Keep one for each loop, between frames.
 ///
-/// It follows changes of length at once, and of cost within 16 calls, as it times only a few.
+/// It times every call. A loop that was too short to share, and turns heavy, is shared within that
+/// very call: it looks at the clock after its first item, its first eighth and its first half.
 #[derive(Debug, Default)]
 pub struct Tuner {
     /// The bits of an `f32` in nanoseconds; zero until measured.
     item: AtomicU32,
-    /// Calls until the next one that is timed. Racing callers can only make that sooner or later.
-    untimed: AtomicU32,
 }
 
 impl Tuner {
@@ -152,68 +167,39 @@ impl Tuner {
         Self::default()
     }
 
-    pub(super) fn record(&self, time: Duration, items: usize) {
-        if items == 0 {
-            return;
-        }
-        let old = f32::from_bits(self.item.load(Relaxed));
-        let sample = time.as_nanos().max(1) as f32 / items as f32;
-        // A surprise is believed, and checked on the very next call: it may have been preemption.
-        let expected = sample < old * 2.0 && old < sample * 2.0;
-        self.item.store(if expected { (old + sample) / 2.0 } else { sample }.to_bits(), Relaxed);
-        let matters = old == 0.0 || old.max(sample) * items as f32 >= WORTH_SHARING / 2.0;
-        self.untimed.store(if expected || !matters { 15 } else { 0 }, Relaxed);
+    #[inline]
+    pub(super) fn item_nanos(&self) -> f32 {
+        f32::from_bits(self.item.load(Relaxed))
+    }
+
+    /// Takes in what an item cost in one call.
+    pub(super) fn record(&self, sample: f32) {
+        // A coarse clock can read zero, which would mean that nothing has been measured.
+        let sample = sample.max(0.001);
+        let old = self.item_nanos();
+        // A surprise is believed at once. If it was only preemption, the next call corrects it.
+        let is_expected = sample < old * 2.0 && old < sample * 2.0;
+        let new = if is_expected { (old + sample) / 2.0 } else { sample };
+        self.item.store(new.to_bits(), Relaxed);
     }
 }
 
 impl Grain for &Tuner {}
 
 impl Sealed for &Tuner {
-    /// A small loop is settled without a look at the pool, whose lines may have left the cache.
     #[inline]
     fn split(&self, pool: &Pool, len: usize) -> Split<'_> {
-        let (untimed, item) = (self.untimed.load(Relaxed), f32::from_bits(self.item.load(Relaxed)));
-        self.untimed.store(untimed.saturating_sub(1), Relaxed);
-        if untimed > 0 && item * (len as f32) < WORTH_SHARING {
-            return Split::INLINE;
+        if pool.workers() == 0 {
+            return Split::alone(pool, len);
         }
-        self.plan(pool, len, item, untimed == 0)
-    }
-}
-
-impl Tuner {
-    fn plan(&self, pool: &Pool, len: usize, item: f32, is_timed: bool) -> Split<'_> {
-        let tuner = (is_timed && pool.workers() > 0).then_some(self);
-        if item == 0.0 && pool.workers() > 0 {
+        let item = self.item_nanos();
+        let split = if item == 0.0 {
             let chunk = len.div_ceil((pool.workers() + 1) * CHUNKS_A_THREAD).max(1);
-            return Split { chunk, wake: true, large: false, tuner };
-        }
-        Split { tuner, ..Split::by_cost(pool, len, item) }
-    }
-}
-
-/// Notices a run of loops that are each too short to repay a wake, but together do. It is written
-/// only while every worker sleeps.
-#[derive(Default)]
-pub(crate) struct Burst {
-    /// When the last such loop should have ended, in wrapping nanoseconds.
-    end: AtomicU32,
-    /// The time that the run has taken.
-    total: AtomicU32,
-}
-
-impl Burst {
-    /// Adds a loop, and says whether the workers should now be woken.
-    fn add(&self, pool: &Pool, nanos: f32) -> bool {
-        let (now, nanos) = (pool.now().as_nanos() as u32, nanos as u32);
-        let gap = now.wrapping_sub(self.end.load(Relaxed)).cast_signed().unsigned_abs();
-        // A woken worker helps with the next loop only if it is still spinning by then.
-        let continues = u128::from(gap) < pool.shared.spin.as_nanos();
-        let before = if continues { self.total.load(Relaxed) } else { 0 };
-        let wake = before as f32 >= WORTH_WAKING;
-        self.total.store(if wake { 0 } else { before + nanos }, Relaxed);
-        self.end.store(now.wrapping_add(nanos), Relaxed);
-        wake
+            Split { chunk, wake: true, ..Split::INLINE }
+        } else {
+            Split::by_cost(pool, len, item)
+        };
+        Split { tuner: Some(self), ..split }
     }
 }
 

@@ -1,81 +1,23 @@
 //! Parallel loops.
 //!
-//! Sound because each index is handed out at most once, which is all that [`Raw`] asks: by
-//! [`Cursors`] if the loop is shared, and otherwise by one thread that counts.
+//! Sound because each index is handed out at most once, which is all that [`Raw`] asks: see share.rs.
 
 #![allow(unsafe_code)]
 
+mod burst;
 mod collect;
 mod cursors;
 mod grain;
 mod items;
 mod reduce;
+mod share;
 
-pub(crate) use grain::Burst;
+pub(crate) use burst::Burst;
 pub use grain::{FixedGrain, Grain, Tuner};
 pub use items::Items;
 
 use super::Pool;
-use super::sched::{Context, JobRef, Reservation, WakeHints, Work, WorkKind};
-use super::shuffle::Shuffle;
-use crate::sync::{AtomicUsize, Ordering};
-use core::ops::Range;
-use cursors::{Cursors, Room};
-use grain::Split;
 use items::{Raw, Token};
-
-/// Runs one chunk, for the participant with the given number.
-type Body<'a> = dyn Fn(usize, Range<usize>) + Sync + 'a;
-
-struct Loop<'a> {
-    cursors: Cursors<'a>,
-    body: &'a Body<'a>,
-    /// With scratch values: how many there are, and how many have been lent.
-    scratch: Option<(usize, AtomicUsize)>,
-}
-
-impl<'a> Loop<'a> {
-    #[inline(always)]
-    fn new(cursors: Cursors<'a>, scratch: Option<usize>, body: &'a Body<'a>) -> Self {
-        Self { cursors, body, scratch: scratch.map(|count| (count, AtomicUsize::new(1))) }
-    }
-
-    /// The caller's part, from a chunk that it has claimed. Returns how many items it ran.
-    #[inline(always)]
-    fn lead(&self, seat: usize, first: Option<Range<usize>>) -> usize {
-        let mut items = 0;
-        let mut run = |chunk: Range<usize>| {
-            items += chunk.end - chunk.start;
-            (self.body)(0, chunk);
-        };
-        if let Some(first) = first {
-            run(first);
-        }
-        self.cursors.claim_all(seat, run);
-        items
-    }
-}
-
-impl Work for Loop<'_> {
-    fn run(&self, seat: usize) {
-        let participant = match &self.scratch {
-            None => 0,
-            Some((count, lent)) => match lent.fetch_add(1, Ordering::Relaxed) {
-                next if next < *count => next,
-                _ => return,
-            },
-        };
-        self.cursors.claim_all(seat, |chunk| (self.body)(participant, chunk));
-    }
-
-    fn unclaimed(&self) -> usize {
-        self.cursors.unclaimed()
-    }
-
-    fn abandon(&self) {
-        self.cursors.exhaust();
-    }
-}
 
 impl Pool {
     /// Calls `body` on every item, in parallel and in no set order.
@@ -177,90 +119,5 @@ impl Pool {
             // SAFETY: no other chunk has these indices.
             unsafe { raw.for_each(chunk, |item| body(value, item)) };
         });
-    }
-
-    #[inline(always)]
-    fn run_split(&self, len: usize, split: &Split, scratch: Option<usize>, body: &Body) {
-        match split.tuner {
-            _ if len > split.chunk => self.share_loop(len, split, scratch, body),
-            _ if len == 0 => {}
-            Some(tuner) => self.time_inline(len, tuner, body),
-            None => body(0, 0..len),
-        }
-    }
-
-    #[cold]
-    fn time_inline(&self, len: usize, tuner: &Tuner, body: &Body) {
-        let began = self.now();
-        body(0, 0..len);
-        tuner.record(self.now().saturating_sub(began), len);
-    }
-
-    fn share_loop(&self, len: usize, split: &Split, scratch: Option<usize>, body: &Body) {
-        assert!(len <= isize::MAX as usize, "a loop takes at most `isize::MAX` items");
-        if let Some(shuffle) = self.shuffle() {
-            return shuffle_loop(shuffle, len, split.chunk, scratch, body);
-        }
-        self.with_context(|cx| {
-            if split.tuner.is_some() || cx.is_some_and(|cx| cx.meter.get().is_some()) {
-                return self.share_timed(cx, len, split, scratch, body);
-            }
-            let slot = Reservation::new(cx);
-            if slot.sign().is_none() {
-                return loop_alone(len, split.chunk, body);
-            }
-            let (mut room, seat) = (Room::new(), slot.seat());
-            let cursors = Cursors::new(&mut room, len, split.chunk, self.shared.thread_bits);
-            let (first, terms) = (cursors.claim_first(seat), split.terms(&cursors, scratch));
-            let work = Loop::new(cursors, scratch, body);
-            slot.share(&JobRef::new(&work, WorkKind::Fixed), terms, || work.lead(seat, first));
-        });
-    }
-
-    /// The caller's own items stand for all when a loop is timed.
-    #[cold]
-    fn share_timed(
-        &self,
-        cx: Option<&Context>,
-        len: usize,
-        split: &Split,
-        scratch: Option<usize>,
-        body: &Body,
-    ) {
-        let (slot, meter) = (Reservation::new(cx), cx.and_then(|cx| cx.meter.take()));
-        let (mut room, seat) = (Room::new(), slot.seat());
-        let cursors = Cursors::new(&mut room, len, split.chunk, self.shared.thread_bits);
-        let (first, terms) = (cursors.claim_first(seat), split.terms(&cursors, scratch));
-        let work = Loop::new(cursors, scratch, body);
-        let lead = || (self.now(), work.lead(seat, first), self.now());
-        let (began, items, ended) = slot.share(&JobRef::new(&work, WorkKind::Fixed), terms, lead);
-        let time = ended.saturating_sub(began);
-        split.tuner.inspect(|tuner| tuner.record(time, items));
-        if let Some((cx, mut meter)) = cx.zip(meter) {
-            let all = time.mul_f32(len as f32 / items.max(1) as f32);
-            meter.add_loop(self.now().saturating_sub(began), all, work.cursors.chunks());
-            cx.meter.set(Some(meter));
-        }
-    }
-}
-
-impl Split<'_> {
-    #[inline(always)]
-    fn terms(&self, cursors: &Cursors, scratch: Option<usize>) -> WakeHints {
-        let takers = cursors.chunks().min(scratch.unwrap_or(usize::MAX)) - 1;
-        WakeHints { takers, wake: self.wake, large: self.large }
-    }
-}
-
-/// With nobody to share with, the chunks need not be claimed.
-fn loop_alone(len: usize, chunk: usize, body: &Body) {
-    (0..len.div_ceil(chunk)).for_each(|index| body(0, cursors::chunk(index, chunk, len)));
-}
-
-#[cold]
-fn shuffle_loop(shuffle: &Shuffle, len: usize, chunk: usize, scratch: Option<usize>, body: &Body) {
-    for index in shuffle.permutation(len.div_ceil(chunk)) {
-        let participant = scratch.map_or(0, |count| shuffle.below(count));
-        body(participant, cursors::chunk(index, chunk, len));
     }
 }

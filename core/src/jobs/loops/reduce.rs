@@ -12,24 +12,22 @@ struct Tree<'a, T> {
     leaf: &'a (dyn Fn(usize) -> T + Sync),
     merge: &'a (dyn Fn(T, T) -> T + Sync),
     /// `None` to work alone.
-    terms: Option<WakeHints>,
+    hints: Option<WakeHints>,
 }
 
 impl<T: Send> Tree<'_, T> {
-    /// The top `eager` levels are always offered, so that threads find even shares.
-    fn reduce(&self, leaves: Range<usize>, eager: u32) -> T {
+    fn reduce(&self, leaves: Range<usize>) -> T {
+        let Range { start, end } = leaves;
         if leaves.len() == 1 {
-            return (self.leaf)(leaves.start);
+            return (self.leaf)(start);
         }
-        let (middle, end) = (leaves.start + leaves.len() / 2, leaves.end);
-        let left = || self.reduce(leaves.start..middle, eager.saturating_sub(1));
+        let middle = start + leaves.len() / 2;
+        let left = || self.reduce(start..middle);
         // By value, so that a thief has one line fewer to fetch before it starts.
-        let right = move || self.reduce(middle..end, eager.saturating_sub(1));
-        let (left, right) = match self.terms {
-            Some(terms) if eager > 0 || !self.pool.can_skip_offer() => {
-                self.pool.offer_join(terms, left, right)
-            }
-            _ => (left(), right()),
+        let right = move || self.reduce(middle..end);
+        let (left, right) = match self.hints {
+            Some(hints) => self.pool.join_with(hints, left, right),
+            None => (left(), right()),
         };
         (self.merge)(left, right)
     }
@@ -70,8 +68,8 @@ impl Pool {
             // SAFETY: the tree reaches each leaf once, and leaves do not overlap.
             leaf: &move |index| unsafe { raw.lend(chunk(index, leaf_len, len), &map) },
             merge: &merge,
-            terms: shared.then_some(WakeHints { takers: 1, wake: split.wake, large: split.large }),
+            hints: shared.then_some(WakeHints { takers: 1, wake: split.wake, large: split.large }),
         };
-        tree.reduce(0..len.div_ceil(leaf_len).max(1), self.eager_depth() + 2)
+        tree.reduce(0..len.div_ceil(leaf_len).max(1))
     }
 }

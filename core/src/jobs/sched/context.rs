@@ -5,62 +5,48 @@
 
 #![allow(unsafe_code)]
 
-use super::queue::{Queue, Slot, SlotId, State};
-use crate::jobs::Pool;
-use crate::jobs::meter::Meter;
+use super::meter::{Cost, Meter};
+use super::queue::{JobPosition, Queue, Urgency};
+use super::scheduler::{Scheduler, ThreadWordFn};
+use super::sleep::Reason;
 use crate::platform::ThreadWord;
+use crate::sync::AtomicU32;
 use core::cell::Cell;
 use core::ptr;
 
-pub(crate) struct Context<'p> {
-    pub(crate) pool: &'p Pool,
+pub(crate) struct Context<'s> {
+    pub(crate) scheduler: &'s Scheduler,
     pub(crate) seat: usize,
-    pub(super) queue: &'p Queue,
-    pub(super) place: Cell<JobPosition<'p>>,
+    pub(super) queue: &'s Queue,
+    pub(super) job: Cell<CurrentJob>,
     /// Set while a graph node is being measured.
     pub(crate) meter: Cell<Option<Meter>>,
+    /// How many scoped jobs this thread is running inside their `spawn`.
+    pub(crate) inline_spawns: AtomicU32,
+    /// The record of another pool's call that encloses this one, or null.
+    outer: *const (),
 }
 
-/// Where in the tree of jobs a thread is. It is two scalars, so that saving it is two moves.
+/// The job that a thread has taken from another, or from the background queue.
 #[derive(Clone, Copy)]
-pub(super) struct JobPosition<'p> {
-    /// From the low bits up: the slot being worked in, which is the parent of any new offer; the
-    /// background flag; and how many offered joins enclose this point within the current job.
-    word: u32,
-    /// While this slot is open, a thief has something to take, so joins need not be offered.
-    spare: Option<&'p Slot>,
+pub(super) struct CurrentJob {
+    /// The parent of any new offer. An owner's own part of an offer needs no position of its own:
+    /// what it forks has ended before the owner, who alone could wait for it, starts to wait.
+    pub(super) position: JobPosition,
+    pub(super) urgency: Urgency,
+    /// The stack that this job's joins go on, or null if it is in no join.
+    joins: *const (),
 }
 
-impl<'p> JobPosition<'p> {
-    const BACKGROUND: u32 = 1 << 16;
-    const ONE_JOIN: u32 = 1 << 17;
-
-    /// The start of a job in `slot`.
+impl CurrentJob {
     #[inline]
-    pub(super) fn new(slot: SlotId, background: bool) -> Self {
-        Self { word: u32::from(slot.0) + u32::from(background) * Self::BACKGROUND, spare: None }
-    }
-
-    /// The first half of a join that is offered from here in `slot`.
-    #[inline]
-    pub(super) fn joining(self, id: SlotId, slot: &'p Slot, eager_depth: u32) -> Self {
-        let word = (self.word & !u32::from(u16::MAX)) + Self::ONE_JOIN + u32::from(id.0);
-        Self { word, spare: (word / Self::ONE_JOIN >= eager_depth).then_some(slot) }
-    }
-
-    #[inline]
-    pub(super) fn slot(self) -> SlotId {
-        SlotId(self.word as u16)
-    }
-
-    #[inline]
-    pub(super) fn is_background(self) -> bool {
-        self.word & Self::BACKGROUND != 0
+    pub(super) fn new(position: JobPosition, urgency: Urgency) -> Self {
+        Self { position, urgency, joins: ptr::null() }
     }
 }
 
 /// Puts a cell's old value back, also on a panic.
-pub(super) struct Restore<'a, T: Copy>(&'a Cell<T>, T);
+struct Restore<'a, T: Copy>(&'a Cell<T>, T);
 
 impl<T: Copy> Drop for Restore<'_, T> {
     #[inline]
@@ -69,112 +55,150 @@ impl<T: Copy> Drop for Restore<'_, T> {
     }
 }
 
-impl<'p> Context<'p> {
-    /// Moves to `place` until the guard is dropped.
+impl Context<'_> {
+    /// Runs `body` as `job`.
     #[inline]
-    pub(super) fn move_to(&self, place: JobPosition<'p>) -> Restore<'_, JobPosition<'p>> {
-        Restore(&self.place, self.place.replace(place))
-    }
-
-    /// Runs `job` at `place`.
-    #[inline]
-    pub(super) fn at<R>(&self, place: JobPosition<'p>, job: impl FnOnce() -> R) -> R {
-        let _restore = self.move_to(place);
-        job()
+    pub(super) fn run_as<R>(&self, job: CurrentJob, body: impl FnOnce() -> R) -> R {
+        let _restore = Restore(&self.job, self.job.replace(job));
+        body()
     }
 
     /// Runs a background job: what it forks descends from nothing and counts against the cap.
-    pub(crate) fn in_background<R>(&self, job: impl FnOnce() -> R) -> R {
-        self.at(JobPosition::new(SlotId::NONE, true), job)
+    pub(crate) fn in_background<R>(&self, priority: i32, body: impl FnOnce() -> R) -> R {
+        self.run_as(CurrentJob::new(JobPosition::ROOT, Urgency::Background(priority)), body)
+    }
+
+    /// What the nearest enclosing [`with_joins`](Self::with_joins) in this job was given, or null.
+    #[inline]
+    pub(crate) fn joins(&self) -> *const () {
+        self.job.get().joins
+    }
+
+    #[inline]
+    pub(crate) fn with_joins<R>(&self, joins: *const (), body: impl FnOnce() -> R) -> R {
+        self.run_as(CurrentJob { joins, ..self.job.get() }, body)
+    }
+
+    /// Sleeps as an idle worker, unless `stay_up` finds a reason not to.
+    pub(crate) fn sleep_idle(&self, stay_up: impl FnOnce() -> bool) {
+        self.sleep(Reason::Idle, stay_up);
+    }
+
+    pub(super) fn sleep(&self, reason: Reason, stay_up: impl FnOnce() -> bool) {
+        let slot = &self.scheduler.seats.all[self.seat].sleep_slot;
+        self.scheduler.sleepers.sleep(slot, reason, stay_up);
     }
 }
 
 /// A thread's stay in a seat, which ends on a panic too.
-struct SeatGuard<'p> {
-    cx: Context<'p>,
-    word: &'p ThreadWord,
-    /// The record of another pool's call that encloses this one, or null.
-    outer: *const (),
+struct SeatGuard<'s> {
+    cx: Context<'s>,
+    word: &'s ThreadWord,
 }
 
-impl<'p> SeatGuard<'p> {
-    /// Begins a stay in `room`, which must be a local that is neither moved nor leaked.
+impl<'s> SeatGuard<'s> {
+    /// Begins a stay in `storage`, which must be a local that is neither moved nor leaked.
     #[inline]
-    fn begin<'r>(
-        room: &'r mut Option<Self>,
-        (pool, word): (&'p Pool, &'p ThreadWord),
+    fn begin<'a>(
+        storage: &'a mut Option<Self>,
+        scheduler: &'s Scheduler,
+        word: &'s ThreadWord,
         seat: usize,
-    ) -> &'r Context<'p> {
-        let place = Cell::new(JobPosition::new(SlotId::NONE, false));
-        let queue = &pool.shared.seats.all[seat].queue;
-        let cx = Context { pool, seat, queue, place, meter: Cell::new(None) };
-        let stay: &Self = room.insert(Self { cx, word, outer: word.0.get() });
-        word.0.set(ptr::from_ref(&stay.cx).cast());
-        &stay.cx
+    ) -> &'a Context<'s> {
+        let cx = Context {
+            scheduler,
+            seat,
+            queue: &scheduler.seats.all[seat].queue,
+            job: Cell::new(CurrentJob::new(JobPosition::ROOT, Urgency::Frame)),
+            meter: Cell::new(None),
+            inline_spawns: AtomicU32::new(0),
+            outer: word.0.get(),
+        };
+        let guard: &Self = storage.insert(Self { cx, word });
+        word.0.set(ptr::from_ref(&guard.cx).cast());
+        &guard.cx
     }
 }
 
 impl Drop for SeatGuard<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.word.0.set(self.outer);
-        self.cx.pool.shared.seats.vacate(self.cx.seat);
+        self.word.0.set(self.cx.outer);
+        self.cx.scheduler.seats.vacate(self.cx.seat);
     }
 }
 
-impl Pool {
-    /// This thread's word, and the record it points to, which may be another pool's.
-    ///
-    /// # Safety
-    /// Neither may be kept beyond the caller's return, and the record's own lifetime must not be
-    /// used to store anything in it.
-    #[inline]
-    unsafe fn word(&self) -> Option<(&ThreadWord, Option<&Context<'_>>)> {
-        // SAFETY: `Platform::thread_word` promises a live word that is this thread's alone.
-        let word = unsafe { &*self.thread_word?() };
-        // SAFETY: a word that is set points to the record of a call that encloses the caller.
-        Some((word, unsafe { word.0.get().cast::<Context>().as_ref() }))
-    }
+/// The record of the innermost call that this thread is in, which may be another pool's.
+///
+/// # Safety
+/// `thread_word` must be a platform's. The record must not be kept beyond the caller's return, and
+/// its lifetime must not be used to store anything in it.
+#[inline]
+pub(crate) unsafe fn current_context<'a>(thread_word: ThreadWordFn) -> Option<&'a Context<'a>> {
+    // SAFETY: `Platform::thread_word` promises a live word that is this thread's alone.
+    let word = unsafe { &*thread_word() };
+    // SAFETY: a word that is set points to the record of a call that encloses the caller.
+    unsafe { word.0.get().cast::<Context>().as_ref() }
+}
 
-    /// Whether a join here may be two plain calls.
-    #[inline]
-    pub(crate) fn can_skip_offer(&self) -> bool {
-        // SAFETY: it is only read, here.
-        match unsafe { self.word() } {
-            Some((_, cx)) => cx
-                .and_then(|cx| cx.place.get().spare)
-                .is_some_and(|spare| spare.peek().has(State::OPEN)),
-            None => self.shuffle().is_none(),
-        }
+impl Scheduler {
+    /// The schedulers whose calls this thread is inside, innermost first.
+    fn enclosing(&self) -> impl Iterator<Item = *const Self> {
+        // SAFETY: the records are only read, by callers that use the iterator up before they return.
+        let innermost = self.settings.thread_word.and_then(|word| unsafe { current_context(word) });
+        // SAFETY: an outer record belongs to a call that encloses the inner one.
+        let outer = |cx: &&Context| unsafe { cx.outer.cast::<Context>().as_ref() };
+        core::iter::successors(innermost, outer).map(|cx| ptr::from_ref(cx.scheduler))
     }
 
     /// Whether this thread is inside a job of any pool.
-    pub(crate) fn is_in_job(&self) -> bool {
-        // SAFETY: it is not kept.
-        unsafe { self.word() }.is_some_and(|(_, cx)| cx.is_some())
+    pub(crate) fn is_in_any_job(&self) -> bool {
+        self.enclosing().next().is_some()
+    }
+
+    /// Whether this thread is inside a job of this pool.
+    pub(crate) fn is_in_own_job(&self) -> bool {
+        self.enclosing().any(|scheduler| ptr::eq(scheduler, self))
     }
 
     /// Runs `job` in this thread's seat, taking a caller's seat for the call if it has none. With no
     /// seat to be had, `job` gets `None` and must work alone.
     #[inline(always)]
     pub(crate) fn with_context<R>(&self, job: impl FnOnce(Option<&Context>) -> R) -> R {
-        let mut room = None;
-        // SAFETY: to `job` both lifetimes are opaque, so it can neither keep nor use them.
-        let cx = match unsafe { self.word() } {
-            Some((_, Some(cx))) if ptr::eq(&*cx.pool.shared, &*self.shared) => Some(cx),
-            Some((word, _)) => {
-                let seat = self.shared.seats.take_for_caller(word);
-                seat.map(|seat| SeatGuard::begin(&mut room, (self, word), seat))
+        let mut storage = None;
+        let cx = self.settings.thread_word.and_then(|thread_word| {
+            // SAFETY: `Platform::thread_word` promises a live word that is this thread's alone.
+            let word = unsafe { &*thread_word() };
+            // SAFETY: a word that is set points to the record of a call that encloses this one. To
+            // `job` both lifetimes are opaque, so it can neither keep nor use them.
+            match unsafe { word.0.get().cast::<Context>().as_ref() } {
+                Some(cx) if ptr::eq(cx.scheduler, self) => Some(cx),
+                _ => {
+                    let seat = self.seats.take_for_caller(word)?;
+                    Some(SeatGuard::begin(&mut storage, self, word, seat))
+                }
             }
-            None => None,
-        };
+        });
         job(cx)
     }
 
     /// Runs `job` in `seat`, which the caller has taken, and then vacates it.
     pub(crate) fn sit(&self, seat: usize, job: impl FnOnce(&Context)) {
-        // SAFETY: the word is used only within this call.
-        let (word, _) = unsafe { self.word() }.expect("a pool with seats has a thread word");
-        job(SeatGuard::begin(&mut None, (self, word), seat));
+        let thread_word = self.settings.thread_word.expect("a pool with seats has a thread word");
+        // SAFETY: the word is live and this thread's alone, and is used only within this call.
+        let word = unsafe { &*thread_word() };
+        job(SeatGuard::begin(&mut None, self, word, seat));
+    }
+
+    /// Runs `job`, and measures it.
+    pub(crate) fn meter(&self, job: &dyn Fn()) -> Cost {
+        self.with_context(|cx| {
+            let outer = cx.and_then(|cx| cx.meter.replace(Some(Meter::default())));
+            let began = self.now();
+            job();
+            let elapsed = self.now().saturating_sub(began);
+            let loops = cx.and_then(|cx| cx.meter.replace(outer));
+            loops.unwrap_or_default().total(elapsed)
+        })
     }
 }

@@ -1,19 +1,18 @@
 //! An offer, from the side of the owner, who posts work and waits for it.
 //!
-//! Sound because an [`Offer`] does not finish dropping, even in a panic, until its
-//! slot is deserted.
+//! Sound because an [`Offer`] does not finish dropping, even in a panic, until its slot is deserted.
 
 #![allow(unsafe_code)]
 
-use super::context::JobPosition;
-use super::queue::{Slot, SlotId, State};
-use super::work::AbortOnUnwind;
-use super::{Context, JobRef, Notifier, Search, Spin, Thief, Wanted, WorkKind};
-use crate::jobs::Pool;
-use crate::sync::{Ordering, fence};
+use super::context::Context;
+use super::queue::{JobPosition, Slot, State, Urgency};
+use super::sleep::Reason;
+use super::spin::Spin;
+use super::steal::{Search, Thief, Wanted};
+use super::work::{AbortOnUnwind, JobRef, Notifier, WorkKind};
 use core::ptr;
 
-/// How work is offered.
+/// What is known of work as it is offered.
 #[derive(Clone, Copy)]
 pub(crate) struct WakeHints {
     /// How many other threads could start at once. With none, the slot starts closed.
@@ -25,7 +24,7 @@ pub(crate) struct WakeHints {
 }
 
 impl WakeHints {
-    /// WakeHints for work of unknown cost.
+    /// For work of unknown cost.
     #[inline]
     pub(crate) fn unknown(takers: usize) -> Self {
         Self { takers, wake: true, large: false }
@@ -34,86 +33,88 @@ impl WakeHints {
 
 /// A slot in use by this thread.
 #[derive(Clone, Copy)]
-struct Held<'c, 'p> {
-    cx: &'c Context<'p>,
-    id: SlotId,
+pub(crate) struct OwnSlot<'c, 's> {
+    pub(crate) cx: &'c Context<'s>,
+    position: JobPosition,
+}
+
+/// What an owner does while it waits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Meanwhile {
+    /// It runs descendants of what it waits for.
+    Help,
+    /// It runs nothing, because it is unwinding, and no job should run during a panic.
+    Idle,
 }
 
 /// A slot reserved for work, or none if there is none to be had: then the same calls let the owner
-/// work alone.
-pub(crate) struct Reservation<'c, 'p> {
-    held: Option<Held<'c, 'p>>,
+/// work alone. A thread must drop its reservations in the opposite order to that in which it made them.
+pub(crate) struct Reservation<'c, 's> {
+    own: Option<OwnSlot<'c, 's>>,
 }
 
-/// A reservation, and the work that is for it.
-pub(crate) struct Offer<'c, 'p> {
-    reservation: Reservation<'c, 'p>,
-    posting: &'c JobRef<'c>,
+/// Work in a reserved slot.
+pub(crate) struct Offer<'c, 's> {
+    own: Option<OwnSlot<'c, 's>>,
+    job: &'c JobRef<'c>,
     finished: bool,
 }
 
-impl<'c, 'p> Reservation<'c, 'p> {
+impl<'c, 's> Reservation<'c, 's> {
     #[inline]
-    pub(crate) fn new(cx: Option<&'c Context<'p>>) -> Self {
-        let held = cx.and_then(|cx| {
-            let index = cx.queue.reserve(cx.pool.shared.seats.queue_capacity)?;
-            Some(Held { cx, id: SlotId::new(cx.seat, index) })
+    pub(crate) fn new(cx: Option<&'c Context<'s>>) -> Self {
+        let own = cx.and_then(|cx| {
+            let index = cx.queue.reserve(cx.scheduler.settings.queue_capacity)?;
+            Some(OwnSlot { cx, position: JobPosition::of_slot(cx.seat, index) })
         });
-        Self { held }
+        Self { own }
     }
 
     /// `None` if the owner works alone.
     #[inline]
-    pub(crate) fn sign(&self) -> Option<Notifier<'c>> {
-        self.held.map(Held::sign)
+    pub(crate) fn own_slot(&self) -> Option<OwnSlot<'c, 's>> {
+        self.own
+    }
+
+    /// `None` if the owner works alone.
+    #[inline]
+    pub(crate) fn notifier(&self) -> Option<Notifier<'s>> {
+        self.own.map(OwnSlot::notifier)
     }
 
     /// The owner's seat, or zero if it works alone.
     #[inline]
     pub(crate) fn seat(&self) -> usize {
-        self.held.map_or(0, |held| held.cx.seat)
+        self.own.map_or(0, |own| own.cx.seat)
     }
 
-    #[inline]
-    pub(crate) fn offer(self, posting: &'c JobRef<'c>) -> Offer<'c, 'p> {
-        Offer { reservation: self, posting, finished: false }
+    /// Lets thieves at `job`.
+    ///
+    /// # Safety
+    /// The offer must be dropped, not leaked: before this reservation is dropped or offers again, and
+    /// on this thread before it leaves the job that it is now in.
+    #[inline(always)]
+    pub(crate) unsafe fn offer(&self, job: &'c JobRef<'c>, hints: WakeHints) -> Offer<'c, 's> {
+        // Made first, so that the work is withdrawn if the hook that calls a helper panics.
+        let offer = Offer { own: self.own, job, finished: false };
+        if let Some(own) = self.own {
+            own.post(job, hints);
+        }
+        offer
     }
 
-    /// Offers `posting`, runs the owner's `part`, which claims all that it can, and finishes.
+    /// Offers `job`, runs the owner's `part`, which claims all that it can, and finishes.
     #[inline(always)]
     pub(crate) fn share<R>(
         self,
-        posting: &'c JobRef<'c>,
-        terms: WakeHints,
+        job: &'c JobRef<'c>,
+        hints: WakeHints,
         part: impl FnOnce() -> R,
     ) -> R {
-        let mut offer = self.offer(posting);
-        // SAFETY: it is dropped within this call.
-        unsafe { offer.post(terms) };
-        let result = offer.inside(part);
+        // SAFETY: it is a local, which is dropped within this call and before the parameter `self`.
+        let mut offer = unsafe { self.offer(job, hints) };
+        let result = part();
         offer.finish();
-        result
-    }
-
-    /// Offers one job while the owner runs `first`. Afterwards a thief has done the job, or
-    /// nobody has.
-    #[inline(always)]
-    pub(crate) fn share_one<R>(
-        self,
-        posting: &'c JobRef<'c>,
-        (terms, eager_depth): (WakeHints, u32),
-        first: impl FnOnce() -> R,
-    ) -> R {
-        let Some(held @ Held { cx, id }) = self.held else { return first() };
-        let mut offer = self.offer(posting);
-        // SAFETY: it is dropped within this call.
-        unsafe { offer.post(terms) };
-        let result = cx.at(cx.place.get().joining(id, held.slot(), eager_depth), first);
-        // A thief may enter, find that it may not take the job, and open the slot again.
-        while held.slot().close().visitors() > 0 {
-            held.wait_for_visitors(true);
-        }
-        offer.conclude();
         result
     }
 }
@@ -121,62 +122,29 @@ impl<'c, 'p> Reservation<'c, 'p> {
 impl Drop for Reservation<'_, '_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(Held { cx, id }) = self.held {
-            cx.queue.release(id.index());
+        if let Some(own) = self.own {
+            own.cx.queue.release(own.position.index());
         }
     }
 }
 
 impl Offer<'_, '_> {
-    /// Lets thieves at the work.
-    ///
-    /// # Safety
-    /// `self` must be dropped, not leaked, while its posting lives, and on this thread before it
-    /// leaves the job it is now in. An offer posts once, before it finishes.
-    #[inline(always)]
-    pub(crate) unsafe fn post(&self, terms: WakeHints) {
-        let Some(held @ Held { cx, id }) = self.reservation.held else { return };
-        let (place, flag) = (cx.place.get(), |on: bool, flag: u32| if on { flag } else { 0 });
-        let flags = flag(terms.takers > 0, State::OPEN)
-            | flag(self.posting.supply == WorkKind::Single, State::SINGLE)
-            | flag(terms.large, State::LARGE)
-            | flag(place.is_background(), State::BACKGROUND);
-        held.slot().post(ptr::from_ref(self.posting).cast(), place.slot(), flags);
-        if terms.wake && terms.takers > 0 {
-            cx.pool.wake_for(id, place.is_background(), || terms.takers);
-        }
-    }
-
-    /// Runs the owner's part of the work, so that what it forks descends from this offer.
-    #[inline(always)]
-    pub(crate) fn inside<R>(&self, part: impl FnOnce() -> R) -> R {
-        let _restore = self.reservation.held.map(|held| held.cx.move_to(held.place()));
-        part()
-    }
-
     /// Returns when all of the work is done, and continues a visitor's panic. The owner must already
     /// have claimed all that it could.
     #[inline(always)]
     pub(crate) fn finish(&mut self) {
-        match self.reservation.held {
-            Some(held) if self.posting.supply == WorkKind::Growing => {
-                held.finish_growing(self.posting)
+        if let Some(own) = self.own {
+            match self.job.kind {
+                WorkKind::Fixed => own.close_and_wait(Meanwhile::Help),
+                WorkKind::Growing => own.finish_growing(self.job),
             }
-            Some(held) if held.slot().close().visitors() > 0 => held.wait_for_visitors(true),
-            _ => {}
         }
-        self.conclude();
-    }
-
-    /// With the slot deserted: continues any panic that the posting holds.
-    #[inline(always)]
-    fn conclude(&mut self) {
         self.finished = true;
         // SAFETY: every visitor has left.
-        if let Some(panic) = unsafe { self.posting.take_panic() }
-            && let Some(held) = self.reservation.held
+        if let Some(panic) = unsafe { self.job.take_panic() }
+            && let Some(own) = self.own
         {
-            held.cx.pool.shared.services.resume(panic);
+            own.cx.scheduler.services.resume(panic);
         }
     }
 }
@@ -185,86 +153,131 @@ impl Drop for Offer<'_, '_> {
     #[inline(always)]
     fn drop(&mut self) {
         if !self.finished {
-            withdraw(self.reservation.held, self.posting);
+            withdraw(self.own, self.job);
         }
     }
 }
 
-impl<'c, 'p> Held<'c, 'p> {
+impl<'s> OwnSlot<'_, 's> {
     #[inline]
-    fn slot(self) -> &'p Slot {
-        &self.cx.queue.slots[self.id.index()]
-    }
-
-    /// The start of the owner's part.
-    #[inline]
-    fn place(self) -> JobPosition<'p> {
-        JobPosition::new(self.id, self.cx.place.get().is_background())
+    fn slot(self) -> &'s Slot {
+        &self.cx.queue.slots[self.position.index()]
     }
 
     #[inline]
-    fn sign(self) -> Notifier<'c> {
-        let (pool, background): (&Pool, _) = (self.cx.pool, self.cx.place.get().is_background());
-        Notifier { pool, slot: self.slot(), id: self.id, background }
+    pub(crate) fn notifier(self) -> Notifier<'s> {
+        Notifier {
+            scheduler: self.cx.scheduler,
+            slot: self.slot(),
+            position: self.position,
+            urgency: self.cx.job.get().urgency,
+        }
     }
 
-    fn finish_growing(self, posting: &JobRef) {
-        let (work, slot) = (posting.work, self.slot());
+    #[inline(always)]
+    fn post(self, job: &JobRef, hints: WakeHints) {
+        let current = self.cx.job.get();
+        let open = if hints.takers > 0 { State::OPEN } else { 0 };
+        let large = if hints.large { State::LARGE } else { 0 };
+        let job = ptr::from_ref(job).cast();
+        self.slot().post(job, current.position, current.urgency, open | large);
+        // Background offers are not counted, or they would keep up a worker that the cap bars.
+        if current.urgency == Urgency::Frame {
+            self.cx.queue.count_frame_offer();
+        }
+        if hints.wake && hints.takers > 0 {
+            self.notifier().wake(|| hints.takers);
+        }
+    }
+
+    /// Returns when the slot is deserted.
+    #[inline(always)]
+    fn close_and_wait(self, meanwhile: Meanwhile) {
+        while self.slot().close().visitors() > 0 {
+            self.wait(self.position, meanwhile, &|| self.slot().observe().visitors() == 0);
+            // A visitor that left early may have opened the slot again.
+            if self.slot().observe().is_deserted() {
+                return;
+            }
+        }
+    }
+
+    fn finish_growing(self, job: &JobRef) {
+        let slot = self.slot();
+        let work = job.work;
         loop {
             if slot.peek().has(State::OPEN) && slot.close().visitors() > 0 {
-                posting.restock_after_closing(self.sign());
+                self.notifier().notify_if_unclaimed(work);
             }
             if slot.observe().visitors() > 0 {
-                self.wait(true, &|| slot.observe().visitors() == 0 || work.needs_owner());
+                let is_over = || slot.observe().visitors() == 0 || work.needs_owner();
+                self.wait(self.position, Meanwhile::Help, &is_over);
             }
             // Looked at in this order: once the slot is deserted, nothing can add a piece.
             if slot.observe().is_deserted() && !work.needs_owner() {
                 return;
             }
+            // The slot may be closed over pieces, and the one that the owner takes may be long.
             if let Some(others) = work.unclaimed().checked_sub(1) {
-                fence(Ordering::SeqCst);
-                self.sign().notify_work(others);
+                self.notifier().notify_work(others);
             }
-            self.cx.at(self.place(), || work.run_as_owner(self.cx.seat));
+            work.run_as_owner(self.cx.seat);
         }
     }
 
-    #[inline(never)]
-    fn wait_for_visitors(self, help: bool) {
-        self.wait(help, &|| self.slot().observe().visitors() == 0);
+    /// Waits until a visitor has published that `piece` has ended, as `has_ended` tells.
+    pub(crate) fn wait_for_piece(
+        self,
+        piece: usize,
+        meanwhile: Meanwhile,
+        has_ended: &dyn Fn() -> bool,
+    ) {
+        // The piece lives on this thread's stack, which must not unwind while a visitor has it.
+        let abort = AbortOnUnwind;
+        self.wait(self.position.piece(piece), meanwhile, has_ended);
+        core::mem::forget(abort);
     }
 
-    /// Waits for `done`, meanwhile running descendants of this offer if `help` says so.
     #[inline(never)]
-    fn wait(self, help: bool, done: &dyn Fn() -> bool) {
-        let (cx, wanted) = (self.cx, Wanted::DescendantOf(self.id));
-        let mut thief = Thief::new(cx);
-        // What an owner waits for is already running, so it is likelier to be quick than new work.
-        let mut spin = Spin::new(cx.pool.shared.spin.saturating_mul(6));
-        while !done() {
-            if help && thief.search(wanted, done) == Search::Worked {
+    fn wait(self, awaited: JobPosition, meanwhile: Meanwhile, is_over: &dyn Fn() -> bool) {
+        let scheduler = self.cx.scheduler;
+        let helps = meanwhile == Meanwhile::Help;
+        let wanted = Wanted::descendant_of(awaited);
+        let mut thief = Thief::new(self.cx);
+        let mut spin = Spin::waiting(scheduler);
+        while !is_over() {
+            if helps && thief.search(wanted, is_over) == Search::Worked {
                 spin.reset();
-            } else if !spin.pause(cx.pool) {
-                cx.sleep_waiting(self.id, || done() || help && cx.pool.sees(wanted));
+            } else if !spin.pause() {
+                let stay_up = || is_over() || helps && scheduler.sees(wanted);
+                self.cx.sleep(Reason::Awaiting(awaited), stay_up);
+                thief.take_next_at_once();
                 spin.reset();
             }
         }
     }
 }
 
-/// The owner is unwinding. It helps with nothing, so that no job runs during a panic.
+/// The owner is unwinding.
 #[cold]
-fn withdraw(held: Option<Held>, posting: &JobRef) {
+fn withdraw(own: Option<OwnSlot>, job: &JobRef) {
     let abort = AbortOnUnwind;
     loop {
-        posting.work.abandon();
-        while let Some(held) = held.filter(|held| held.slot().close().visitors() > 0) {
-            held.wait_for_visitors(false);
+        job.work.discard();
+        if let Some(own) = own {
+            own.close_and_wait(Meanwhile::Idle);
         }
-        if posting.supply != WorkKind::Growing || posting.work.unclaimed() == 0 {
-            // SAFETY: every visitor has left. The owner's own panic is the one that goes on.
-            drop(unsafe { posting.take_panic() });
-            return core::mem::forget(abort);
+        // The last visitors may have added pieces.
+        if job.kind == WorkKind::Fixed || job.work.unclaimed() == 0 {
+            break;
         }
     }
+    // SAFETY: every visitor has left.
+    if let Some(panic) = unsafe { job.take_panic() }
+        && let Some(own) = own
+    {
+        // The owner's own panic is the one that goes on.
+        own.cx.scheduler.ignore_panic(|| drop(panic));
+    }
+    core::mem::forget(abort);
 }

@@ -1,40 +1,61 @@
-//! A seat's work queue: a fixed set of slots, each a door to work on its owner's stack.
+//! A seat's work queue: a stack of slots, each of which points to work on its owner's stack.
 //!
 //! The rule that all soundness rests on: a thief reads a slot's pointer only after it has raised
 //! the visitor count of an *open* slot, and an owner frees the work only after it has seen the slot
 //! *closed with no visitors*. Both facts are in one word, so no thief can slip in between. Only the
 //! owner or a visitor can open a slot, so once closed and empty it stays so.
 
-use crate::sync::{AtomicPtr, AtomicU32, Ordering, after_seq_cst_write};
+use crate::sync::{AtomicPtr, AtomicU32, Ordering};
 
-/// One for each bit of [`Queue::used`]; fewer under loom, whose models must stay small.
-pub(crate) const QUEUE_SLOTS: usize = if cfg!(loom) { 4 } else { 32 };
+/// Fewer where memory and stacks are small, and under loom, whose models must stay small.
+pub(crate) const MAX_SLOTS: usize = match (cfg!(loom), usize::BITS) {
+    (true, _) => 4,
+    (false, 64) => 256,
+    (false, _) => 64,
+};
 
-/// Names a slot in the pool.
+/// A point in the tree of jobs: a slot, or one piece of its work that is waited for by itself.
+/// From the low byte up it holds the piece, the slot's index and the seat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct SlotId(pub(super) u16);
+pub(super) struct JobPosition(pub(super) u32);
 
-impl SlotId {
+impl JobPosition {
     /// The parent of an outermost offer.
-    pub(super) const NONE: Self = Self(u16::MAX);
+    pub(super) const ROOT: Self = Self(u32::MAX);
 
+    /// The whole of the work in a slot.
     #[inline]
-    pub(super) fn new(seat: usize, index: usize) -> Self {
-        Self((seat * QUEUE_SLOTS + index) as u16)
+    pub(super) fn of_slot(seat: usize, index: usize) -> Self {
+        Self((seat << 16 | index << 8) as u32)
+    }
+
+    /// Piece number `piece` of the work in this slot.
+    #[inline]
+    pub(super) fn piece(self, piece: usize) -> Self {
+        debug_assert!(self.0 as u8 == 0 && piece < usize::from(u8::MAX));
+        Self(self.0 + 1 + piece as u32)
     }
 
     #[inline]
     pub(super) fn seat(self) -> usize {
-        self.0 as usize / QUEUE_SLOTS
+        (self.0 >> 16) as usize
     }
 
     #[inline]
     pub(super) fn index(self) -> usize {
-        self.0 as usize % QUEUE_SLOTS
+        (self.0 >> 8) as usize % MAX_SLOTS
     }
 }
 
-/// A slot's word: from the low bits up, the visitor count, four flags and a sequence number.
+/// Whose work something is. The more urgent compares greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Urgency {
+    /// Forked by a background job of this priority, so an idle worker needs a permit to help.
+    Background(i32),
+    Frame,
+}
+
+/// A slot's word: from the low bits up, the visitor count, three flags and a sequence number.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct State(u32);
 
@@ -42,14 +63,11 @@ impl State {
     const VISITORS: u32 = (1 << 10) - 1;
     /// There may be something to claim, and thieves may enter.
     pub(super) const OPEN: u32 = 1 << 10;
-    /// The work is one job: entering claims it, and so closes the slot.
-    pub(super) const SINGLE: u32 = 1 << 11;
     /// The work is known to repay a steal, so thieves need not let it age.
-    pub(super) const LARGE: u32 = 1 << 12;
-    /// Forked by a background job, so an idle worker needs a permit to enter.
-    pub(super) const BACKGROUND: u32 = 1 << 13;
+    pub(super) const LARGE: u32 = 1 << 11;
+    const BACKGROUND: u32 = 1 << 12;
     /// Tells one offer in a slot from the next. It guides patience; soundness does not need it.
-    const SEQUENCE: u32 = 1 << 14;
+    const SEQUENCE: u32 = 1 << 13;
 
     #[inline]
     pub(super) fn has(self, flag: u32) -> bool {
@@ -72,25 +90,33 @@ impl State {
     }
 }
 
+/// The owner stores to the fields only while the slot is deserted. After that, `state` changes by
+/// read-modify-writes alone, and the others not at all.
 #[derive(Default)]
 pub(super) struct Slot {
-    /// Stored by the owner while deserted; otherwise changed only by read-modify-writes.
     state: AtomicU32,
-    /// The slot its owner was working in. Written by the owner while deserted.
+    /// Where its owner was working when it made the offer.
     parent: AtomicU32,
-    /// Written by the owner while deserted.
-    posting: AtomicPtr<()>,
+    /// The bits of an `i32`. It has a meaning only for background work.
+    priority: AtomicU32,
+    job: AtomicPtr<()>,
 }
 
 impl Slot {
     /// The owner puts work in a deserted slot.
     #[inline]
-    pub(super) fn post(&self, posting: *const (), parent: SlotId, flags: u32) {
-        self.posting.store(posting.cast_mut(), Ordering::Relaxed);
-        self.parent.store(parent.0.into(), Ordering::Relaxed);
-        let sequence = self.state.load(Ordering::Relaxed) & !(State::SEQUENCE - 1);
-        // Release: a thief that enters sees the pointer, the parent and the work.
-        self.state.store(sequence.wrapping_add(State::SEQUENCE) | flags, Ordering::Release);
+    pub(super) fn post(&self, job: *const (), parent: JobPosition, urgency: Urgency, flags: u32) {
+        let before = self.peek();
+        debug_assert!(before.is_deserted());
+        let mut state = (before.0 & !(State::SEQUENCE - 1)).wrapping_add(State::SEQUENCE) | flags;
+        self.job.store(job.cast_mut(), Ordering::Relaxed);
+        self.parent.store(parent.0, Ordering::Relaxed);
+        if let Urgency::Background(priority) = urgency {
+            self.priority.store(priority.cast_unsigned(), Ordering::Relaxed);
+            state |= State::BACKGROUND;
+        }
+        // Release, paired with `enter`: a thief sees the other fields and the work itself.
+        self.state.store(state, Ordering::Release);
     }
 
     /// The state, as a hint.
@@ -105,31 +131,28 @@ impl Slot {
         State(self.state.load(Ordering::Acquire))
     }
 
-    /// Whether whoever next closes the slot, and fences, will see the caller's last `SeqCst` write.
-    #[inline]
-    pub(super) fn is_open_after_publishing(&self) -> bool {
-        after_seq_cst_write();
-        State(self.state.load(Ordering::SeqCst)).has(State::OPEN)
+    /// Exact while the caller is a visitor of this slot or of a descendant; otherwise a hint.
+    pub(super) fn parent(&self) -> JobPosition {
+        JobPosition(self.parent.load(Ordering::Relaxed))
     }
 
-    /// Exact while the caller is a visitor of this slot or of a descendant; otherwise a hint.
-    pub(super) fn parent(&self) -> SlotId {
-        SlotId(self.parent.load(Ordering::Relaxed) as u16)
+    /// Exact for a visitor that entered as it had `seen`; otherwise a hint.
+    #[inline]
+    pub(super) fn urgency(&self, seen: State) -> Urgency {
+        if seen.has(State::BACKGROUND) {
+            Urgency::Background(self.priority.load(Ordering::Relaxed).cast_signed())
+        } else {
+            Urgency::Frame
+        }
     }
 
     /// Becomes a visitor if the offer that was `seen` is still open.
     pub(super) fn enter(&self, seen: State) -> Option<*const ()> {
         let mut state = seen;
         while state.has(State::OPEN) && state.is_same_offer(seen) {
-            let closing = if state.has(State::SINGLE) { State::OPEN } else { 0 };
-            let entered = (state.0 + 1) & !closing;
-            match self.state.compare_exchange(
-                state.0,
-                entered,
-                Ordering::Acquire,
-                Ordering::Relaxed,
-            ) {
-                Ok(_) => return Some(self.posting.load(Ordering::Relaxed)),
+            let (old, entered) = (state.0, state.0 + 1);
+            match self.state.compare_exchange(old, entered, Ordering::Acquire, Ordering::Relaxed) {
+                Ok(_) => return Some(self.job.load(Ordering::Relaxed)),
                 Err(now) => state = State(now),
             }
         }
@@ -138,7 +161,7 @@ impl Slot {
 
     /// Stops being a visitor, and says whether this was the last. The work may be gone at once.
     pub(super) fn leave(&self) -> bool {
-        // Release: the owner sees what this visitor did.
+        // Release, paired with `observe` and `close`: the owner sees what this visitor did.
         State(self.state.fetch_sub(1, Ordering::Release)).visitors() == 1
     }
 
@@ -151,48 +174,65 @@ impl Slot {
     /// The owner or a visitor admits thieves again.
     #[inline]
     pub(super) fn open(&self) {
-        // Release: whoever closes the slot after this sees the pieces it was opened for.
+        // Release: whoever enters or closes the slot after this sees the pieces it was opened for.
         self.state.fetch_or(State::OPEN, Ordering::Release);
     }
 }
 
-/// The mask comes first, so a thief finds a seat's oldest offers in one cache line.
-#[derive(Default)]
+/// The counts come first, so a thief finds them and a seat's oldest offers in one cache line. The
+/// seat's thread alone writes them, and to thieves they are hints.
 #[repr(C)]
 pub(super) struct Queue {
-    /// A bit for each slot in use. Written by the seat's thread alone; a hint to thieves.
-    used: AtomicU32,
-    pub(super) slots: [Slot; QUEUE_SLOTS],
+    /// How many slots are in use.
+    depth: AtomicU32,
+    /// Counts offers of frame work, so that a thief can tell that some came and went between looks.
+    offer_epoch: AtomicU32,
+    pub(super) slots: [Slot; MAX_SLOTS],
 }
 
 impl Queue {
-    /// The seat's thread takes the first free slot, unless `capacity` are in use.
+    pub(super) fn new() -> Self {
+        let slots = core::array::from_fn(|_| Slot::default());
+        Self { depth: AtomicU32::new(0), offer_epoch: AtomicU32::new(0), slots }
+    }
+
+    #[inline]
+    fn depth(&self) -> usize {
+        self.depth.load(Ordering::Relaxed) as usize
+    }
+
+    /// The seat's thread takes the next slot, unless `capacity` are in use.
     #[inline]
     pub(super) fn reserve(&self, capacity: usize) -> Option<usize> {
-        let used = self.used.load(Ordering::Relaxed);
-        let index = used.trailing_ones() as usize;
-        (index < capacity).then(|| {
-            self.used.store(used | 1 << index, Ordering::Relaxed);
-            index
-        })
+        let index = self.depth();
+        if index >= capacity {
+            return None;
+        }
+        self.depth.store(index as u32 + 1, Ordering::Relaxed);
+        Some(index)
     }
 
-    /// The seat's thread gives back a deserted slot.
+    /// The seat's thread gives back its newest slot, which is deserted.
     #[inline]
     pub(super) fn release(&self, index: usize) {
-        self.used.store(self.used.load(Ordering::Relaxed) & !(1 << index), Ordering::Relaxed);
+        debug_assert_eq!(index + 1, self.depth());
+        self.depth.store(index as u32, Ordering::Relaxed);
     }
 
-    /// Changes whenever the seat's thread makes an outermost offer.
+    #[inline]
     pub(super) fn offer_epoch(&self) -> u32 {
-        self.slots[0].peek().0 / State::SEQUENCE
+        self.offer_epoch.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn count_frame_offer(&self) {
+        self.offer_epoch.store(self.offer_epoch().wrapping_add(1), Ordering::Relaxed);
     }
 
     /// The slots that look open, outermost first.
     #[inline]
     pub(super) fn open_slots(&self) -> impl Iterator<Item = (usize, State)> {
-        let end = (u32::BITS - self.used.load(Ordering::Relaxed).leading_zeros()) as usize;
-        let states = self.slots.iter().take(end).map(Slot::peek);
+        let states = self.slots.iter().take(self.depth()).map(Slot::peek);
         states.enumerate().filter(|(_, state)| state.has(State::OPEN))
     }
 }

@@ -1,6 +1,6 @@
 //! The pool's fixed set of seats, and the family tree that their slots form.
 
-use super::queue::{QUEUE_SLOTS, Queue, Slot, SlotId, State};
+use super::queue::{JobPosition, MAX_SLOTS, Queue, Slot, State};
 use super::sleep::SleepSlot;
 use crate::platform::{Services, ThreadWord};
 use crate::sync::{AtomicBool, AtomicUsize, CachePadded, Ordering};
@@ -14,10 +14,18 @@ pub(crate) enum Role {
     Helper,
 }
 
+/// How many seats there are for each role. The thread that makes the pool has one more.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SeatCounts {
+    pub(crate) workers: usize,
+    pub(crate) helpers: usize,
+    pub(crate) callers: usize,
+}
+
 /// Thieves poll the queue, so what only its own thread writes is kept on other lines.
 pub(super) struct Seat {
     pub(super) queue: CachePadded<Queue>,
-    pub(super) bed: SleepSlot,
+    pub(super) sleep_slot: SleepSlot,
     taken: AtomicBool,
 }
 
@@ -31,33 +39,28 @@ pub(crate) struct Seats {
     /// No seat from this one on has ever been taken, so thieves need not look there. It is raised
     /// before the offer that a waker publishes, so a sleeper that must see that sees this too.
     reach: AtomicUsize,
-    workers: usize,
-    helpers: usize,
-    pub(super) queue_capacity: usize,
+    counts: SeatCounts,
 }
 
 impl Seats {
     /// With no `maker` the pool never shares work, and has no seats.
-    pub(crate) fn new(
+    pub(super) fn new(
         services: &dyn Services,
         maker: Option<*const ThreadWord>,
-        [workers, helpers, callers]: [usize; 3],
-        queue_capacity: usize,
+        counts: SeatCounts,
     ) -> Self {
         let seat = |_| Seat {
-            queue: CachePadded::default(),
-            bed: SleepSlot::new(services.parker()),
+            queue: CachePadded::new(Queue::new()),
+            sleep_slot: SleepSlot::new(services.parker()),
             taken: AtomicBool::new(false),
         };
-        let all: Box<[_]> =
-            (0..maker.map_or(0, |_| 1 + workers + helpers + callers)).map(seat).collect();
-        let reach = AtomicUsize::new(all.len().saturating_sub(callers));
-        let maker = maker.map_or(0, <*const _>::addr);
-        Self { all, maker, reach, workers, helpers, queue_capacity }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.all.len()
+        let len = maker.map_or(0, |_| 1 + counts.workers + counts.helpers + counts.callers);
+        Self {
+            all: (0..len).map(seat).collect(),
+            maker: maker.map_or(0, <*const _>::addr),
+            reach: AtomicUsize::new(len.saturating_sub(counts.callers)),
+            counts,
+        }
     }
 
     /// Takes a seat for the thread whose word this is.
@@ -72,13 +75,14 @@ impl Seats {
 
     /// Takes a free seat for `role`.
     pub(crate) fn take(&self, role: Role) -> Option<usize> {
-        let (helpers, callers) = (1 + self.workers, 1 + self.workers + self.helpers);
+        let first_helper = 1 + self.counts.workers;
+        let first_caller = first_helper + self.counts.helpers;
         let mut seats = match role {
-            Role::Worker => 1..helpers,
-            Role::Helper => helpers..callers,
-            Role::Caller => callers..self.all.len(),
+            Role::Worker => 1..first_helper,
+            Role::Helper => first_helper..first_caller,
+            Role::Caller => first_caller..self.all.len(),
         };
-        // Acquire: the new sitter sees the queue as the last one left it.
+        // Acquire, paired with `vacate`: the new sitter sees the queue as the last one left it.
         let seat = seats.find(|&seat| {
             let taken = &self.all[seat].taken;
             !taken.load(Ordering::Relaxed) && !taken.swap(true, Ordering::Acquire)
@@ -101,37 +105,39 @@ impl Seats {
     }
 
     #[inline]
-    pub(super) fn slot(&self, id: SlotId) -> &Slot {
-        &self.all[id.seat()].queue.slots[id.index()]
+    pub(super) fn slot(&self, position: JobPosition) -> &Slot {
+        &self.all[position.seat()].queue.slots[position.index()]
     }
 
-    /// `id` and its ancestors. Slots that are being reused can show a loop, so the walk is bounded.
-    pub(super) fn lineage(&self, id: SlotId) -> impl Iterator<Item = SlotId> {
-        let parent = |&id: &SlotId| Some(self.slot(id).parent()).filter(|&id| id != SlotId::NONE);
-        core::iter::successors(Some(id), parent).take(self.all.len() * QUEUE_SLOTS)
+    /// `position` and its ancestors. Slots that are being reused can show a loop, so the walk is
+    /// bounded.
+    pub(super) fn lineage(&self, position: JobPosition) -> impl Iterator<Item = JobPosition> {
+        let parent = |&position: &JobPosition| {
+            Some(self.slot(position).parent()).filter(|&parent| parent != JobPosition::ROOT)
+        };
+        core::iter::successors(Some(position), parent).take(self.in_reach().len() * MAX_SLOTS)
     }
 
-    /// Changes when any thread makes an outermost offer.
+    /// Changes when any thread offers frame work.
     pub(super) fn offer_epoch(&self) -> u32 {
-        self.in_reach().iter().map(|seat| seat.queue.offer_epoch()).sum()
+        self.in_reach().iter().fold(0, |sum, seat| sum.wrapping_add(seat.queue.offer_epoch()))
     }
 
     /// The first offer that looks open and is `wanted`, searching from seat `first` round.
     pub(super) fn find(
         &self,
         first: usize,
-        wanted: impl Fn(SlotId, State) -> bool,
-    ) -> Option<(SlotId, State)> {
+        mut wanted: impl FnMut(JobPosition, State) -> bool,
+    ) -> Option<(JobPosition, State)> {
         let seats = self.in_reach();
-        let mut seat = first;
-        for _ in seats {
-            seat = if seat < seats.len() { seat } else { 0 };
+        let first = first.min(seats.len());
+        for seat in (first..seats.len()).chain(0..first) {
             for (index, state) in seats[seat].queue.open_slots() {
-                if wanted(SlotId::new(seat, index), state) {
-                    return Some((SlotId::new(seat, index), state));
+                let position = JobPosition::of_slot(seat, index);
+                if wanted(position, state) {
+                    return Some((position, state));
                 }
             }
-            seat += 1;
         }
         None
     }

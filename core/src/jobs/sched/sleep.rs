@@ -1,19 +1,41 @@
-//! Sleeping and waking.
+//! Where threads sleep, and the count of them.
 //!
 //! A sleeper *announces* itself, fences, looks for a reason to stay up, and only then parks. A waker
 //! *publishes* its reason, fences, and reads the announcements. One of the two fences comes first,
 //! so either the sleeper sees the reason or the waker sees the sleeper.
 
-use super::Context;
-use super::queue::SlotId;
-use crate::jobs::{Helper, Pool};
+use super::queue::JobPosition;
 use crate::platform::Parker;
-use crate::sync::{AtomicU32, CachePadded, Ordering::*, after_seq_cst_write, fence};
+use crate::sync::{AtomicU32, CachePadded, Ordering::*, fence};
 use alloc::boxed::Box;
 
-/// SleepSlot states. Any other value is the slot that the sleeper is waiting for.
+/// Why a thread sleeps.
+#[derive(Clone, Copy)]
+pub(super) enum Reason {
+    Idle,
+    /// It owns the work at this position, and other threads are finishing that.
+    Awaiting(JobPosition),
+}
+
+/// The two states of a sleep slot that are not a position. No seat has so high a number.
 const AWAKE: u32 = u32::MAX;
 const IDLE: u32 = u32::MAX - 1;
+
+impl Reason {
+    fn state(self) -> u32 {
+        match self {
+            Self::Idle => IDLE,
+            Self::Awaiting(position) => position.0,
+        }
+    }
+
+    fn unit(self) -> u32 {
+        match self {
+            Self::Idle => IDLE_WORKER,
+            Self::Awaiting(_) => WAITING_OWNER,
+        }
+    }
+}
 
 /// Where one seat's thread sleeps.
 pub(super) struct SleepSlot {
@@ -28,37 +50,45 @@ impl SleepSlot {
     }
 }
 
-/// Three ten-bit counts in one word, so that with nobody asleep an offer costs a single load.
-pub(crate) struct Sleepers(CachePadded<AtomicU32>);
-
 const IDLE_WORKER: u32 = 1;
 const WAITING_OWNER: u32 = 1 << 10;
 const ABSENT_HELPER: u32 = 1 << 20;
 
-fn count(sleepers: u32, unit: u32) -> u32 {
-    sleepers / unit % (1 << 10)
+/// Three ten-bit counts in one word, so that with nobody asleep an offer costs a single load.
+#[derive(Clone, Copy)]
+pub(super) struct Counts(u32);
+
+impl Counts {
+    fn of(self, unit: u32) -> usize {
+        (self.0 / unit % (1 << 10)) as usize
+    }
+
+    #[inline]
+    pub(super) fn is_zero(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The workers and helpers that would have to be woken to take work.
+    pub(super) fn resting(self) -> usize {
+        self.of(IDLE_WORKER) + self.of(ABSENT_HELPER)
+    }
+
+    pub(super) fn waiting_owners(self) -> usize {
+        self.of(WAITING_OWNER)
+    }
 }
 
-fn unit_of(state: u32) -> u32 {
-    if state == IDLE { IDLE_WORKER } else { WAITING_OWNER }
-}
+pub(crate) struct Sleepers(CachePadded<AtomicU32>);
 
 impl Sleepers {
-    pub(crate) fn new(helpers: usize) -> Self {
+    pub(super) fn new(helpers: usize) -> Self {
         Self(CachePadded::new(AtomicU32::new(helpers as u32 * ABSENT_HELPER)))
     }
 
-    /// A hint of how many workers and helpers would have to be woken to take work.
-    pub(crate) fn resting(&self) -> usize {
-        let sleepers = self.0.load(Relaxed);
-        (count(sleepers, IDLE_WORKER) + count(sleepers, ABSENT_HELPER)) as usize
-    }
-
-    /// The waker's half of the protocol.
+    /// The announcements. A waker must have fenced since it published; to others they are a hint.
     #[inline]
-    fn after_publishing(&self) -> u32 {
-        fence(SeqCst);
-        self.0.load(Relaxed)
+    pub(super) fn counts(&self) -> Counts {
+        Counts(self.0.load(Relaxed))
     }
 
     /// A helper's announcement. It must look for work once more afterwards.
@@ -74,127 +104,37 @@ impl Sleepers {
         self.0.fetch_update(Acquire, Relaxed, fewer).is_ok()
     }
 
-    /// Ends the sleep in `bed` if it is in `state`. Of all who try, one succeeds.
-    fn end(&self, bed: &SleepSlot, state: u32) -> bool {
-        // Release: the sleeper sees what it is woken for. Acquire: its count has been added.
-        let ended = bed.state.load(Relaxed) == state
-            && bed.state.compare_exchange(state, AWAKE, AcqRel, Relaxed).is_ok();
-        if ended {
-            self.0.fetch_sub(unit_of(state), Relaxed);
-        }
-        ended
-    }
-
-    fn wake(&self, bed: &SleepSlot, state: u32) -> bool {
-        let ended = self.end(bed, state);
-        if ended {
-            bed.parker.unpark();
-        }
-        ended
-    }
-}
-
-impl Context<'_> {
-    /// Sleeps as an idle worker, unless `stay_up` finds a reason not to.
-    pub(crate) fn sleep_idle(&self, stay_up: impl FnOnce() -> bool) {
-        self.sleep(IDLE, stay_up);
-    }
-
-    /// Sleeps as the owner of `slot`, unless `stay_up` finds a reason not to.
-    pub(super) fn sleep_waiting(&self, slot: SlotId, stay_up: impl FnOnce() -> bool) {
-        self.sleep(slot.0.into(), stay_up);
-    }
-
-    fn sleep(&self, state: u32, stay_up: impl FnOnce() -> bool) {
-        let sleepers = &self.pool.shared.sleepers;
-        let bed = &self.pool.shared.seats.all[self.seat].bed;
-        sleepers.0.fetch_add(unit_of(state), Relaxed);
-        bed.state.swap(state, Release);
+    /// Sleeps in `slot`, which is this thread's, unless `stay_up` finds a reason not to.
+    pub(super) fn sleep(&self, slot: &SleepSlot, reason: Reason, stay_up: impl FnOnce() -> bool) {
+        self.0.fetch_add(reason.unit(), Relaxed);
+        slot.state.swap(reason.state(), Release);
+        // Pairs with the fence that every waker makes between publishing and reading `counts`.
         fence(SeqCst);
-        if stay_up() && sleepers.end(bed, state) {
+        if stay_up() && self.end(slot, reason) {
             return;
         }
-        while bed.state.load(Acquire) != AWAKE {
-            bed.parker.park();
-        }
-    }
-}
-
-impl Pool {
-    /// After publishing work in `slot`: wakes up to `wanted()` threads that may take it.
-    #[inline]
-    pub(super) fn wake_for(&self, slot: SlotId, background: bool, wanted: impl FnOnce() -> usize) {
-        fence(SeqCst);
-        self.wake_after_publishing(slot, background, wanted);
-    }
-
-    /// [`wake_for`](Self::wake_for), when the caller has fenced, or has added to an open offer by a
-    /// `SeqCst` write.
-    #[inline]
-    pub(super) fn wake_after_publishing(
-        &self,
-        slot: SlotId,
-        background: bool,
-        wanted: impl FnOnce() -> usize,
-    ) {
-        after_seq_cst_write();
-        if self.shared.sleepers.0.load(SeqCst) != 0 {
-            self.wake_takers(slot, background, wanted());
+        while slot.state.load(Acquire) != AWAKE {
+            slot.parker.park();
         }
     }
 
-    #[cold]
-    fn wake_takers(&self, slot: SlotId, background: bool, wanted: usize) {
-        // A caller that has not fenced has seen the count, but might not see the beds.
-        fence(SeqCst);
-        // Each thread that arrives wakes two more, so nobody pays for many system calls.
-        let mut wanted = wanted.min(2);
-        if !background || self.shared.lane.has_permit() {
-            wanted -= self.wake_idle(wanted);
+    /// Ends the sleep in `slot` if it is for `reason`. Of all who try, one succeeds.
+    fn end(&self, slot: &SleepSlot, reason: Reason) -> bool {
+        // Release: the sleeper sees what it is woken for. Acquire: its count has been added.
+        let ended = slot.state.load(Relaxed) == reason.state()
+            && slot.state.compare_exchange(reason.state(), AWAKE, AcqRel, Relaxed).is_ok();
+        if ended {
+            self.0.fetch_sub(reason.unit(), Relaxed);
         }
-        // A waiting owner takes only its descendants, so no other is worth a wake.
-        let owners = self.shared.seats.lineage(slot).filter(|&slot| self.wake_waiting(slot));
-        owners.take(wanted).for_each(drop);
+        ended
     }
 
-    /// Wakes up to `wanted` idle workers or helpers, and returns how many.
-    fn wake_idle(&self, wanted: usize) -> usize {
-        let shared = &*self.shared;
-        let idle = shared.seats.all.iter().filter(|seat| shared.sleepers.wake(&seat.bed, IDLE));
-        let mut woken = idle.take(wanted).count();
-        if let Some(hook) = &shared.help_hook {
-            while woken < wanted && shared.sleepers.call_helper() {
-                hook(Helper::new(self.view()));
-                woken += 1;
-            }
+    /// Wakes the thread in `slot` if it sleeps for `reason`, and says whether it did.
+    pub(super) fn wake(&self, slot: &SleepSlot, reason: Reason) -> bool {
+        let ended = self.end(slot, reason);
+        if ended {
+            slot.parker.unpark();
         }
-        woken
-    }
-
-    fn wake_waiting(&self, slot: SlotId) -> bool {
-        self.shared.sleepers.wake(&self.shared.seats.all[slot.seat()].bed, slot.0.into())
-    }
-
-    /// After publishing something that the owner of `slot` may be waiting for.
-    #[inline]
-    pub(super) fn wake_owner(&self, slot: SlotId) {
-        if count(self.shared.sleepers.after_publishing(), WAITING_OWNER) != 0 {
-            self.wake_waiting(slot);
-        }
-    }
-
-    /// After queueing a background job or freeing a permit.
-    pub(crate) fn wake_for_background(&self) {
-        if self.shared.sleepers.after_publishing() != 0 && self.shared.lane.has_permit() {
-            self.wake_idle(1);
-        }
-    }
-
-    /// After setting the flag that stops the pool.
-    pub(crate) fn wake_all(&self) {
-        fence(SeqCst);
-        for seat in &self.shared.seats.all {
-            self.shared.sleepers.wake(&seat.bed, IDLE);
-        }
+        ended
     }
 }

@@ -1,8 +1,9 @@
 //! Looking for an offer to visit, and the patience that keeps tiny jobs with their owner.
 
-use super::queue::{SlotId, State};
-use super::{Context, Spin};
-use crate::jobs::Pool;
+use super::context::Context;
+use super::queue::{JobPosition, State, Urgency};
+use super::scheduler::Scheduler;
+use super::spin::Spin;
 use core::time::Duration;
 
 /// How long an offer of unknown cost must stand before it is taken. A thief starts eager, and grows
@@ -14,30 +15,53 @@ const WORTH_A_VISIT: Duration = Duration::from_micros(2);
 
 /// Which offers a thread may take.
 #[derive(Clone, Copy)]
-pub(crate) enum Wanted {
-    Frame,
-    Background,
-    DescendantOf(SlotId),
+pub(crate) struct Wanted(Filter);
+
+#[derive(Clone, Copy)]
+enum Filter {
+    Exactly(Urgency),
+    DescendantOf(JobPosition),
 }
 
 impl Wanted {
-    pub(super) fn accepts(self, pool: &Pool, id: SlotId, state: State) -> bool {
-        match self {
-            Self::Frame => !state.has(State::BACKGROUND),
-            Self::Background => state.has(State::BACKGROUND),
-            Self::DescendantOf(root) => pool.shared.seats.lineage(id).skip(1).any(|id| id == root),
+    pub(crate) const FRAME: Self = Self(Filter::Exactly(Urgency::Frame));
+
+    /// What background jobs of this priority have forked.
+    pub(crate) fn background(priority: i32) -> Self {
+        Self(Filter::Exactly(Urgency::Background(priority)))
+    }
+
+    pub(super) fn descendant_of(position: JobPosition) -> Self {
+        Self(Filter::DescendantOf(position))
+    }
+
+    fn accepts(self, scheduler: &Scheduler, position: JobPosition, state: State) -> bool {
+        let seats = &scheduler.seats;
+        match self.0 {
+            Filter::Exactly(urgency) => seats.slot(position).urgency(state) == urgency,
+            Filter::DescendantOf(root) => seats.lineage(position).skip(1).any(|at| at == root),
         }
     }
 }
 
-impl Pool {
-    fn find(&self, first_seat: usize, wanted: Wanted) -> Option<(SlotId, State)> {
-        self.shared.seats.find(first_seat, |id, state| wanted.accepts(self, id, state))
+impl Scheduler {
+    fn find(&self, first_seat: usize, wanted: Wanted) -> Option<(JobPosition, State)> {
+        self.seats.find(first_seat, |position, state| wanted.accepts(self, position, state))
     }
 
     /// Whether an offer that is `wanted` looks open.
     pub(crate) fn sees(&self, wanted: Wanted) -> bool {
         self.find(0, wanted).is_some()
+    }
+
+    /// The greatest urgency among the offers that look open.
+    pub(crate) fn most_urgent_offer(&self) -> Option<Urgency> {
+        let mut most = None;
+        self.seats.find(0, |position, state| {
+            most = most.max(Some(self.seats.slot(position).urgency(state)));
+            most == Some(Urgency::Frame)
+        });
+        most
     }
 }
 
@@ -49,68 +73,91 @@ pub(crate) enum Search {
     Empty,
 }
 
-pub(crate) struct Thief<'c, 'p> {
-    cx: &'c Context<'p>,
+pub(crate) struct Thief<'c, 's> {
+    cx: &'c Context<'s>,
     first_seat: usize,
     patience: Duration,
     /// As of the last search that found nothing.
     offer_epoch: Option<u32>,
+    /// When the last search found its offer, or learned that it had missed one.
+    found_at: Duration,
 }
 
-impl<'c, 'p> Thief<'c, 'p> {
-    pub(crate) fn new(cx: &'c Context<'p>) -> Self {
-        Self { cx, first_seat: cx.seat, patience: EAGER, offer_epoch: None }
+impl<'c, 's> Thief<'c, 's> {
+    pub(crate) fn new(cx: &'c Context<'s>) -> Self {
+        Self {
+            cx,
+            first_seat: cx.seat,
+            patience: EAGER,
+            offer_epoch: None,
+            found_at: Duration::ZERO,
+        }
     }
 
-    /// For a worker that comes from its bed. Waking takes longer than any offer need age.
-    pub(crate) fn woken(cx: &'c Context<'p>) -> Self {
-        Self { patience: Duration::ZERO, ..Self::new(cx) }
+    /// For a thread that has just been woken, which takes longer than any offer need age.
+    pub(crate) fn take_next_at_once(&mut self) {
+        self.patience = Duration::ZERO;
     }
 
-    /// Visits one offer, unless `done` becomes true while it ages.
-    pub(crate) fn search(&mut self, wanted: Wanted, done: &dyn Fn() -> bool) -> Search {
-        let pool = self.cx.pool;
-        let Some((id, seen)) = pool.find(self.first_seat, wanted) else {
-            let offer_epoch =
-                (!pool.shared.spin.is_zero()).then(|| pool.shared.seats.offer_epoch());
-            let before = core::mem::replace(&mut self.offer_epoch, offer_epoch);
-            if before.is_none() || before == offer_epoch {
+    /// The time at which the last search that was not [`Search::Empty`] saw that there was work.
+    pub(crate) fn found_at(&self) -> Duration {
+        self.found_at
+    }
+
+    /// Visits one offer. `is_called_away` ends the wait for it to age, and the visit between pieces.
+    pub(crate) fn search(&mut self, wanted: Wanted, is_called_away: &dyn Fn() -> bool) -> Search {
+        let scheduler = self.cx.scheduler;
+        let Some((position, seen)) = scheduler.find(self.first_seat, wanted) else {
+            if !self.has_missed_offers() {
                 return Search::Empty;
             }
-            // Offers come and go between looks.
-            self.back_off(done);
-            self.learn(false);
+            self.found_at = scheduler.now();
+            self.back_off(is_called_away);
+            self.grow_patient();
             return Search::Missed;
         };
+        self.found_at = scheduler.now();
         // The next search starts further on, so one busy seat cannot hide the others.
-        self.first_seat = id.seat() + 1;
-        let is_large = seen.has(State::LARGE) || self.patience.is_zero();
-        if !is_large && !self.back_off(done) {
+        self.first_seat = position.seat() + 1;
+        let at_once = seen.has(State::LARGE) || self.patience.is_zero();
+        if !at_once && !self.back_off(is_called_away) {
             return Search::Missed;
         }
-        let began = (!is_large).then(|| pool.now());
-        let worked = self.cx.visit(id, seen, wanted);
-        let was_long = |began| pool.now().saturating_sub(began) >= WORTH_A_VISIT;
-        self.learn(worked && began.is_none_or(was_long));
+        let is_wanted = || wanted.accepts(scheduler, position, seen);
+        let worked = self.cx.visit(position, seen, is_wanted, is_called_away);
+        let worth_it = self.found_at + self.patience + WORTH_A_VISIT;
+        if worked && (at_once || scheduler.now() >= worth_it) {
+            self.patience = EAGER;
+            self.offer_epoch = None;
+        } else {
+            self.grow_patient();
+        }
         if worked { Search::Worked } else { Search::Missed }
     }
 
-    /// Looks at no queue for a while. Returns false if `done` cut that short.
-    fn back_off(&self, done: &dyn Fn() -> bool) -> bool {
-        let mut spin = Spin::new(self.patience.min(self.cx.pool.shared.spin));
-        while spin.pause(self.cx.pool) {
-            if done() {
+    /// Whether frame work has been offered and finished since the last look that found nothing.
+    fn has_missed_offers(&mut self) -> bool {
+        let scheduler = self.cx.scheduler;
+        // Having missed an offer keeps a worker up, which a user who asks for no spin does not want.
+        if scheduler.shortest_spin().is_zero() {
+            return false;
+        }
+        let epoch = scheduler.seats.offer_epoch();
+        self.offer_epoch.replace(epoch).is_some_and(|before| before != epoch)
+    }
+
+    /// Looks at no queue for a while. Returns false if `is_called_away` cut that short.
+    fn back_off(&self, is_called_away: &dyn Fn() -> bool) -> bool {
+        let mut spin = Spin::brief(self.cx.scheduler, self.patience);
+        while spin.pause() {
+            if is_called_away() {
                 return false;
             }
         }
         true
     }
 
-    fn learn(&mut self, paid: bool) {
-        if paid {
-            (self.patience, self.offer_epoch) = (EAGER, None);
-        } else {
-            self.patience = (self.patience * 2).clamp(EAGER, PATIENT);
-        }
+    fn grow_patient(&mut self) {
+        self.patience = (self.patience * 2).clamp(EAGER, PATIENT);
     }
 }

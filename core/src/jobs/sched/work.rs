@@ -1,54 +1,55 @@
 //! What a slot points to, and a visitor's stay in it.
 //!
-//! Sound because a visitor touches the posting only between entering and leaving, and its owner's
+//! Sound because a visitor touches the work only between entering and leaving, and its owner's
 //! [`Offer`](super::Offer) keeps it alive until the slot is deserted.
 
 #![allow(unsafe_code)]
 
-use super::context::JobPosition;
-use super::queue::{Slot, SlotId, State};
-use super::{Context, Wanted};
-use crate::jobs::Pool;
+use super::context::{Context, CurrentJob};
+use super::queue::{JobPosition, Slot, State, Urgency};
+use super::scheduler::Scheduler;
 use crate::platform::Panic;
 use crate::sync::{AtomicBool, Ordering, UnsafeCell, fence};
+use core::cell::Cell;
 
 /// Something that several threads can work on at once.
 pub(crate) trait Work: Sync {
-    /// Claims and runs pieces until none is left. `seat` is the calling thread's.
-    fn run(&self, seat: usize);
+    /// Claims and runs pieces until none is left, or [`Visitor::should_leave`] says so after one.
+    fn run(&self, visitor: &Visitor);
 
     /// About how many pieces are unclaimed: zero only if none is.
     fn unclaimed(&self) -> usize;
 
-    /// Like [`run`](Self::run), on the owner's thread.
-    fn run_as_owner(&self, seat: usize) {
-        self.run(seat);
-    }
-
-    /// Whether [`run_as_owner`](Self::run_as_owner) would find a piece.
+    /// Whether growing work has a piece that its owner, now waiting, could run.
     fn needs_owner(&self) -> bool {
-        self.unclaimed() > 0
+        false
     }
 
-    /// A piece has panicked, so the unclaimed ones need not run. Growing work must discard them.
+    /// Runs such pieces until none is left. `seat` is the owner's.
+    fn run_as_owner(&self, _seat: usize) {}
+
+    /// A piece has panicked, so the unclaimed ones need not run. It must run none of the user's code.
     fn abandon(&self) {}
+
+    /// The owner is unwinding, and will run no more pieces. Growing work must leave none unclaimed.
+    fn discard(&self) {
+        self.abandon();
+    }
 }
 
 /// How pieces come to be there.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum WorkKind {
-    /// One job, claimed by entering.
-    Single,
     /// All are there from the start.
     Fixed,
-    /// Running pieces add more, and say so through [`Notifier::notify_work`].
+    /// More may be added, by those who say so through [`Notifier::notify_work`].
     Growing,
 }
 
 /// What a slot points to.
 pub(crate) struct JobRef<'w> {
     pub(super) work: &'w dyn Work,
-    pub(super) supply: WorkKind,
+    pub(super) kind: WorkKind,
     /// Whoever sets this may write `panic`, which the owner reads once the slot is deserted.
     panicked: AtomicBool,
     panic: UnsafeCell<Option<Panic>>,
@@ -56,11 +57,11 @@ pub(crate) struct JobRef<'w> {
 
 impl<'w> JobRef<'w> {
     #[inline]
-    pub(crate) fn new(work: &'w dyn Work, supply: WorkKind) -> Self {
-        Self { work, supply, panicked: AtomicBool::new(false), panic: UnsafeCell::new(None) }
+    pub(crate) fn new(work: &'w dyn Work, kind: WorkKind) -> Self {
+        Self { work, kind, panicked: AtomicBool::new(false), panic: UnsafeCell::new(None) }
     }
 
-    /// Takes a visitor's panic, and leaves the posting fit to be offered again.
+    /// Takes a visitor's panic, and leaves the work fit to be offered again.
     ///
     /// # Safety
     /// It must have no visitors, nor get any.
@@ -74,82 +75,127 @@ impl<'w> JobRef<'w> {
         self.panic.with_mut(|panic| unsafe { (*panic).take() })
     }
 
-    /// A visitor's whole stay.
-    fn serve(&self, sign: Notifier, seat: usize) {
-        let (pool, slot) = (sign.pool, sign.slot);
-        let _span = pool.trace().span_of("job", "stolen work");
-        if self.supply != WorkKind::Single {
-            pool.wake_for(sign.id, sign.background, || self.work.unclaimed().saturating_sub(1));
-        }
-        loop {
-            if let Err(panic) = pool.shared.services.catch(&mut || self.work.run(seat)) {
-                self.work.abandon();
-                if !self.panicked.swap(true, Ordering::Relaxed) {
-                    // SAFETY: only the thread that set the flag gets here.
-                    self.panic.with_mut(|first| unsafe { *first = Some(panic) });
-                }
-            }
-            if self.supply == WorkKind::Single {
-                return;
-            }
-            slot.close();
-            if self.supply == WorkKind::Fixed || !self.restock_after_closing(sign) {
-                return;
-            }
+    /// Keeps a visitor's panic for the owner, if it is the first.
+    fn keep_panic(&self, scheduler: &Scheduler, panic: Panic) {
+        if self.panicked.swap(true, Ordering::Relaxed) {
+            scheduler.ignore_panic(|| drop(panic));
+        } else {
+            // SAFETY: only the thread that set the flag gets here.
+            self.panic.with_mut(|first| unsafe { *first = Some(panic) });
         }
     }
 
-    /// Whoever closes a growing offer looks again: a piece may have come from a thread that still
-    /// saw the slot open. The fence pairs with the publishing before [`Notifier::notify_work`].
-    pub(super) fn restock_after_closing(&self, sign: Notifier) -> bool {
-        fence(Ordering::SeqCst);
-        let unclaimed = self.work.unclaimed();
-        if unclaimed > 0 {
-            sign.notify_work(unclaimed);
+    /// A visitor's whole stay.
+    fn serve(&self, visitor: &Visitor) {
+        let notifier = visitor.notifier;
+        let scheduler = notifier.scheduler;
+        let _span = scheduler.trace.span_of("job", "stolen work");
+        notifier.wake(|| self.work.unclaimed().saturating_sub(1));
+        loop {
+            if let Err(panic) = scheduler.services.catch(&mut || self.work.run(visitor)) {
+                self.work.abandon();
+                self.keep_panic(scheduler, panic);
+            }
+            if visitor.is_leaving.get() {
+                // Whoever woke this thread counted on it for the rest, so it finds a replacement.
+                notifier.notify_if_unclaimed(self.work);
+                return;
+            }
+            notifier.slot.close();
+            if self.kind == WorkKind::Fixed || !notifier.notify_if_unclaimed(self.work) {
+                return;
+            }
         }
-        unclaimed > 0
     }
 }
 
-/// Lets the pieces of growing work call for threads. It is used only within the work: by the
-/// owner, a visitor, or something that one of them is waiting for.
+/// Lets the pieces of an offer call for threads. It is used only within the work: by the owner, a
+/// visitor, or something that one of them is waiting for.
 #[derive(Clone, Copy)]
-pub(crate) struct Notifier<'p> {
-    pub(super) pool: &'p Pool,
-    pub(super) slot: &'p Slot,
-    pub(super) id: SlotId,
-    pub(super) background: bool,
+pub(crate) struct Notifier<'s> {
+    pub(super) scheduler: &'s Scheduler,
+    pub(super) slot: &'s Slot,
+    pub(super) position: JobPosition,
+    pub(super) urgency: Urgency,
 }
 
 impl Notifier<'_> {
-    /// After adding `pieces` that any thread may claim, by a `SeqCst` write or before a fence.
+    /// After adding work that any thread may claim: opens the slot, and wakes up to `takers`.
     #[inline]
-    pub(crate) fn notify_work(&self, pieces: usize) {
-        // If the slot is still open, whoever closes it will see the pieces, and whoever opened it
-        // has fenced, or will, so that sleepers can find it.
-        if self.slot.is_open_after_publishing() {
-            self.pool.wake_after_publishing(self.id, self.background, || pieces);
-        } else {
-            self.reopen(pieces);
+    pub(crate) fn notify_work(&self, takers: usize) {
+        // Pairs with the fence in `notify_if_unclaimed`: if the slot still looks open, whoever closes
+        // it will see the new work. Pairs with a sleeper's too: it sees the slot, or is counted.
+        fence(Ordering::SeqCst);
+        if !self.slot.peek().has(State::OPEN) {
+            self.slot.open();
+            fence(Ordering::SeqCst);
         }
+        self.scheduler.wake_for(self.position, self.urgency, || takers);
     }
 
+    /// Whoever closes a growing offer must look again, because a piece may have come from a thread
+    /// that still saw the slot open. Returns whether there is any.
+    pub(super) fn notify_if_unclaimed(&self, work: &dyn Work) -> bool {
+        fence(Ordering::SeqCst);
+        let unclaimed = work.unclaimed();
+        if unclaimed > 0 {
+            self.notify_work(unclaimed);
+        }
+        unclaimed > 0
+    }
+
+    /// Wakes up to `takers()` threads for work that is already in the open slot.
     #[inline]
-    fn reopen(&self, pieces: usize) {
-        self.slot.open();
-        self.pool.wake_for(self.id, self.background, || pieces);
+    pub(crate) fn wake(&self, takers: impl FnOnce() -> usize) {
+        fence(Ordering::SeqCst);
+        self.scheduler.wake_for(self.position, self.urgency, takers);
     }
 
     /// After adding a piece that only the owner may claim.
     #[inline]
     pub(crate) fn call_owner(&self) {
-        self.pool.wake_owner(self.id);
+        self.scheduler.wake_owner(self.position);
+    }
+
+    /// After publishing that `piece`, which the owner waits for by itself, has ended.
+    pub(crate) fn notify_piece_ended(&self, piece: usize) {
+        self.scheduler.wake_owner(self.position.piece(piece));
+    }
+}
+
+/// A thread that is inside another's offer.
+pub(crate) struct Visitor<'a> {
+    cx: &'a Context<'a>,
+    notifier: Notifier<'a>,
+    /// Whether something has come up that matters more to this thread than the offer.
+    is_called_away: &'a dyn Fn() -> bool,
+    is_leaving: Cell<bool>,
+}
+
+impl Visitor<'_> {
+    #[inline]
+    pub(crate) fn seat(&self) -> usize {
+        self.cx.seat
+    }
+
+    /// Asked between pieces. If so, the visitor must claim no more; the owner can finish without it.
+    #[inline]
+    pub(crate) fn should_leave(&self) -> bool {
+        let leave = (self.is_called_away)();
+        self.is_leaving.set(leave);
+        leave
+    }
+
+    /// Runs a piece that the owner waits for by itself, so that what it forks descends from it alone.
+    pub(crate) fn run_piece(&self, piece: usize, body: impl FnOnce()) {
+        let Notifier { position, urgency, .. } = self.notifier;
+        self.cx.run_as(CurrentJob::new(position.piece(piece), urgency), body);
     }
 }
 
 /// Where unwinding would free work that another thread is using, or leave its owner waiting for
 /// ever, this makes it a second panic, which aborts.
-pub(super) struct AbortOnUnwind;
+pub(crate) struct AbortOnUnwind;
 
 impl Drop for AbortOnUnwind {
     fn drop(&mut self) {
@@ -158,27 +204,34 @@ impl Drop for AbortOnUnwind {
 }
 
 impl Context<'_> {
-    /// Enters the offer that was `seen` in slot `id` and works in it, if it is still open and
-    /// `wanted`. Returns whether it did.
-    pub(super) fn visit(&self, id: SlotId, seen: State, wanted: Wanted) -> bool {
-        let slot = self.pool.shared.seats.slot(id);
-        let Some(posting) = slot.enter(seen) else { return false };
+    /// Enters the offer that was `seen` at `position` and works in it, if it is still open and
+    /// `is_wanted` agrees from inside. Returns whether it did.
+    pub(super) fn visit(
+        &self,
+        position: JobPosition,
+        seen: State,
+        is_wanted: impl FnOnce() -> bool,
+        is_called_away: &dyn Fn() -> bool,
+    ) -> bool {
+        let scheduler = self.scheduler;
+        let slot = scheduler.seats.slot(position);
+        let Some(job) = slot.enter(seen) else { return false };
         let abort = AbortOnUnwind;
-        let sign = Notifier { pool: self.pool, slot, id, background: seen.has(State::BACKGROUND) };
         // The search saw only a hint. Being inside keeps every ancestor in place, so this is exact.
-        let right = wanted.accepts(self.pool, id, seen);
-        if right {
-            // SAFETY: the slot points to a live posting until its last visitor leaves.
-            let posting = unsafe { &*posting.cast::<JobRef>() };
-            self.at(JobPosition::new(id, sign.background), || posting.serve(sign, self.seat));
-        } else if seen.has(State::SINGLE) {
-            // Entering claimed the job, so hand it back.
-            sign.reopen(1);
+        let wanted = is_wanted();
+        if wanted {
+            // SAFETY: the slot points to live work until its last visitor leaves.
+            let job = unsafe { &*job.cast::<JobRef>() };
+            let urgency = slot.urgency(seen);
+            let notifier = Notifier { scheduler, slot, position, urgency };
+            let visitor =
+                Visitor { cx: self, notifier, is_called_away, is_leaving: Cell::new(false) };
+            self.run_as(CurrentJob::new(position, urgency), || job.serve(&visitor));
         }
         if slot.leave() {
-            self.pool.wake_owner(id);
+            scheduler.wake_owner(position);
         }
         core::mem::forget(abort);
-        right
+        wanted
     }
 }

@@ -1,6 +1,5 @@
-//! Measures a stretch of code as work and span, seeing through the loops in it.
+//! The cost of a stretch of code as work and span, seeing through the loops in it.
 
-use super::Pool;
 use core::time::Duration;
 
 /// What something costs on one core, and on any number.
@@ -25,25 +24,17 @@ pub(crate) struct Meter {
     cost: Cost,
 }
 
-impl Pool {
-    pub(crate) fn meter(&self, job: &dyn Fn()) -> Cost {
-        self.with_context(|cx| {
-            let outer = cx.and_then(|cx| cx.meter.replace(Some(Meter::default())));
-            let began = self.now();
-            job();
-            let elapsed = self.now().saturating_sub(began);
-            let mut loops = cx.and_then(|cx| cx.meter.replace(outer)).unwrap_or_default();
-            let serial = elapsed.saturating_sub(loops.elapsed);
-            loops.cost.add(Cost { work: serial, span: serial });
-            loops.cost
-        })
-    }
-}
-
 impl Meter {
     /// Adds a loop that took `elapsed`, and is `work` in all.
     pub(crate) fn add_loop(&mut self, elapsed: Duration, work: Duration, chunks: usize) {
         self.elapsed += elapsed;
         self.cost.add(Cost { work, span: work.div_f32(chunks as f32) });
+    }
+
+    /// The cost of a stretch that took `elapsed`, in which all but the loops was serial.
+    pub(crate) fn total(mut self, elapsed: Duration) -> Cost {
+        let serial = elapsed.saturating_sub(self.elapsed);
+        self.cost.add(Cost { work: serial, span: serial });
+        self.cost
     }
 }
