@@ -17,9 +17,8 @@ pub(crate) fn main(args: &[String]) -> Result<bool> {
     if args == ["--lint"] {
         return lint(&toolchain).map(|()| true);
     }
-    // Whatever is not a flag or its file is a row. Only the programs that have those rows are built.
-    let is_row = |at: usize| args[at.saturating_sub(1)..=at].iter().all(|a| !a.starts_with("--"));
-    let rows: Vec<&String> = (0..args.len()).filter(|&at| is_row(at)).map(|at| &args[at]).collect();
+    // Only the programs that have the chosen rows are built.
+    let rows = rows_and_tables(args);
     let wanted = |test: &dyn Fn(&str) -> bool| rows.is_empty() || rows.iter().any(|row| test(row));
     let about_assets =
         |row: &str| ["load", "lookup", "tick", "asset"].iter().any(|p| row.starts_with(p));
@@ -42,6 +41,20 @@ pub(crate) fn main(args: &[String]) -> Result<bool> {
         }
     }
     Ok(driver.args(args).status()?.success())
+}
+
+/// The arguments that are neither an option nor its value.
+fn rows_and_tables(args: &[String]) -> Vec<&str> {
+    let mut names = Vec::new();
+    let mut words = args.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        if !word.starts_with("--") {
+            names.push(word);
+        } else if word != "--cases" {
+            words.next();
+        }
+    }
+    names
 }
 
 fn toolchain() -> Result<Toolchain> {

@@ -20,12 +20,29 @@ impl Entries {
         self.0.push((format!("{row}\t{name}\t{setting}"), Box::new(run)));
     }
 
+    /// Takes back the entries of `name` in every row that starts with `prefix`.
+    pub fn withdraw(&mut self, name: &str, prefix: &str) {
+        self.0
+            .retain(|(line, _)| !line.starts_with(prefix) || line.split('\t').nth(1) != Some(name));
+    }
+
     /// Does what the command line asks.
     pub fn main(mut self) {
         match std::env::args().nth(1) {
             None => self.0.iter().for_each(|(line, _)| println!("{line}")),
             Some(number) => self.0.swap_remove(number.parse().expect("an entry's number")).1(),
         }
+    }
+}
+
+/// The environment variable in which the driver passes [`threads`].
+pub const THREADS_VARIABLE: &str = "BENCH_THREADS";
+
+/// How many threads of execution a contestant may have, its caller included.
+pub fn threads() -> usize {
+    match std::env::var(THREADS_VARIABLE) {
+        Ok(threads) => threads.parse().expect("a number of threads"),
+        Err(_) => 2,
     }
 }
 
@@ -57,6 +74,18 @@ pub fn mean<R>(mut work: impl FnMut() -> R) -> f64 {
 /// Serves the [`mean`] of `work`, divided by `per`.
 pub fn serve_mean<R>(per: f64, mut work: impl FnMut() -> R) {
     serve(|| mean(&mut work) / per);
+}
+
+/// Serves the median of three calls of `run` after a warm-up like that of [`mean`], divided by `per`.
+/// `run` returns its own nanoseconds, so that it can prepare and check off the clock.
+pub fn serve_median(per: f64, mut run: impl FnMut() -> f64) {
+    serve(|| {
+        let began = Instant::now();
+        while began.elapsed() < Duration::from_millis(8) {
+            run();
+        }
+        quantile([run(), run(), run()], 0.5) / per
+    });
 }
 
 /// The nanoseconds that `work` takes.

@@ -1,5 +1,6 @@
 //! A contestant's process. It is stopped between samples, so that its threads disturb nobody.
 
+use harness::THREADS_VARIABLE;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
@@ -7,6 +8,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 pub struct Entry {
     program: String,
     number: usize,
+    pub threads: usize,
     /// `row`, or `row/case`.
     pub case: String,
     pub name: String,
@@ -14,12 +16,15 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn list(program: &str) -> Vec<Self> {
-        let output = Command::new(program).output().unwrap_or_else(|e| panic!("{program}: {e}"));
+    /// A program's settings, and so its entries' numbers, depend on the number of threads.
+    pub fn list(program: &str, threads: usize) -> Vec<Self> {
+        let output = Command::new(program).env(THREADS_VARIABLE, threads.to_string()).output();
+        let output = output.unwrap_or_else(|error| panic!("{program}: {error}"));
+        assert!(output.status.success(), "{program} could not list its entries");
         let entry = |(number, line): (usize, &str)| {
             let mut fields = line.split('\t').map(String::from);
             let [case, name, setting] = [(); 3].map(|()| fields.next().unwrap_or_default());
-            Self { program: program.into(), number, case, name, setting }
+            Self { program: program.into(), number, threads, case, name, setting }
         };
         String::from_utf8_lossy(&output.stdout).lines().enumerate().map(entry).collect()
     }
@@ -30,6 +35,7 @@ impl Entry {
 
     pub fn start(&self) -> Contestant<'_> {
         let mut command = Command::new(&self.program);
+        command.env(THREADS_VARIABLE, self.threads.to_string());
         command.arg(self.number.to_string()).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().expect("the program has been listed");
         let answers = BufReader::new(child.stdout.take().expect("it is piped")).lines();

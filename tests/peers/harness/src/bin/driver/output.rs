@@ -1,10 +1,11 @@
 //! The table, the JSON and the chart.
 
-use crate::Outcome;
+use crate::outcome::{Figure, Outcome};
+use crate::rows::Row;
 
 pub const HEADER: &str = "\
-| Row | Unit | framemill | Against | Ratio | Target | Met | Also | Round trip, ns |
-|---|---|--:|---|--:|--:|---|---|--:|";
+| Row | Threads | Unit | framemill | Speed-up | Against | Ratio | Target | Met | Also | Round trip, ns |
+|---|--:|---|--:|--:|---|--:|--:|---|---|--:|";
 
 /// Three significant digits.
 fn figure(value: f64) -> String {
@@ -12,30 +13,37 @@ fn figure(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+fn contestant(Figure { name, setting, value }: &Figure) -> String {
+    let name = if name.contains('<') { format!("`{name}`") } else { name.clone() };
+    let setting = if setting.is_empty() { String::new() } else { format!(" ({setting})") };
+    format!("{name} {}{setting}", figure(*value))
+}
+
 pub fn line(outcome: &Outcome) -> String {
-    let Outcome { row, case, round_trip, ours, others } = outcome;
-    let show = |(name, setting, value): &(String, String, f64)| {
-        let name = if name.contains('<') { format!("`{name}`") } else { name.clone() };
-        let setting = if setting.is_empty() { String::new() } else { format!(" ({setting})") };
-        format!("{name} {}{setting}", figure(*value))
-    };
-    let is_peer = |other: &&(String, _, _)| outcome.peer().is_some_and(|(name, _)| name == other.0);
-    let peer = others.iter().find(is_peer).map_or("not run".into(), show);
-    let also: Vec<_> = others.iter().filter(|other| !is_peer(other)).map(show).collect();
-    let (ratio, target, unit, ours) = (outcome.ratio(), row.target, row.unit, figure(*ours));
-    let (met, also) = (if ratio <= target { "yes" } else { "**no**" }, also.join("; "));
+    let Outcome { row: Row { unit, target, .. }, case, threads, round_trip, ours, others } =
+        outcome;
+    let ours = figure(*ours);
+    let speed_up = outcome.speed_up().map_or(String::new(), |times| format!("{times:.2}"));
+    let peer = outcome.peer().map_or("not run".into(), contestant);
+    let ratio = outcome.ratio();
+    let met = if ratio <= *target { "yes" } else { "**no**" };
+    let is_peer = |other: &Figure| outcome.peer().is_some_and(|peer| peer.name == other.name);
+    let also: Vec<_> = others.iter().filter(|other| !is_peer(other)).map(contestant).collect();
+    let also = also.join("; ");
+    let round_trip = round_trip.map_or(String::new(), |nanos| format!("{nanos:.0}"));
     format!(
-        "| `{case}` | {unit} | {ours} | {peer} | {ratio:.2} | {target} | {met} | {also} | {round_trip:.0} |"
+        "| `{case}` | {threads} | {unit} | {ours} | {speed_up} | {peer} | {ratio:.2} | {target} | {met} | {also} | {round_trip} |"
     )
 }
 
 /// One object for each row, against the peer of its target. All the names are ours, and plain.
 pub fn json(outcomes: &[Outcome]) -> String {
     let object = |outcome: &Outcome| {
-        let ((peer_name, peer), Outcome { row, ours, .. }) = (outcome.peer()?, outcome);
-        let (name, unit, ratio) = (row.name, row.unit, outcome.ratio());
+        let Figure { name: peer_name, value: peer, .. } = outcome.peer()?;
+        let Outcome { row: Row { name, unit, .. }, threads, ours, .. } = outcome;
+        let ratio = outcome.ratio();
         Some(format!(
-            r#"  {{"row": "{name}", "ours": {ours}, "peer": {peer}, "peer_name": "{peer_name}", "unit": "{unit}", "ratio": {ratio}}}"#
+            r#"  {{"row": "{name}", "ours": {ours}, "peer": {peer}, "peer_name": "{peer_name}", "unit": "{unit}", "ratio": {ratio}, "threads": {threads}}}"#
         ))
     };
     format!("[\n{}\n]\n", outcomes.iter().filter_map(object).collect::<Vec<_>>().join(",\n"))
@@ -52,8 +60,10 @@ pub fn chart(outcomes: &[Outcome]) -> String {
 "##
     );
     for (outcome, y) in outcomes.iter().zip((34..).step_by(20)) {
-        let Some((peer, _)) = outcome.peer() else { continue };
-        let (row, ratio, peer) = (outcome.row, outcome.ratio(), peer.replace('<', "&lt;"));
+        let Some(peer) = outcome.peer() else { continue };
+        let peer = peer.name.replace('<', "&lt;");
+        let row = outcome.row;
+        let ratio = outcome.ratio();
         let colour = if ratio <= row.target { "#3b82a8" } else { "#d9822b" };
         let (name, width, target, text) = (row.name, x(ratio) - x(0.0), x(row.target), y + 11);
         svg += &format!(

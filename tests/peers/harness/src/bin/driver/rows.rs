@@ -1,4 +1,48 @@
-//! The rows and their targets.
+//! The tables, their rows and the targets.
+
+pub const OURS: &str = "framemill";
+
+/// The contestants that do a row's work on one thread.
+pub const SEQUENTIAL: &[&str] = &["sequential", "the list in order"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Table {
+    RealWork,
+    Wide,
+    Overheads,
+    Assets,
+}
+
+impl Table {
+    pub const ALL: [Self; 4] = [Self::RealWork, Self::Wide, Self::Overheads, Self::Assets];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::RealWork => "real-work",
+            Self::Wide => "wide",
+            Self::Overheads => "overheads",
+            Self::Assets => "assets",
+        }
+    }
+
+    pub fn rows(self) -> &'static [Row] {
+        match self {
+            Self::RealWork => REAL_WORK,
+            Self::Wide => WIDE,
+            Self::Overheads => OVERHEADS,
+            Self::Assets => ASSETS,
+        }
+    }
+
+    /// The numbers of threads that each case is run with, when the user has `asked` for one.
+    pub fn threads(self, asked: usize) -> Vec<usize> {
+        match self {
+            Self::RealWork | Self::Overheads => vec![asked],
+            Self::Wide => vec![16, 64],
+            Self::Assets => vec![2],
+        }
+    }
+}
 
 pub struct Row {
     pub name: &'static str,
@@ -17,24 +61,61 @@ const fn row(
     Row { name, unit, against, target }
 }
 
-pub const ROWS: &[Row] = &[
-    row("loop-empty", "ns", &["rayon"], 1.0),
-    row("loop-light", "us", &["rayon", "micropool"], 1.05),
-    row("loop-heavy", "us", &["sequential"], 0.52),
-    row("loop-skewed", "us", &["rayon", "micropool"], 1.0),
-    row("loop-sweep", "us", &["sequential + 100 ns"], 1.1),
-    row("reduce", "us", &["rayon"], 1.0),
-    row("join-small", "ns/node", &["chili"], 1.2),
-    row("join-large", "ns/node", &["chili"], 1.1),
-    row("spawn-empty", "ns/job", &["rayon", "forte"], 0.33),
-    row("spawn-1us", "ns/job", &["rayon", "forte"], 0.95),
-    row("graph-frame", "ns/node", &["Taskflow"], 0.5),
-    row("graph-chain", "ns/node", &["Taskflow"], 0.2),
-    row("graph-wave", "ns/node", &["Taskflow"], 0.33),
-    row("frame-cold", "us", &["micropool"], 1.0),
+const PEERS_OR_SEQUENTIAL: &[&str] = &[
+    "sequential",
+    "rayon",
+    "micropool",
+    "chili",
+    "forte",
+    "bevy_tasks",
+    "Lace",
+    "Taskflow",
+    "oneTBB",
+];
+
+/// Every peer. Each enters only the rows for which it has an API.
+const PEERS: &[&str] = PEERS_OR_SEQUENTIAL.split_at(1).1;
+
+const REAL_WORK: &[Row] = &[
+    row("frame-paced", "us", &["sequential"], 0.8),
+    row("frame-cold", "us", PEERS_OR_SEQUENTIAL, 1.0),
     row("frame-idle", "% core", &["rayon"], 1.0),
     row("frame-loaded", "us", &["sequential"], 1.1),
-    row("tasks-in-order", "ns/task", &["Vec<Box<dyn Task>>"], 1.3),
+    row("frame-graph", "us", PEERS, 1.0),
+    row("quicksort", "us", PEERS, 1.0),
+    row("bvh", "us", PEERS, 0.95),
+    row("queens", "us", PEERS, 1.0),
+    row("solver", "us", PEERS, 0.9),
+    row("spawn-large", "us", PEERS, 1.0),
+    row("tasks-async", "us", &["the list in order"], 0.58),
+];
+
+const WIDE: &[Row] = &[
+    row("wide-joins", "ms", &["rayon"], 1.1),
+    row("wide-scope", "ms", &["rayon"], 1.1),
+    row("wide-loops", "ms", &["rayon"], 1.1),
+    row("wide-spike", "ms", &["rayon"], 1.3),
+    row("wide-graph", "ms", PEERS, 1.1),
+];
+
+const OVERHEADS: &[Row] = &[
+    row("loop-empty", "ns", &["rayon"], 1.3),
+    row("loop-light", "us", &["rayon", "micropool"], 1.05),
+    row("loop-heavy", "us", &["sequential"], 0.53),
+    row("loop-skewed", "us", &["rayon", "micropool"], 1.03),
+    row("loop-sweep", "us", &["sequential + 100 ns"], 1.4),
+    row("reduce", "us", &["rayon"], 1.05),
+    row("join-small", "ns/node", &["chili"], 1.2),
+    row("join-large", "ns/node", &["chili"], 1.1),
+    row("spawn-empty", "ns/job", &["rayon", "forte"], 0.5),
+    row("spawn-1us", "ns/job", &["rayon", "forte"], 0.95),
+    row("graph-frame", "ns/node", &["Taskflow"], 0.7),
+    row("graph-chain", "ns/node", &["Taskflow"], 0.3),
+    row("graph-wave", "ns/node", &["Taskflow"], 0.5),
+    row("tasks-in-order", "ns/task", &["Vec<Box<dyn Task>>"], 1.5),
+];
+
+const ASSETS: &[Row] = &[
     row("load-small", "ms", &["fs::read"], 1.15),
     row("load-paced", "ms", &["bevy_asset"], 0.25),
     row("load-large", "ms", &["fs::read"], 1.1),

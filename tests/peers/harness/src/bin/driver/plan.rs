@@ -1,0 +1,45 @@
+//! How long each case is sampled.
+
+use crate::rows::Table;
+use std::time::Duration;
+
+/// Which samples count.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    /// Those taken in the machine's usual state; see [`crate::probe`].
+    Steady,
+    All,
+}
+
+pub struct Plan {
+    /// Sampling ends after this many rounds,
+    pub enough: usize,
+    /// or after this many once `time` is spent.
+    pub fewest: usize,
+    pub time: Duration,
+    pub keep: Keep,
+}
+
+impl Plan {
+    /// For one of a row's `cases`, in a full run.
+    pub fn full(table: Table, cases: usize) -> Self {
+        let seconds = match table {
+            // Sleeps take much the same time in every round, and in every state of the machine.
+            Table::Wide => {
+                let time = Duration::from_secs(2);
+                return Self { enough: 4, fewest: 2, time, keep: Keep::All };
+            }
+            Table::RealWork => 14,
+            Table::Overheads => 7,
+            Table::Assets => 20,
+        };
+        // However many cases there are, each needs a quarter of a row's time to mean anything.
+        let time = Duration::from_secs(seconds) / cases.min(4) as u32;
+        Self { enough: 120, fewest: 8, time, keep: Keep::Steady }
+    }
+
+    /// For one of a row's `cases`, which share `time`. It never waits for a steady machine.
+    pub fn quick(time: Duration, cases: usize) -> Self {
+        Self { enough: 120, fewest: 1, time: time / cases as u32, keep: Keep::All }
+    }
+}
