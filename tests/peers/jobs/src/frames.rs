@@ -1,11 +1,11 @@
-//! `frame-*`: a frame's worth of work after a sleep, and under background load.
+//! `frame-cold`, `frame-idle` and `frame-loaded`: a frame's worth of work after a sleep, and under background load.
 
 use crate::libraries::{Background, Bevy, Forte, Job, Micropool, Rayon};
-use crate::libraries::{FRAMEMILLS, Library, each_peer, framemill, with_chunks};
+use crate::libraries::{FRAMEMILLS, Library, chunk_counts, each_peer, framemill, with_chunks};
 use crate::loops::{Items, heavy_rounds};
-use crate::{ROUNDS_16_NS, churn};
+use crate::work::{ROUNDS_16_NS, US, churn};
 use framemill::Pool;
-use harness::{Entries, cpu_clock, quantile, serve, time};
+use harness::{Entries, cpu_clock, quantile, serve, threads, time};
 use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -17,8 +17,13 @@ const FRAMES: usize = 21;
 /// Of 16 ns each.
 const ITEMS: usize = 10_000;
 
-fn cold(work: &mut dyn FnMut()) {
-    serve(|| quantile((0..FRAMES).map(|_| (sleep(PAUSE), time(&mut *work)).1), 0.5) / 1000.0);
+/// The time of `work` after a pause, in which workers go to sleep.
+pub fn cold(work: &mut dyn FnMut()) {
+    let mut frame = || {
+        sleep(PAUSE);
+        time(&mut *work)
+    };
+    serve(|| quantile((0..FRAMES).map(|_| frame()), 0.5) / US);
 }
 
 /// The processor time that the whole process uses during the pauses, the caller's own sleep included.
@@ -37,23 +42,25 @@ fn idle(work: &mut dyn FnMut()) {
 type Measure = fn(&mut dyn FnMut());
 
 fn peer<L: Library>(entries: &mut Entries, row: &str, measure: Measure) {
-    for chunks in [8, 64] {
+    for chunks in chunk_counts([4, 32]) {
         entries.add(row, L::NAME, &format!("{chunks} chunks"), move || {
             with_chunks::<L>(Items::new(ITEMS, heavy_rounds).chunks(chunks), measure);
         });
     }
 }
 
-/// Keeps four jobs of 50 ms queued, and serves the p99 of `work`: of 200 frames, or of as many as
+/// Keeps two jobs of 50 ms queued for each thread, and serves the p99 of `work`: of 200 frames, or of as many as
 /// begin within a quarter of a second.
 fn loaded<P: ?Sized>(
     pool: &mut P,
     spawn: impl Fn(&mut P, Background),
     mut work: impl FnMut(&mut P),
 ) {
-    let (mut queued, done) = (0, Arc::new(AtomicU32::new(0)));
+    let backlog = 2 * threads() as u32;
+    let mut queued = 0;
+    let done = Arc::new(AtomicU32::new(0));
     let mut frame = || {
-        while queued - done.load(Relaxed) < 4 {
+        while queued - done.load(Relaxed) < backlog {
             queued += 1;
             let done = done.clone();
             let job = move || {
@@ -67,7 +74,7 @@ fn loaded<P: ?Sized>(
     serve(|| {
         let began = Instant::now();
         let frames = (0..200).take_while(|_| began.elapsed() < Duration::from_millis(250));
-        quantile(frames.map(|_| frame()), 0.99) / 1000.0
+        quantile(frames.map(|_| frame()), 0.99) / US
     });
     assert!(done.load(Relaxed) > 0, "the background made progress");
 }
@@ -75,7 +82,7 @@ fn loaded<P: ?Sized>(
 fn loaded_peer<L: Library>(entries: &mut Entries) {
     entries.add("frame-loaded", L::NAME, "", || {
         let mut items = Items::new(62_500, heavy_rounds);
-        let mut chunks = items.chunks(16);
+        let mut chunks = items.chunks(8 * threads());
         let mut jobs: Vec<Job> = chunks.iter_mut().map(|chunk| chunk as Job).collect();
         L::with(|library| loaded(library, |l, job| l.spawn(job), |l| l.each(&mut jobs)));
     });

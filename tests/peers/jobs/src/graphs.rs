@@ -1,4 +1,4 @@
-//! `graph-*`. The shapes are those of `taskflow/graphs.hpp`; each node only counts its runs.
+//! `graph-*`. The shapes are those of `cpp/graphs.hpp`; each node only counts its runs.
 
 use crate::libraries::framemill;
 use framemill::graph::{Graph, NodeId};

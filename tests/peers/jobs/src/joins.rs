@@ -3,7 +3,7 @@
 //! The order of the walk changes the time a great deal, and libraries differ in which closure they
 //! run first, so each is given both orders.
 
-use crate::libraries::{chili, framemill, in_forte, in_rayon, micropool};
+use crate::libraries::{chili, framemill, in_forte, in_lace, in_rayon, micropool};
 use framemill::Pool;
 use harness::{Entries, serve_mean};
 
@@ -46,6 +46,15 @@ fn on_forte<const A: usize>(worker: &forte::Worker, node: &Node) -> u64 {
     node.value + a + b
 }
 
+fn on_lace<const A: usize>(worker: &mut lace_ws::Worker, node: &Node) -> u64 {
+    let sum = |worker: &mut lace_ws::Worker, child: Option<&Node>| {
+        child.map_or(0, |child| on_lace::<A>(worker, child))
+    };
+    let (a, b) =
+        worker.join(sum, node.children[A].as_deref(), sum, node.children[1 - A].as_deref());
+    node.value + a + b
+}
+
 fn on_rayon<const A: usize>(node: &Node) -> u64 {
     let (a, b) = rayon::join(|| node.child(A, on_rayon::<A>), || node.child(1 - A, on_rayon::<A>));
     node.value + a + b
@@ -80,6 +89,9 @@ fn enter_order<const A: usize>(entries: &mut Entries, row: &str, layers: u32) {
     });
     entries.add(row, "forte", order, move || {
         in_forte(|worker| measure(layers, |tree| on_forte::<A>(worker, tree)));
+    });
+    entries.add(row, "Lace", order, move || {
+        in_lace(|worker| measure(layers, |tree| on_lace::<A>(worker, tree)));
     });
     entries.add(row, "rayon", order, move || in_rayon(|| measure(layers, on_rayon::<A>)));
     // It runs its closures in order, and is too slow here to be given both.

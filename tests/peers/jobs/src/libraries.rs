@@ -1,12 +1,13 @@
 //! Each library at its best: inside its own pool, with one job for each item it is given.
 
 use framemill::{Pool, PoolBuilder};
+use harness::threads;
 use micropool::iter::{ExactParallelSourceExt, IntoExactParallelRefMutSource, ParallelIteratorExt};
 
 pub trait Library {
     const NAME: &str;
 
-    /// Starts two threads of execution, and calls `body` where the library is fastest.
+    /// Starts the threads, and calls `body` where the library is fastest.
     fn with(body: impl FnOnce(&mut dyn Each) + Send);
 }
 
@@ -33,7 +34,7 @@ impl<E: FnMut(&mut [Job]), S: FnMut(Background)> Each for (E, S) {
 }
 
 pub fn framemill() -> Pool {
-    PoolBuilder::new().workers(1).build().unwrap()
+    PoolBuilder::new().workers(threads() - 1).build().unwrap()
 }
 
 type Start = fn() -> Pool;
@@ -41,31 +42,40 @@ type Start = fn() -> Pool;
 /// framemill as it comes, and in the two set-ups that the docs compare with that.
 pub const FRAMEMILLS: [(&str, Start); 3] = [
     ("framemill", framemill),
-    ("pinned", || PoolBuilder::new().workers(1).pin(true).build().unwrap()),
+    ("pinned", || PoolBuilder::new().workers(threads() - 1).pin(true).build().unwrap()),
     ("8 workers", || PoolBuilder::new().workers(8).build().unwrap()),
 ];
 
 pub fn in_rayon<R: Send>(body: impl FnOnce() -> R + Send) -> R {
-    rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap().install(body)
+    rayon::ThreadPoolBuilder::new().num_threads(threads()).build().unwrap().install(body)
 }
 
 pub fn micropool() -> micropool::ThreadPool {
-    micropool::ThreadPoolBuilder::default().num_threads(1).build()
+    micropool::ThreadPoolBuilder::default().num_threads(threads() - 1).build()
 }
 
 pub fn chili() -> chili::ThreadPool {
-    let thread_count = std::num::NonZero::new(2);
+    let thread_count = std::num::NonZero::new(threads());
     chili::ThreadPool::with_config(chili::Config { thread_count, ..Default::default() })
 }
 
 pub fn in_forte(body: impl FnOnce(&forte::Worker)) {
     static POOL: forte::ThreadPool = forte::ThreadPool::new();
-    POOL.resize_to(1);
+    POOL.resize_to(threads() - 1);
     POOL.with_worker(body);
 }
 
 pub fn bevy() -> bevy_tasks::TaskPool {
-    bevy_tasks::TaskPoolBuilder::new().num_threads(1).build()
+    bevy_tasks::TaskPoolBuilder::new().num_threads(threads() - 1).build()
+}
+
+pub fn in_lace(body: impl FnOnce(&mut lace_ws::Worker)) {
+    lace_ws::Lace::init(threads()).run(body);
+}
+
+/// A peer's settings for a loop: these numbers of chunks for each thread.
+pub fn chunk_counts<const N: usize>(for_each_thread: [usize; N]) -> [usize; N] {
+    for_each_thread.map(|chunks| chunks * threads())
 }
 
 pub struct Rayon;
@@ -138,6 +148,25 @@ impl Library for Forte {
     }
 }
 
+pub struct Lace;
+
+impl Library for Lace {
+    const NAME: &str = "Lace";
+
+    fn with(body: impl FnOnce(&mut dyn Each) + Send) {
+        fn halve(worker: &mut lace_ws::Worker, jobs: &mut [Job]) {
+            match jobs.split_at_mut(jobs.len() / 2) {
+                ([], [job]) => job(),
+                (left, right) => _ = worker.join(halve, right, halve, left),
+            }
+        }
+        in_lace(|worker| {
+            let spawn = |_| panic!("Lace has no background jobs");
+            body(&mut (|jobs: &mut [Job]| halve(worker, jobs), spawn));
+        });
+    }
+}
+
 pub struct Bevy;
 
 impl Library for Bevy {
@@ -155,11 +184,12 @@ impl Library for Bevy {
 /// Calls `$enter::<Library>(..)` for each peer.
 macro_rules! each_peer {
     ($enter:ident($($argument:expr),*)) => {{
-        use $crate::libraries::{Bevy, Chili, Forte, Micropool, Rayon};
+        use $crate::libraries::{Bevy, Chili, Forte, Lace, Micropool, Rayon};
         $enter::<Rayon>($($argument),*);
         $enter::<Micropool>($($argument),*);
         $enter::<Chili>($($argument),*);
         $enter::<Forte>($($argument),*);
+        $enter::<Lace>($($argument),*);
         $enter::<Bevy>($($argument),*);
     }};
 }

@@ -1,12 +1,13 @@
 //! `loop-*` and `reduce`.
 
 use crate::libraries::{
-    self, Bevy, Chili, FRAMEMILLS, Forte, Library, each_peer, framemill, in_rayon, with_chunks,
+    self, Bevy, Chili, FRAMEMILLS, Forte, Lace, Library, chunk_counts, each_peer, framemill,
+    in_rayon, with_chunks,
 };
-use crate::{ROUNDS_16_NS, churn};
+use crate::work::{ROUNDS_16_NS, US, churn};
 use framemill::Pool;
 use framemill::jobs::{Grain, Tuner};
-use harness::{Entries, quantile, serve, serve_mean, time};
+use harness::{Entries, quantile, serve, serve_mean, threads, time};
 use micropool::iter::{ExactParallelSourceExt, IntoExactParallelSource, ParallelIteratorExt};
 use rayon::prelude::*;
 use std::cell::Cell;
@@ -14,7 +15,6 @@ use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-const US: f64 = 1000.0;
 const DT: f32 = 0.5;
 
 pub fn enter(entries: &mut Entries) {
@@ -49,6 +49,7 @@ fn empty(entries: &mut Entries) {
     }
     without_loops::<Chili>(entries);
     without_loops::<Forte>(entries);
+    without_loops::<Lace>(entries);
     without_loops::<Bevy>(entries);
 }
 
@@ -100,9 +101,10 @@ fn light(entries: &mut Entries) {
     const ROW: &str = "loop-light";
     const COUNT: usize = 100_000;
     fn peer<L: Library>(entries: &mut Entries) {
-        for chunks in [2, 4, 8, 16] {
+        for chunks in chunk_counts([1, 2, 4, 8]) {
             entries.add(ROW, L::NAME, &format!("{chunks} chunks"), move || {
-                let (mut particles, len) = (Particles::new(COUNT), COUNT / chunks);
+                let mut particles = Particles::new(COUNT);
+                let len = COUNT.div_ceil(chunks);
                 let [x, y, vx, vy] = &mut particles.0;
                 let parts = x
                     .chunks_mut(len)
@@ -182,7 +184,7 @@ fn dear<const HEAVY: bool>(entries: &mut Entries) {
         Items::new(if HEAVY { 100_000 } else { 1000 }, rounds)
     }
     fn peer<L: Library>(entries: &mut Entries, row: &str, heavy: bool) {
-        for chunks in [16, 64, 250, 1000] {
+        for chunks in chunk_counts([8, 32, 125, 500]) {
             entries.add(row, L::NAME, &format!("{chunks} chunks"), move || match heavy {
                 true => with_chunks::<L>(items::<true>().chunks(chunks), |f| serve_mean(US, f)),
                 false => with_chunks::<L>(items::<false>().chunks(chunks), |f| serve_mean(US, f)),
@@ -248,36 +250,42 @@ fn reduce(entries: &mut Entries) {
     }
     entries.add("reduce", "framemill", "", || {
         let pool = framemill();
-        measure(|values| pool.reduce(values, COUNT / 8, sum, |a, b| a + b));
+        measure(|values| pool.reduce(values, COUNT.div_ceil(4 * threads()), sum, |a, b| a + b));
     });
-    for chunks in [2, 8, 64] {
+    for chunks in chunk_counts([1, 4, 32]) {
         entries.add("reduce", "rayon", &format!("{chunks} chunks"), move || {
-            in_rayon(|| measure(|values| values.par_chunks(COUNT / chunks).map(sum).sum()));
+            in_rayon(|| measure(|values| values.par_chunks(COUNT.div_ceil(chunks)).map(sum).sum()));
         });
     }
-    entries.add("reduce", "micropool", "64 chunks", || {
-        let (pool, len) = (libraries::micropool(), COUNT / 64);
+    let chunks = 32 * threads();
+    entries.add("reduce", "micropool", &format!("{chunks} chunks"), move || {
+        let pool = libraries::micropool();
+        let len = COUNT.div_ceil(chunks);
         measure(|values| {
-            let chunks = IntoExactParallelSource::into_par_iter(0..64)
+            let chunks = IntoExactParallelSource::into_par_iter(0..COUNT.div_ceil(len))
                 .with_thread_pool(pool.split_per_item());
-            chunks.map(|chunk| sum(&values[chunk * len..][..len])).sum()
+            chunks.map(|chunk| sum(&values[chunk * len..COUNT.min((chunk + 1) * len)])).sum()
         });
     });
     fn without_reductions<L: Library>(entries: &mut Entries, chunks: usize) {
         entries.add("reduce", L::NAME, &format!("{chunks} chunks"), move || {
             let values = vec![0.5; COUNT];
             let sums: Vec<_> = (0..chunks).map(|_| AtomicU32::new(0)).collect();
-            let parts = values.chunks(COUNT / chunks).zip(&sums);
+            let parts = values.chunks(COUNT.div_ceil(chunks)).zip(&sums);
             let parts = parts.map(|(part, out)| move || out.store(sum(part).to_bits(), Relaxed));
             let total = || sums.iter().map(|sum| f32::from_bits(sum.swap(0, Relaxed))).sum::<f32>();
             with_chunks::<L>(parts.collect(), |step| {
-                serve_mean(US, || assert_eq!((step(), total()).1, COUNT as f32 / 2.0));
+                serve_mean(US, || {
+                    step();
+                    assert_eq!(total(), COUNT as f32 / 2.0);
+                });
             });
         });
     }
-    for chunks in [2, 8] {
+    for chunks in chunk_counts([1, 4]) {
         without_reductions::<Chili>(entries, chunks);
         without_reductions::<Forte>(entries, chunks);
+        without_reductions::<Lace>(entries, chunks);
         without_reductions::<Bevy>(entries, chunks);
     }
     entries.add("reduce", "sequential", "", || measure(sum));

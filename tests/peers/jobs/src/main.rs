@@ -1,12 +1,21 @@
-//! The contestants in the rows about jobs, graphs and tasks. Each has two threads of execution.
+//! The contestants in the rows about jobs, graphs and tasks. Each has [`harness::threads`] threads
+//! of execution.
 
 mod frames;
 mod graphs;
 mod joins;
 mod libraries;
 mod loops;
+mod random_graph;
+mod real;
+mod runtime;
 mod spawns;
 mod tasks;
+mod wide;
+mod work;
+
+/// A pool of forte's has room for no more.
+const FORTE_MOST_THREADS: usize = 32;
 
 fn main() {
     let mut entries = harness::Entries::default();
@@ -16,15 +25,14 @@ fn main() {
     graphs::enter(&mut entries);
     frames::enter(&mut entries);
     tasks::enter(&mut entries);
+    real::enter(&mut entries);
+    wide::enter(&mut entries);
+    if harness::threads() > FORTE_MOST_THREADS {
+        entries.withdraw("forte", "");
+    }
+    // It stands for too many workers only beside a pool of two threads.
+    if harness::threads() != 2 {
+        entries.withdraw("8 workers", "");
+    }
     entries.main();
 }
-
-/// A chain of multiplications that cannot be vectorised or skipped; `rounds` sets its cost.
-#[inline(always)]
-fn churn(value: u64, rounds: u32) -> u64 {
-    (0..rounds)
-        .fold(value, |value, _| (value ^ value >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15) + 1)
-}
-
-/// About 16 ns of [`churn`] on a 2.5 GHz core.
-const ROUNDS_16_NS: u32 = 6;

@@ -7,7 +7,7 @@ use std::hint::black_box;
 
 const TASKS: u32 = 10_000;
 
-struct Bench;
+pub struct Bench;
 
 impl Game for Bench {
     type Kind = u32;
@@ -73,10 +73,11 @@ fn plain(is_fast: Layout) {
 
 pub fn enter(entries: &mut Entries) {
     const ROW: &str = "tasks-in-order";
-    let (by_kind, alternate): (Layout, Layout) = (|at| at / 100 % 2 == 1, |at| at % 2 == 1);
-    entries.add(ROW, "framemill", "", move || ours(by_kind));
-    entries.add(ROW, "Vec<Box<dyn Task>>", "", move || plain(by_kind));
-    // With two types in every kind, the list's calls are indirect too.
-    entries.add(ROW, "framemill, mixed kinds", "", move || ours(alternate));
-    entries.add(ROW, "Vec, mixed kinds", "", move || plain(alternate));
+    // With two types in every kind, the list's calls are indirect, as the plain loop's are.
+    let alternate: Layout = |at| at % 2 == 1;
+    entries.add(ROW, "framemill", "", move || ours(alternate));
+    entries.add(ROW, "Vec<Box<dyn Task>>", "", move || plain(alternate));
+    let by_kind: Layout = |at| at / 100 % 2 == 1;
+    entries.add(ROW, "framemill, one type a kind", "", move || ours(by_kind));
+    entries.add(ROW, "Vec, one type a kind", "", move || plain(by_kind));
 }
