@@ -29,8 +29,8 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "bench",
-        arguments: "[ROW...] [--json FILE]",
-        summary: "measure beside the peers; --chart FILE draws it, --lint checks their code",
+        arguments: "[TABLE | ROW...]",
+        summary: "measure beside the peers; --threads N, --seconds S, --cases, --json FILE, --chart FILE, --lint",
         run: bench::main,
     },
     Task {

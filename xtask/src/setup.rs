@@ -175,8 +175,30 @@ pub(crate) fn component(subcommand: &str, component: &str) -> Result<()> {
 
 /// Finds a program on `PATH`, installing its Debian package if we are root.
 pub(crate) fn program(name: &str, package: &str) -> Result<PathBuf> {
+    if which(name).is_none() {
+        apt_install(package);
+    }
+    let mend = format!("sudo apt-get install {package}, or put it on PATH");
+    which(name).ok_or_else(|| Missing { what: name.into(), mend }.into())
+}
+
+/// Makes sure that g++ finds a header, installing its Debian package if we are root.
+pub(crate) fn header(name: &str, package: &str) -> Result<()> {
+    let compiler = program("g++", "g++")?;
+    let preprocess = ["-x", "c++", "-MM", "-include", name, "/dev/null"];
+    let is_found = || read(Command::new(&compiler).args(preprocess)).is_ok();
+    if is_found() {
+        return Ok(());
+    }
+    apt_install(package);
+    let mend = format!("sudo apt-get install {package}");
+    if is_found() { Ok(()) } else { Err(Missing { what: name.into(), mend }.into()) }
+}
+
+/// Installs a Debian package if we are root. The caller looks again for what it needs.
+fn apt_install(package: &str) {
     let is_root = || read(Command::new("id").arg("-u")).is_ok_and(|id| id == "0");
-    if which(name).is_none() && which("apt-get").is_some() && is_root() {
+    if which("apt-get").is_some() && is_root() {
         println!("setting up {package}");
         let apt = |args: &[&str]| {
             run(Command::new("apt-get")
@@ -191,8 +213,6 @@ pub(crate) fn program(name: &str, package: &str) -> Result<PathBuf> {
             eprintln!("{error:#}");
         }
     }
-    let mend = format!("sudo apt-get install {package}, or put it on PATH");
-    which(name).ok_or_else(|| Missing { what: name.into(), mend }.into())
 }
 
 /// Where conda-forge's `name` is, installing it if need be.
