@@ -3,14 +3,29 @@
 use crate::process::{read, run};
 use crate::setup::{self, Toolchain};
 use anyhow::Result;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 /// One of the peers needs this release.
 const PEERS_RUST: u32 = 96;
 const MANIFEST: &str = "--manifest-path tests/peers/Cargo.toml";
-const TASKFLOW: &str = "tests/peers/taskflow/main.cpp";
-const CPP_FLAGS: [&str; 6] = ["-std=c++20", "-pthread", "-Wall", "-Wextra", "-Werror", "-isystem"];
+const CPP_FOLDER: &str = "tests/peers/cpp";
+const CPP_FLAGS: [&str; 5] = ["-std=c++20", "-pthread", "-Wall", "-Wextra", "-Werror"];
+
+/// A peer in C++. All share one `main.cpp`, and each has a folder with its own `peer.hpp`.
+struct CppPeer {
+    folder: &'static str,
+    /// Installs the library if need be, and returns the flags that find its headers.
+    set_up: fn() -> Result<Vec<OsString>>,
+    link: &'static [&'static str],
+}
+
+const CPP_PEERS: [CppPeer; 2] = [
+    CppPeer { folder: "taskflow", set_up: set_up_taskflow, link: &[] },
+    CppPeer { folder: "onetbb", set_up: set_up_onetbb, link: &["-ltbb"] },
+];
 
 pub(crate) fn main(args: &[String]) -> Result<bool> {
     let toolchain = toolchain()?;
@@ -35,9 +50,11 @@ pub(crate) fn main(args: &[String]) -> Result<bool> {
         }
     }
     if wanted(&|row| !about_assets(row)) {
-        match build_taskflow(&folder) {
-            Ok(program) => _ = driver.arg("--program").arg(program),
-            Err(error) => eprintln!("Taskflow is left out: {error:#}"),
+        for peer in &CPP_PEERS {
+            match build_cpp(peer, &folder) {
+                Ok(program) => _ = driver.arg("--program").arg(program),
+                Err(error) => eprintln!("{} is left out: {error:#}", peer.folder),
+            }
         }
     }
     Ok(driver.args(args).status()?.success())
@@ -65,15 +82,52 @@ fn toolchain() -> Result<Toolchain> {
     }
 }
 
-fn taskflow_headers() -> Result<PathBuf> {
-    Ok(setup::conda_package("taskflow", "4.0.0")?.join("include"))
+fn set_up_taskflow() -> Result<Vec<OsString>> {
+    let headers = setup::conda_package("taskflow", "4.0.0")?.join("include");
+    Ok(vec!["-isystem".into(), headers.into()])
 }
 
-fn build_taskflow(folder: &Path) -> Result<PathBuf> {
-    let (mut compile, program) =
-        (Command::new(setup::program("g++", "g++")?), folder.join("taskflow"));
-    compile.args(CPP_FLAGS).arg(taskflow_headers()?).args(["-O3", "-DNDEBUG", TASKFLOW, "-o"]);
-    run(compile.arg(&program).current_dir(crate::root()))?;
+fn set_up_onetbb() -> Result<Vec<OsString>> {
+    setup::header("oneapi/tbb.h", "libtbb-dev")?;
+    Ok(Vec::new())
+}
+
+fn cpp_main() -> PathBuf {
+    crate::root().join(CPP_FOLDER).join("main.cpp")
+}
+
+/// The flags that the compiler and the linter share.
+fn cpp_flags(peer: &CppPeer) -> Result<Vec<OsString>> {
+    let mut flags = (peer.set_up)()?;
+    flags.extend(CPP_FLAGS.map(OsString::from));
+    flags.push("-I".into());
+    flags.push(crate::root().join(CPP_FOLDER).join(peer.folder).into());
+    Ok(flags)
+}
+
+/// When a file, or anything in a folder, last changed.
+fn last_change(path: &Path) -> Result<SystemTime> {
+    let mut latest = path.metadata()?.modified()?;
+    if path.is_dir() {
+        for entry in path.read_dir()? {
+            latest = latest.max(last_change(&entry?.path())?);
+        }
+    }
+    Ok(latest)
+}
+
+fn build_cpp(peer: &CppPeer, folder: &Path) -> Result<PathBuf> {
+    // Compiling takes far longer than a quick look at one row, so an unchanged program is kept.
+    // This file counts as a source because it holds the flags.
+    let program = folder.join(peer.folder);
+    let sources = last_change(&crate::root().join(CPP_FOLDER))?;
+    let sources = sources.max(last_change(&crate::root().join(file!()))?);
+    if last_change(&program).is_ok_and(|built| built > sources) {
+        return Ok(program);
+    }
+    let mut compile = Command::new(setup::program("g++", "g++")?);
+    compile.args(cpp_flags(peer)?).args(["-O3", "-DNDEBUG"]);
+    run(compile.arg(cpp_main()).args(peer.link).arg("-o").arg(&program))?;
     Ok(program)
 }
 
@@ -82,16 +136,12 @@ fn lint(toolchain: &Toolchain) -> Result<()> {
     toolchain.add_clippy()?;
     run(&mut toolchain
         .cargo(&format!("clippy {MANIFEST} --workspace --all-targets -- -D warnings")))?;
-    let mut tidy = Command::new(setup::program("clang-tidy-19", "clang-tidy-19")?);
     let checks = "--checks=bugprone-*,performance-*,-performance-avoid-endl,\
                   -bugprone-exception-escape,-bugprone-easily-swappable-parameters";
-    tidy.args([
-        "--quiet",
-        "--warnings-as-errors=*",
-        "--header-filter=tests/peers",
-        checks,
-        TASKFLOW,
-        "--",
-    ]);
-    run(tidy.args(CPP_FLAGS).arg(taskflow_headers()?).current_dir(crate::root()))
+    for peer in &CPP_PEERS {
+        let mut tidy = Command::new(setup::program("clang-tidy-19", "clang-tidy-19")?);
+        tidy.args(["--quiet", "--warnings-as-errors=*", "--header-filter=tests/peers", checks]);
+        run(tidy.arg(cpp_main()).arg("--").args(cpp_flags(peer)?))?;
+    }
+    Ok(())
 }

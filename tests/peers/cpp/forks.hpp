@@ -1,11 +1,15 @@
-// `join-*` and `spawn-*`, through task groups.
+// `join-*` and `spawn-*`.
 
 #pragma once
 
+#include <array>
 #include <memory>
+#include <numeric>
 
 #include "graphs.hpp"
 #include "harness.hpp"
+#include "peer.hpp"
+#include "work.hpp"
 
 struct Tree {
   explicit Tree(std::uint32_t layers)
@@ -17,43 +21,63 @@ struct Tree {
   std::unique_ptr<Tree> right;
 };
 
-inline std::uint64_t Sum(tf::Executor& executor, const Tree* tree) {
+inline std::uint64_t Sum(const Tree* tree) {
   if (tree == nullptr) {
     return 0;
   }
+  std::uint64_t left = 0;
   std::uint64_t right = 0;
-  tf::TaskGroup group = executor.task_group();
-  group.silent_async([&] { right = Sum(executor, tree->right.get()); });
-  const std::uint64_t left = Sum(executor, tree->left.get());
-  group.corun();
+  peer::Join([&] { left = Sum(tree->left.get()); }, [&] { right = Sum(tree->right.get()); });
   return tree->value + left + right;
 }
 
-template <std::uint32_t kRounds>
-void Spawn(tf::Executor& executor) {
-  std::vector<Runs> all(1000);
-  ServeMean(1000, [&] {
-    tf::TaskGroup group = executor.task_group();
+// Spawns the job that `make_job` returns for each counter.
+template <class MakeJob>
+void Spawn(std::size_t jobs, double per, MakeJob make_job) {
+  std::vector<Runs> all(jobs);
+  ServeMean(per, [&] {
+    peer::Group group;
     for (Runs& runs : all) {
-      group.silent_async([&runs] {
-        if constexpr (kRounds > 0) {
-          BlackBox(Churn(BlackBox<std::uint64_t>(1), BlackBox(kRounds)));
-        }
-        ++runs.count;
-      });
+      group.Spawn(make_job(runs));
     }
-    group.corun();
+    group.Wait();
   });
   CheckEven(all);
 }
 
+inline void SpawnEmpty() {
+  Spawn(1000, 1000, [](Runs& runs) { return [&runs] { ++runs.count; }; });
+}
+
+inline void SpawnMicrosecond() {
+  Spawn(1000, 1000, [](Runs& runs) {
+    return [&runs] {
+      Compute(1);
+      ++runs.count;
+    };
+  });
+}
+
+inline void SpawnLarge() {
+  Spawn(500, kUs, [](Runs& runs) {
+    std::array<std::uint64_t, 15> payload{};
+    payload.fill(BlackBox<std::uint64_t>(1));
+    const auto job = [payload, &runs] {
+      Check(std::accumulate(payload.begin(), payload.end(), std::uint64_t{0}) == 15);
+      Compute(12);
+      ++runs.count;
+    };
+    static_assert(sizeof(job) == 128);
+    return job;
+  });
+}
+
 inline void EnterForks(Entries& entries) {
   for (const std::uint32_t layers : {10U, 24U}) {
-    entries.push_back({layers == 10 ? "join-small" : "join-large", "left, right",
-                       [layers](tf::Executor& executor) {
+    entries.push_back({layers == 10 ? "join-small" : "join-large", "left, right", [layers] {
       const Tree tree(layers);
       const std::uint64_t nodes = (std::uint64_t{1} << layers) - 1;
-      const auto sum = [&] { Check(Sum(executor, &tree) == nodes); };
+      const auto sum = [&] { Check(Sum(&tree) == nodes); };
       if (layers == 10) {
         ServeMean(static_cast<double>(nodes), sum);
       } else {
@@ -61,6 +85,7 @@ inline void EnterForks(Entries& entries) {
       }
     }});
   }
-  entries.push_back({"spawn-empty", "", Spawn<0>});
-  entries.push_back({"spawn-1us", "", Spawn<kRounds16Ns * 62>});
+  entries.push_back({"spawn-empty", "", SpawnEmpty});
+  entries.push_back({"spawn-1us", "", SpawnMicrosecond});
+  entries.push_back({"spawn-large", "", SpawnLarge});
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "harness.hpp"
+#include "peer.hpp"
 
 struct alignas(64) Runs {
   std::uint64_t count = 0;
@@ -31,18 +32,16 @@ inline Edges Grid(std::size_t width, std::size_t nodes) {
 }
 
 inline void EnterGraph(Entries& entries, const std::string& row, const Edges& edges) {
-  entries.push_back({row, "", [edges](tf::Executor& executor) {
+  entries.push_back({row, "", [edges] {
     std::vector<Runs> runs(edges.back().second + 1);
-    tf::Taskflow flow;
-    std::vector<tf::Task> tasks;
-    tasks.reserve(runs.size());
+    peer::Graph graph;
     for (Runs& node : runs) {
-      tasks.push_back(flow.emplace([&node] { ++node.count; }));
+      graph.Add([&node] { ++node.count; });
     }
     for (const auto& [from, to] : edges) {
-      tasks.at(from).precede(tasks.at(to));
+      graph.Order(from, to);
     }
-    ServeMean(static_cast<double>(runs.size()), [&] { executor.corun(flow); });
+    ServeMean(static_cast<double>(runs.size()), [&] { graph.Run(); });
     CheckEven(runs);
   }});
 }

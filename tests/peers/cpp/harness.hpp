@@ -10,17 +10,24 @@
 #include <functional>
 #include <iostream>
 #include <string>
-#include <taskflow/taskflow.hpp>
 #include <vector>
 
 struct Entry {
   std::string row;
   std::string setting;
-  // Called on one of the executor's two workers, which is where Taskflow is fastest.
-  std::function<void(tf::Executor&)> run;
+  // Called inside the peer's pool, which is where it is fastest.
+  std::function<void()> run;
+  // Only an entry that does not use the peer has a name of its own.
+  std::string name{};
 };
 
 using Entries = std::vector<Entry>;
+
+// How many threads of execution a contestant may have, its caller included.
+inline std::size_t Threads() {
+  const char* threads = std::getenv("BENCH_THREADS");
+  return threads == nullptr ? 2 : std::stoul(threads);
+}
 
 inline void Check(bool passed) {
   if (!passed) {
@@ -33,16 +40,6 @@ T BlackBox(T value) {
   asm volatile("" : "+r"(value) : : "memory");
   return value;
 }
-
-// As `churn` in jobs/src/main.rs.
-inline std::uint64_t Churn(std::uint64_t value, std::uint32_t rounds) {
-  for (std::uint32_t round = 0; round < rounds; ++round) {
-    value = (value ^ value >> 29U) * 0x9E3779B97F4A7C15U + 1;
-  }
-  return value;
-}
-
-constexpr std::uint32_t kRounds16Ns = 6;
 
 template <class Work>
 double Time(Work&& work, std::uint32_t times = 1) {
@@ -83,5 +80,17 @@ void ServeMean(double per, Work&& work) {
       spent += batches.back();
     }
     return Median(batches) / times / per;
+  });
+}
+
+// `run` returns its own nanoseconds, so that it can prepare and check off the clock.
+template <class Run>
+void ServeMedian(double per, Run&& run) {
+  Serve([&] {
+    const auto began = std::chrono::steady_clock::now();
+    while (std::chrono::steady_clock::now() - began < std::chrono::milliseconds(8)) {
+      run();
+    }
+    return Median({run(), run(), run()}) / per;
   });
 }

@@ -1,147 +1,156 @@
-// `loop-*`, `reduce` and two `frame-*`, with the work of jobs/src/loops.rs. Each is a prebuilt
-// `for_each_index` over whole chunks.
+// `loop-*` and `reduce`, with the work of jobs/src/loops.rs. Each is a loop over whole chunks.
 
 #pragma once
 
-#include <ctime>
-#include <filesystem>
 #include <numeric>
-#include <taskflow/algorithm/for_each.hpp>
-#include <thread>
 
 #include "harness.hpp"
+#include "peer.hpp"
+#include "work.hpp"
 
 using Step = std::function<void()>;
 using Measure = std::function<void(const Step&)>;
 
+// A loop's setting.
+struct Split {
+  std::size_t chunks;
+  peer::Partitioner partitioner;
+};
+
+inline std::size_t DivideUp(std::size_t count, std::size_t by) { return (count + by - 1) / by; }
+
+// A loop that calls `body(begin, end)` on `count` items, `len` at a time.
 template <class Body>
-void WithChunks(tf::Executor& executor, std::size_t chunks, const Measure& measure, Body body) {
-  tf::Taskflow flow;
-  flow.for_each_index(std::size_t{0}, chunks, std::size_t{1}, body, tf::DynamicPartitioner<>(1));
-  measure([&] { executor.corun(flow); });
-}
-
-inline void Micros(const Step& step) { ServeMean(1000, step); }
-
-inline void Pause() { std::this_thread::sleep_for(std::chrono::milliseconds(4)); }
-
-template <class Frame>
-void ServeFrames(Frame frame) {
-  Serve([&] {
-    std::vector<double> frames(21);
-    std::generate(frames.begin(), frames.end(), frame);
-    return Median(frames);
+peer::Loop OverChunks(std::size_t count, std::size_t len, peer::Partitioner partitioner, Body body) {
+  return peer::Loop(DivideUp(count, len), partitioner, [=](std::size_t chunk) {
+    body(chunk * len, std::min(count, (chunk + 1) * len));
   });
 }
 
-inline void Cold(const Step& step) {
-  ServeFrames([&] {
-    Pause();
-    return Time(step) / 1000;
-  });
-}
-
-// As `idle` in jobs/src/frames.rs.
-inline void Idle(const Step& step) {
-  std::vector<clockid_t> clocks;
-  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
-    const auto id = static_cast<unsigned>(std::stoul(thread.path().filename().string()));
-    clocks.push_back(static_cast<clockid_t>(~id << 3U | 6U));
+// Enters `run` with each partitioner, and each of these numbers of chunks for a thread.
+inline void EnterSplits(Entries& entries, const std::string& row,
+                        const std::vector<std::size_t>& for_each_thread,
+                        const std::function<void(Split)>& run) {
+  for (const std::size_t each : for_each_thread) {
+    for (const peer::Partitioner partitioner : peer::kPartitioners) {
+      const Split split{each * Threads(), partitioner};
+      entries.push_back({row, std::to_string(split.chunks) + " chunks, " + peer::Name(partitioner),
+                         [=] { run(split); }});
+    }
   }
-  const auto used = [&] {
-    return std::accumulate(clocks.begin(), clocks.end(), 0.0, [](double sum, clockid_t clock) {
-      timespec time{};
-      Check(clock_gettime(clock, &time) == 0);
-      return sum + 1e9 * static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec);
-    });
-  };
-  ServeFrames([&] {
-    step();
-    const double before = used();
-    const double paused = Time(Pause);
-    return 100 * (used() - before) / paused;
-  });
 }
 
-inline void Light(tf::Executor& executor, std::size_t chunks) {
+inline void Micros(const Step& step) { ServeMean(kUs, step); }
+
+inline void Empty(peer::Partitioner partitioner) {
+  peer::Loop loop(2, partitioner, [](std::size_t at) { BlackBox(at); });
+  ServeMean(1, [&] { loop.Run(); });
+}
+
+inline void Light(Split split) {
   constexpr std::size_t kCount = 100000;
   std::vector<float> x(kCount, 0), y(kCount, 0);
   const std::vector<float> vx(kCount, 1), vy(kCount, -1);
-  WithChunks(executor, chunks, Micros, [&, len = kCount / chunks](std::size_t chunk) {
-    for (std::size_t at = chunk * len; at < (chunk + 1) * len; ++at) {
+  const auto move = [&](std::size_t begin, std::size_t end) {
+    for (std::size_t at = begin; at < end; ++at) {
       x[at] += vx[at] * 0.5F;
       y[at] += vy[at] * 0.5F;
     }
-  });
+  };
+  peer::Loop loop = OverChunks(kCount, DivideUp(kCount, split.chunks), split.partitioner, move);
+  Micros([&] { loop.Run(); });
   for (std::size_t at = 0; at < kCount; ++at) {
     Check(x[at] > 0 && x[at] == x[0] && y[at] == -x[0]);
   }
 }
 
-template <bool kSkewed, std::size_t kCount>
-void Dear(tf::Executor& executor, std::size_t chunks, const Measure& measure) {
+inline std::uint32_t HeavyRounds(std::size_t /*at*/) { return kRounds16Ns; }
+
+inline std::uint32_t SkewedRounds(std::size_t at) { return kRounds16Ns * (at < 100 ? 400 : 4); }
+
+// Items that each take some rounds of `Churn` and count their visits, and the loop over them.
+template <std::uint32_t (*kRounds)(std::size_t)>
+class Items {
+ public:
+  Items(std::size_t count, std::size_t chunk_len, peer::Partitioner partitioner)
+      : items_(count),
+        loop_(OverChunks(count, chunk_len, partitioner,
+                         [this](std::size_t begin, std::size_t end) { Visit(begin, end); })) {}
+
+  ~Items() {
+    for (const Item& item : items_) {
+      Check(item.visits > 0 && item.visits == items_[0].visits);
+    }
+  }
+
+  void Run() { loop_.Run(); }
+
+ private:
   struct Item {
     std::uint64_t value = 1;
     std::uint32_t visits = 0;
   };
-  std::vector<Item> items(kCount);
-  const std::size_t len = (kCount + chunks - 1) / chunks;
-  WithChunks(executor, chunks, measure, [&](std::size_t chunk) {
-    thread_local std::uint64_t last = 0;
-    for (std::size_t at = chunk * len; at < std::min(kCount, (chunk + 1) * len); ++at) {
-      const std::uint32_t skew = at < 100 ? 400 : 4;
-      last = Churn(items[at].value ^ last, kRounds16Ns * (kSkewed ? skew : 1));
-      items[at] = {last, items[at].visits + 1};
+
+  void Visit(std::size_t begin, std::size_t end) {
+    // Each item waits for the thread's last, or the processor would overlap several.
+    thread_local std::uint64_t thread_last = 0;
+    // g++ cannot tell that the items do not alias it, and would reload it for each.
+    std::uint64_t last = thread_last;
+    for (std::size_t at = begin; at < end; ++at) {
+      last = Churn(items_[at].value ^ last, kRounds(at));
+      items_[at] = {last, items_[at].visits + 1};
     }
-  });
-  for (const Item& item : items) {
-    Check(item.visits > 0 && item.visits == items[0].visits);
+    thread_last = last;
   }
+
+  std::vector<Item> items_;
+  peer::Loop loop_;
+};
+
+using HeavyItems = Items<HeavyRounds>;
+
+inline void Heavy(std::size_t count, Split split, const Measure& measure) {
+  HeavyItems items(count, DivideUp(count, split.chunks), split.partitioner);
+  measure([&] { items.Run(); });
 }
 
-inline void Reduce(tf::Executor& executor, std::size_t chunks) {
+inline void Skewed(Split split) {
+  Items<SkewedRounds> items(1000, DivideUp(1000, split.chunks), split.partitioner);
+  Micros([&] { items.Run(); });
+}
+
+inline void Reduce(Split split) {
   constexpr std::size_t kCount = 1000000;
   const std::vector<float> values(kCount, 0.5F);
-  std::vector<float> sums(chunks);
-  const auto measure = [&](const Step& step) {
-    Micros([&] {
-      std::fill(sums.begin(), sums.end(), 0.0F);
-      step();
-      Check(2 * std::accumulate(sums.begin(), sums.end(), 0.0F) == kCount);
-    });
-  };
-  WithChunks(executor, chunks, measure, [&, len = kCount / chunks](std::size_t chunk) {
+  std::vector<float> sums(split.chunks);
+  // The sum takes eight values at a time.
+  const std::size_t len = 8 * DivideUp(kCount / 8, split.chunks);
+  const auto sum = [&](std::size_t begin, std::size_t end) {
     // Eight running sums, spelled as vectors because g++ does not find them.
     using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
-    const auto* fours = reinterpret_cast<const Four*>(&values[chunk * len]);
+    const auto* fours = reinterpret_cast<const Four*>(&values[begin]);
     Four low{}, high{};
-    for (std::size_t at = 0; at < len / 4; at += 2) {
+    for (std::size_t at = 0; at < (end - begin) / 4; at += 2) {
       low += fours[at];
       high += fours[at + 1];
     }
     low += high;
-    sums[chunk] = low[0] + low[1] + low[2] + low[3];
+    sums[begin / len] = low[0] + low[1] + low[2] + low[3];
+  };
+  peer::Loop loop = OverChunks(kCount, len, split.partitioner, sum);
+  Micros([&] {
+    std::fill(sums.begin(), sums.end(), 0.0F);
+    loop.Run();
+    Check(2 * std::accumulate(sums.begin(), sums.end(), 0.0F) == kCount);
   });
 }
 
 inline void EnterLoops(Entries& entries) {
-  const auto enter = [&](const std::string& row, const std::vector<std::size_t>& settings, auto run) {
-    for (const std::size_t chunks : settings) {
-      entries.push_back({row, std::to_string(chunks) + " chunks",
-                         [=](tf::Executor& executor) { run(executor, chunks); }});
-    }
-  };
-  const auto with = [](auto run, auto measure) {
-    return [=](tf::Executor& executor, std::size_t chunks) { run(executor, chunks, measure); };
-  };
-  enter("loop-empty", {2}, [](tf::Executor& executor, std::size_t chunks) {
-    const auto nanos = [](const Step& step) { ServeMean(1, step); };
-    WithChunks(executor, chunks, nanos, [](std::size_t at) { BlackBox(at); });
-  });
-  enter("loop-light", {2, 4, 8}, Light);
-  enter("loop-heavy", {16, 250}, with(Dear<false, 100000>, Micros));
-  enter("loop-skewed", {64, 250}, with(Dear<true, 1000>, Micros));
-  enter("reduce", {2, 8}, Reduce);
-  enter("frame-cold", {8, 64}, with(Dear<false, 10000>, Cold));
-  enter("frame-idle", {8}, with(Dear<false, 10000>, Idle));
+  for (const peer::Partitioner partitioner : peer::kPartitioners) {
+    entries.push_back({"loop-empty", peer::Name(partitioner), [=] { Empty(partitioner); }});
+  }
+  EnterSplits(entries, "loop-light", {1, 2, 4}, Light);
+  EnterSplits(entries, "loop-heavy", {8, 125}, [](Split split) { Heavy(100000, split, Micros); });
+  EnterSplits(entries, "loop-skewed", {32, 125}, Skewed);
+  EnterSplits(entries, "reduce", {1, 4}, Reduce);
 }
