@@ -59,15 +59,24 @@ pub fn compare(row: &'static Row, entries: &[Entry], plan: &Plan) -> Outcome {
     let start_is_quick = launched.elapsed() < Duration::from_millis(500);
     let began = Instant::now();
     let mut round = 0;
+    let mut due = vec![true; entries.len()];
     let usual = loop {
-        run_round(round, &mut contestants, &mut records, plan.keep);
+        run_round(&mut contestants, &mut records, &due, plan.keep);
         round += 1;
         set_frequencies(row, &mut records);
         let usual = usual_round_trip(&records);
-        let needed = if began.elapsed() < plan.time { plan.enough } else { plan.fewest };
-        if records.iter().all(|record| record.kept(usual).len() * record.every >= needed) {
+        let is_overtime = began.elapsed() >= plan.time;
+        let needed = if is_overtime { plan.fewest } else { plan.enough };
+        let is_short = |record: &Record| record.kept(usual).len() * record.every < needed;
+        if !records.iter().any(is_short) {
             break usual;
         }
+        // Among many entries one is often short of steady samples. It must not keep all running.
+        due = if is_overtime {
+            records.iter().map(is_short).collect()
+        } else {
+            records.iter().map(|record| round % record.every == 0).collect()
+        };
         // Where its pages and stacks happen to lie can cost a process a tenth, so use several.
         if start_is_quick && round % ALSO_EVERY == 0 {
             contestants.clear();
@@ -84,11 +93,11 @@ pub fn compare(row: &'static Row, entries: &[Entry], plan: &Plan) -> Outcome {
     Outcome { row, case: case.clone(), threads: *threads, round_trip, ours, others }
 }
 
-fn run_round(round: usize, contestants: &mut [Contestant], records: &mut [Record], keep: Keep) {
+fn run_round(contestants: &mut [Contestant], records: &mut [Record], due: &[bool], keep: Keep) {
     let probe = || (keep == Keep::Steady).then(probe::round_trip);
     let mut before = probe();
-    for (contestant, record) in contestants.iter_mut().zip(records) {
-        if round.is_multiple_of(record.every) {
+    for ((contestant, record), &is_due) in contestants.iter_mut().zip(records).zip(due) {
+        if is_due {
             let value = contestant.sample();
             let after = probe();
             record.samples.push(Sample { value, round_trips: before.zip(after).map(Into::into) });
