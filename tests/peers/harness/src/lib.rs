@@ -46,6 +46,11 @@ pub fn threads() -> usize {
     }
 }
 
+/// Whether the machine has a core for each of the [`threads`].
+pub fn has_a_core_each() -> bool {
+    std::thread::available_parallelism().is_ok_and(|cores| cores.get() >= threads())
+}
+
 /// Answers each request with a sample, in the row's unit. The process is stopped between samples.
 pub fn serve(mut sample: impl FnMut() -> f64) {
     println!("ready");

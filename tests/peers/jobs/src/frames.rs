@@ -76,7 +76,10 @@ fn loaded<P: ?Sized>(
         let frames = (0..200).take_while(|_| began.elapsed() < Duration::from_millis(250));
         quantile(frames.map(|_| frame()), 0.99) / US
     });
-    assert!(done.load(Relaxed) > 0, "the background made progress");
+    // Jobs that share a core may all outlast a short run.
+    if harness::has_a_core_each() {
+        assert!(done.load(Relaxed) > 0, "the background made progress");
+    }
 }
 
 fn loaded_peer<L: Library>(entries: &mut Entries) {

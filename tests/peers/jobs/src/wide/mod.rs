@@ -20,8 +20,7 @@ pub fn enter(entries: &mut Entries) {
     graphs::enter(entries);
     // Lace's idle workers never yield. Without a core each they starve those that wake from a job,
     // so that a run takes seconds and measures only the system's scheduler.
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    if harness::threads() > cores {
+    if !harness::has_a_core_each() {
         entries.withdraw("Lace", "wide-");
     }
 }
