@@ -78,7 +78,8 @@ pub fn compare(row: &'static Row, entries: &[Entry], plan: &Plan) -> Outcome {
             records.iter().map(|record| round % record.every == 0).collect()
         };
         // Where its pages and stacks happen to lie can cost a process a tenth, so use several.
-        if start_is_quick && round % ALSO_EVERY == 0 {
+        // A process that is never sampled fails its check, so this needs a round that all are due in.
+        if start_is_quick && !is_overtime && round % ALSO_EVERY == 0 {
             contestants.clear();
             contestants.extend(entries.iter().map(Entry::start));
         }
