@@ -1,49 +1,13 @@
 //! Loom models of the real queue, completion, sleep and shutdown code. A lost wake-up shows as a
 //! deadlock, and a missing ordering as a race on a [`Watched`] value or on the work itself.
 
-use crate::jobs::loom_support::{Flag, Watched, model, spawn, with_shutdown, with_workers};
+use crate::jobs::loom_support::{
+    Flag, Meeting, Watched, model, spawn, with_shutdown, with_workers,
+};
 use crate::jobs::{Config, Helper};
 use alloc::vec::Vec;
 use core::ops::ControlFlow;
 use loom::sync::{Arc, Mutex};
-
-/// JobRef, entering, closing and leaving, with the slot used twice.
-#[test]
-fn join_hands_over_and_back() {
-    model(2, || {
-        with_workers(1, Config::new(), |pool| {
-            let value = Watched::default();
-            for _ in 0..2 {
-                value.add();
-                pool.join(|| (), || value.add());
-            }
-            assert_eq!(value.get(), 4);
-        });
-    });
-}
-
-/// The worker must wake for the offer, and the owner for the worker's leaving.
-#[test]
-fn no_wake_is_lost() {
-    model(2, || {
-        with_workers(1, Config::new(), |pool| {
-            let stolen = Flag::default();
-            pool.join(|| stolen.wait(), || stolen.raise());
-        });
-    });
-}
-
-/// Only the sleeping owner is free to run the grandchild.
-#[test]
-fn a_waiter_wakes_for_a_descendant() {
-    model(1, || {
-        with_workers(1, Config::new(), |pool| {
-            let (stolen, helped) = (Flag::default(), Flag::default());
-            let child = || (stolen.raise(), pool.join(|| helped.wait(), || helped.raise()));
-            pool.join(|| stolen.wait(), child);
-        });
-    });
-}
 
 #[test]
 fn a_loop_runs_each_item_once() {
@@ -56,35 +20,39 @@ fn a_loop_runs_each_item_once() {
     });
 }
 
-/// Cells are filled, emptied and reused, from the body and from a job.
+/// The owner wakes two at most, so the third worker is woken by a visitor.
 #[test]
-fn a_scope_runs_each_job_once() {
+fn visitors_wake_further_workers() {
+    model(0, || {
+        with_workers(3, Config::new(), |pool| {
+            let meeting = Meeting::default();
+            pool.for_each(0..4, 1, |_| meeting.of(4));
+        });
+    });
+}
+
+/// Two thieves compete for one slot and its cursors.
+#[test]
+fn two_thieves_share_a_loop() {
     model(1, || {
-        with_workers(1, Config::new(), |pool| {
+        with_workers(2, Config::new(), |pool| {
             let items: [Watched; 3] = Default::default();
-            pool.scope(|scope| {
-                scope.spawn(|| items[0].add());
-                scope.spawn(|| (items[1].add(), scope.spawn(|| items[2].add())).0);
-            });
+            pool.for_each(&items, 1, Watched::add);
             assert!(items.iter().all(|item| item.get() == 1));
         });
     });
 }
 
-/// A spawn races with the visitor that is draining and closing the slot. Only it can run the job.
+/// Queueing a load races with the job that fills the cap: one of the two wakes the other worker.
 #[test]
-fn a_closing_scope_is_reopened() {
-    model(2, || {
-        with_workers(1, Config::new(), |pool| {
-            let (inside, ran, value) = (Flag::default(), Flag::default(), Watched::default());
-            loom::stop_exploring();
-            pool.scope(|scope| {
-                scope.spawn(|| (inside.raise(), loom::explore()).0);
-                inside.wait();
-                value.add();
-                scope.spawn(|| (value.add(), ran.raise()).0);
-                ran.wait();
-            });
+fn a_load_gets_its_place() {
+    model(1, || {
+        with_workers(2, Config::new(), |pool| {
+            let loaded = alloc::sync::Arc::new(Meeting::default());
+            let [awaited, reached] = [loaded.clone(), loaded.clone()];
+            pool.spawn(1, move |_| awaited.of(3)).unwrap();
+            pool.spawner().spawn_load(0, move |_| ControlFlow::Break(reached.of(3)));
+            loaded.of(3);
         });
     });
 }
@@ -144,7 +112,7 @@ fn a_seat_passes_between_callers() {
         with_workers(0, Config::new(), |pool| {
             let work = |pool: &crate::jobs::Pool| {
                 let value = Watched::default();
-                pool.join(|| (), || value.add());
+                pool.scope(|scope| scope.spawn(|| value.add()));
                 assert_eq!(value.get(), 1);
             };
             let callers = [pool.view(), pool.view()].map(|view| spawn(move || work(&view)));

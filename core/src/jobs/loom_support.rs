@@ -25,12 +25,17 @@ pub(crate) fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static)
 
 /// Loom's own stacks are too small for a pool.
 pub(crate) fn spawn(body: impl FnOnce() + Send + 'static) -> loom::thread::JoinHandle<()> {
-    loom::thread::Builder::new().stack_size(1 << 14).spawn(body).unwrap()
+    loom::thread::Builder::new().stack_size(1 << 15).spawn(body).unwrap()
 }
 
 /// Like [`with_shutdown`], but the shutdown is run in one order only, which keeps a model small.
 pub(crate) fn with_workers<R>(workers: usize, config: Config, body: impl FnOnce(&Pool) -> R) -> R {
-    with_shutdown(workers, config, |pool| (body(pool), loom::stop_exploring()).0)
+    with_shutdown(workers, config, |pool| {
+        let result = body(pool);
+        // Unlike `stop_exploring`, this is allowed if the body has stopped already.
+        loom::skip_branch();
+        result
+    })
 }
 
 /// Runs `body` on a pool that never spins, then drops the pool and joins its workers.
@@ -77,6 +82,23 @@ impl Flag {
         let mut raised = self.0.lock().unwrap();
         while !core::mem::take(&mut *raised) {
             raised = self.1.wait(raised).unwrap();
+        }
+    }
+}
+
+/// Blocks threads until enough have come.
+#[derive(Default)]
+pub(crate) struct Meeting(Mutex<usize>, Condvar);
+
+impl Meeting {
+    pub(crate) fn of(&self, parties: usize) {
+        let mut present = self.0.lock().unwrap();
+        *present += 1;
+        if *present == parties {
+            self.1.notify_all();
+        }
+        while *present < parties {
+            present = self.1.wait(present).unwrap();
         }
     }
 }

@@ -28,6 +28,8 @@ const NATIVE: &[&[Case]] = &[
     assets::THREADS,
     assets::WATCHING,
     packs::PACKS,
+    threads::BACKGROUND,
+    threads::BUSY,
     threads::CONTRACT,
     threads::HOSTING,
     threads::LIFECYCLE,

@@ -18,7 +18,8 @@ use std::time::{Duration, Instant};
 pub(crate) fn pool(workers: usize, config: Config) -> Pool {
     HABIT.set(Habit::new());
     let threads = Arc::<Mutex<Vec<_>>>::default();
-    let platform = Stalling { epoch: Instant::now(), threads: threads.clone() };
+    let can_fence = HABIT.with_borrow_mut(|habit| habit.dice.below(4) > 0);
+    let platform = Stalling { epoch: Instant::now(), threads: threads.clone(), can_fence };
     let pool = Pool::new(platform, workers, config).unwrap();
     // A seeded pool gives out no workers.
     for worker in (0..workers).map_while(|_| pool.worker()) {
@@ -79,6 +80,21 @@ fn stall() {
 struct Stalling {
     epoch: Instant,
     threads: Arc<Mutex<Vec<JoinHandle<()>>>>,
+    /// Joins take another path where a platform cannot.
+    can_fence: bool,
+}
+
+#[cfg(target_os = "linux")]
+fn membarrier() -> bool {
+    // SAFETY: the call takes only numbers.
+    let call = |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) };
+    call(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0
+        && call(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0
+}
+
+#[cfg(not(target_os = "linux"))]
+fn membarrier() -> bool {
+    false
 }
 
 impl Clock for Stalling {
@@ -88,7 +104,8 @@ impl Clock for Stalling {
     }
 }
 
-// SAFETY: the word is a thread-local with no destructor, so it lasts as long as its thread.
+// SAFETY: the word is a thread-local with no destructor, so it lasts as long as its thread. The
+// fence is the system's own.
 unsafe impl Platform for Stalling {
     fn thread_word() -> *const ThreadWord {
         thread_local!(static WORD: ThreadWord = const { ThreadWord::new() });
@@ -109,6 +126,12 @@ unsafe impl Platform for Stalling {
 
     fn resume(&self, panic: Panic) -> ! {
         panic::resume_unwind(panic)
+    }
+
+    fn fence_all_threads(&self) -> bool {
+        let fenced = self.can_fence && membarrier();
+        stall();
+        fenced
     }
 
     fn join_threads(&self) {

@@ -20,12 +20,18 @@ const HANG: Duration = Duration::from_secs(120);
 const PLANS_A_CALLER: usize = 20;
 
 fn config(dice: &mut Dice) -> Config {
-    let config = Config::new()
-        .callers(1 + dice.below(3))
-        .queue_capacity([1, 2, 4, 32, 32][dice.below(5)])
-        .background_capacity([1, 4, 4096][dice.below(3)])
-        .background_cap(1 + dice.below(3))
-        .spin(Duration::from_micros([0, 1, 8, 50][dice.below(4)]));
+    let mut config =
+        Config::new().callers(1 + dice.below(3)).background_capacity([1, 4, 4096][dice.below(3)]);
+    // The defaults of these three cannot be set, so each is left alone half of the time.
+    if dice.below(2) == 0 {
+        config = config.queue_capacity([1, 2, 4, 32][dice.below(4)]);
+    }
+    if dice.below(2) == 0 {
+        config = config.background_cap(1 + dice.below(3));
+    }
+    if dice.below(2) == 0 {
+        config = config.spin(Duration::from_micros([0, 1, 8, 50][dice.below(4)]));
+    }
     match dice.below(10) {
         0 => config.seed(dice.roll()),
         1 | 2 => config.helpers(2, |helper| drop(thread::spawn(|| helper.help()))),

@@ -69,7 +69,12 @@ fn fork(pool: &Pool, way: Way, children: &Arc<[Plan]>) -> Vec<u64> {
         Way::Collect => pool.collect(pairs.0, 1, &mut values, |child| Some(perform(pool, child))),
         Way::Scope => pool.scope(|scope| {
             for pair in pairs.0.iter().zip(pairs.1) {
-                scope.spawn(move || scope.spawn(move || run(pair)));
+                // The outer job takes several cells of the queue, and the inner one a single cell.
+                let ballast = [pair.0 as *const Plan as usize; 20];
+                scope.spawn(move || {
+                    assert_eq!(ballast, [pair.0 as *const Plan as usize; 20]);
+                    scope.spawn(move || run(pair));
+                });
             }
         }),
         Way::Graph { seed } => as_graph(pool, children, &mut values, &mut Dice(seed)),

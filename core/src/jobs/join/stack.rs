@@ -29,7 +29,7 @@ use core::mem::MaybeUninit;
 use core::time::Duration;
 
 /// One for each bit of [`JoinStack::ended`]. A join that finds a stack full begins another.
-const CAPACITY: u32 = if cfg!(loom) { 2 } else { 32 };
+const CAPACITY: u32 = if cfg!(loom) { 3 } else { 32 };
 /// How long a thief waits for an answer. Fencing every thread costs about as much.
 const ANSWER_TIME: Duration = Duration::from_micros(2);
 

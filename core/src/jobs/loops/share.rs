@@ -212,3 +212,27 @@ fn shuffle_loop(shuffle: &Shuffle, len: usize, chunk: usize, scratch: Option<usi
         body(participant, cursors::chunk(index, chunk, len));
     }
 }
+
+#[cfg(all(test, loom))]
+mod loom_models {
+    use super::Participants;
+    use crate::jobs::loom_support::{Watched, model, spawn};
+    use alloc::sync::Arc;
+
+    #[test]
+    fn a_scratch_value_passes_between_visitors() {
+        model(2, || {
+            let shared = Arc::new((Participants::new(2), Watched::default()));
+            let visit = move || {
+                let (participants, scratch) = &*shared;
+                if let Some(number) = participants.take() {
+                    scratch.add();
+                    participants.give_back(number);
+                }
+            };
+            let other = spawn(visit.clone());
+            visit();
+            other.join().unwrap();
+        });
+    }
+}

@@ -5,6 +5,8 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(all(test, loom))]
+mod loom_models;
 mod queue;
 mod ring;
 

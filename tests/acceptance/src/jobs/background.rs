@@ -10,8 +10,12 @@ use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 use framemill_core::jobs::{Config, Pool};
 
-pub(crate) const CASES: &[Case] =
-    cases![background_runs_when_pumped, job_handles_are_futures, trace_keeps_the_latest_as_text];
+pub(crate) const CASES: &[Case] = cases![
+    background_runs_when_pumped,
+    equal_priorities_take_turns,
+    job_handles_are_futures,
+    trace_keeps_the_latest_as_text
+];
 
 fn background_runs_when_pumped(backend: &dyn Backend) {
     let (pool, micros) = pool_with_clock(Config::new());
@@ -51,6 +55,25 @@ fn background_runs_when_pumped(backend: &dyn Backend) {
     let pool = backend.pool();
     let forks = |pool: &Pool| pool.reduce(0..1000, 10, |at| at.len(), |a, b| a + b);
     assert_eq!(pool.spawn(0, forks).unwrap().wait(), Ok(1000));
+}
+
+fn equal_priorities_take_turns(_: &dyn Backend) {
+    let (pool, _) = pool_with_clock(Config::new());
+    let digits = Arc::new(AtomicU32::new(0));
+    let jobs = [(0, 1), (0, 2), (-1, 9), (0, 3)].map(|(priority, digit)| {
+        let digits = digits.clone();
+        let endless = move |_: &Pool| {
+            digits.store(digits.load(Relaxed) * 10 + digit, Relaxed);
+            ControlFlow::<()>::Continue(())
+        };
+        pool.spawn_steps(priority, endless).unwrap()
+    });
+    (0..4).for_each(|_| _ = pool.pump(Duration::ZERO));
+    // A handle finds its job whichever turn that now has.
+    jobs[0].cancel();
+    assert!(jobs[0].is_finished());
+    (0..4).for_each(|_| _ = pool.pump(Duration::ZERO));
+    assert_eq!(digits.load(Relaxed), 12_312_323);
 }
 
 fn job_handles_are_futures(_: &dyn Backend) {

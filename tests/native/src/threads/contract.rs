@@ -2,9 +2,9 @@
 
 use super::{pool_of, workers};
 use crate::gate::Gate;
-use framemill::Pool;
 use framemill::graph::Graph;
 use framemill::jobs::{Config, Tuner};
+use framemill::{Pool, PoolBuilder};
 use framemill_acceptance::{Backend, Case, cases};
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -25,6 +25,7 @@ pub(crate) const CASES: &[Case] = cases![
     caller_bound_nodes_stay,
     many_callers_share_one_pool,
     idle_is_free,
+    barred_workers_sleep,
 ];
 
 fn me() -> ThreadId {
@@ -169,8 +170,7 @@ fn idle_workers_steal(backend: &dyn Backend) {
 }
 
 fn every_worker_can_be_woken(backend: &dyn Backend) {
-    // A scope holds 32 jobs.
-    let pool = pool_of(workers(backend, 3).min(31), Config::new());
+    let pool = pool_of(workers(backend, 3), Config::new());
     let threads = pool.workers() + 1;
     let mut graph = Graph::builder();
     let gate = graph.key::<Gate>("gate");
@@ -259,28 +259,58 @@ fn many_callers_share_one_pool(backend: &dyn Backend) {
     });
 }
 
-/// Idle workers are asleep in the kernel, and nothing wakes them.
+/// Returns once `count` of the threads named `idler` sleep in the kernel, and nothing wakes them.
+fn wait_until_idlers_sleep(count: usize) {
+    let sleepers = || {
+        let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        let statuses =
+            tasks.filter_map(|task| std::fs::read_to_string(task.path().join("status")).ok());
+        let wanted = |line: &&str| line.starts_with("Pid:") || line.contains("ctxt_switches");
+        let lines = |status: String| status.lines().filter(wanted).collect::<String>();
+        let is_asleep = |status: &String| status.contains("idler-") && status.contains("sleeping");
+        statuses.filter(is_asleep).map(lines).collect::<HashSet<_>>()
+    };
+    // A spinning or polling worker would never look the same twice.
+    loop {
+        let before = sleepers();
+        thread::sleep(Duration::from_millis(100));
+        if before.intersection(&sleepers()).count() == count {
+            return;
+        }
+    }
+}
+
 fn idle_is_free(_: &dyn Backend) {
     if !cfg!(target_os = "linux") {
         return;
     }
-    let pool = framemill::PoolBuilder::new().workers(3).name("idler").build().unwrap();
-    frame(&pool);
-    let snapshot = || {
-        let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
-        let statuses =
-            tasks.filter_map(|task| std::fs::read_to_string(task.path().join("status")).ok());
-        let wanted = |line: &&str| line.starts_with("State:") || line.contains("ctxt_switches");
-        let lines = |status: String| status.lines().filter(wanted).collect::<String>();
-        statuses.filter(|status| status.contains("idler-")).map(lines).collect::<Vec<_>>()
-    };
-    // A spinning or polling worker would never show two equal snapshots.
-    loop {
-        let before = snapshot();
-        assert_eq!(before.len(), 3);
-        thread::sleep(Duration::from_millis(100));
-        if before == snapshot() && before.iter().all(|status| status.contains("sleeping")) {
-            break;
-        }
+    // One worker has a core of its own on most machines, and so learns to spin for longer.
+    for workers in [1, 3] {
+        let pool = PoolBuilder::new().workers(workers).name("idler").build().unwrap();
+        (0..10).for_each(|_| _ = frame(&pool));
+        wait_until_idlers_sleep(workers);
     }
+}
+
+/// Offers that the cap forbids a worker to take do not keep it spinning.
+fn barred_workers_sleep(_: &dyn Backend) {
+    if !cfg!(target_os = "linux") {
+        return;
+    }
+    // So long a spin that on any machine some offer comes within it.
+    let config = Config::new().background_cap(1).spin(Duration::from_millis(100));
+    let pool = PoolBuilder::new().workers(2).name("idler").config(config).build().unwrap();
+    let forks = Arc::new(Gate::default());
+    let counted = forks.clone();
+    let fork = move |pool: &Pool| {
+        (0..1000).for_each(|_| pool.for_each(0..2, 1, |_| {}));
+        counted.raise();
+        std::ops::ControlFlow::<()>::Continue(())
+    };
+    pool.spawn_steps(0, fork).unwrap();
+    forks.wait_for(1);
+    let all_three = Gate::default();
+    pool.for_each(0..3, 1, |_| all_three.meet(3));
+    wait_until_idlers_sleep(1);
+    forks.wait_for(forks.count() + 1);
 }

@@ -8,7 +8,7 @@ use framemill::jobs::{Config, Tuner};
 use framemill::{Pool, PoolBuilder, StartError};
 use framemill_acceptance::{Backend, Case, cases};
 use std::ops::ControlFlow;
-use std::panic::{AssertUnwindSafe, catch_unwind, panic_any};
+use std::panic::{AssertUnwindSafe, catch_unwind, panic_any, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
@@ -18,6 +18,7 @@ pub(crate) const CASES: &[Case] = cases![
     panic_reaches_its_owner,
     panic_drops_every_closure_once,
     panic_skips_dependents,
+    second_panics_do_not_abort,
     waiter_runs_its_job_past_the_cap,
     workers_take_over_from_a_pump,
     workers_outlive_a_destructor_panic,
@@ -87,6 +88,63 @@ fn panic_drops_every_closure_once(backend: &dyn Backend) {
         let (first, second) = (token.clone(), token.clone());
         planted(|| _ = pool.join(move || (burn(fuse), first), move || second));
         assert_eq!(Arc::strong_count(&token), 1);
+    }
+}
+
+/// While one panic is on its way, closures that never ran and other panics' payloads are dropped.
+fn second_panics_do_not_abort(_: &dyn Backend) {
+    /// A guard that keeps quiet during a panic if it is polite.
+    struct Bomb {
+        is_polite: bool,
+    }
+
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            assert!(self.is_polite && thread::panicking() || panic_any(Planted(99)));
+        }
+    }
+
+    let pool = pool_of(1, Config::new());
+    for is_polite in [true, false] {
+        // The worker's job panics with a sibling queued, and then perhaps the owner does too.
+        for owner_panics in [false, true] {
+            let gate = Gate::default();
+            let caught = planted(|| {
+                pool.scope(|scope| {
+                    scope.spawn(|| {
+                        gate.meet(2);
+                        gate.meet(4);
+                        panic_any(Planted(1));
+                    });
+                    gate.meet(2);
+                    let bomb = Bomb { is_polite };
+                    scope.spawn(move || std::mem::forget(bomb));
+                    gate.raise();
+                    assert!(!owner_panics || panic_any(Planted(2)));
+                    thread::sleep(Duration::from_millis(5));
+                });
+            });
+            assert_eq!(caught, Planted(1 + usize::from(owner_panics)));
+        }
+        let bomb = Bomb { is_polite };
+        let second = move || std::mem::forget(bomb);
+        assert_eq!(planted(|| _ = pool.join(|| panic_any(Planted(3)), second)), Planted(3));
+    }
+
+    // The worker's panic carries a payload that panics as it drops.
+    let owner = thread::current().id();
+    for way in 0..2 {
+        let both = Gate::default();
+        let half = || {
+            both.meet(2);
+            assert!(thread::current().id() != owner || panic_any(Planted(4)));
+            resume_unwind(Box::new(Bomb { is_polite: false }));
+        };
+        let caught = planted(|| match way {
+            0 => _ = pool.join(half, half),
+            _ => pool.for_each(0..2, 1, |_| half()),
+        });
+        assert_eq!(caught, Planted(4));
     }
 }
 

@@ -2,11 +2,15 @@
 
 #[cfg(target_os = "linux")]
 mod affinity;
+mod background;
+mod busy;
 mod contract;
 mod hosting;
 mod lifecycle;
 mod tasks;
 
+pub(crate) use background::CASES as BACKGROUND;
+pub(crate) use busy::CASES as BUSY;
 pub(crate) use contract::CASES as CONTRACT;
 pub(crate) use hosting::CASES as HOSTING;
 pub(crate) use lifecycle::CASES as LIFECYCLE;

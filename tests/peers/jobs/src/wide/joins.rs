@@ -22,7 +22,7 @@ fn at_random(leaves: &Range<usize>) -> usize {
     1 + Random((leaves.start * JOBS + leaves.end) as u64).below(leaves.len() - 1)
 }
 
-static TREES: [Tree; 5] = [
+static TREES: [Tree; 6] = [
     Tree { case: "even", leaves: JOBS, split: in_half, millis: |_| 1 },
     Tree { case: "random", leaves: JOBS, split: at_random, millis: |_| 1 },
     Tree { case: "4-to-1", leaves: JOBS, split: |leaves| leaves.len() * 4 / 5, millis: |_| 1 },
@@ -33,6 +33,7 @@ static TREES: [Tree; 5] = [
         millis: |at| if at < JOBS / 8 { 4 } else { 0 },
     },
     Tree { case: "list", leaves: 256, split: |_| 1, millis: |_| 4 },
+    Tree { case: "list-rest-first", leaves: 256, split: |leaves| leaves.len() - 1, millis: |_| 4 },
 ];
 
 fn walk<R: Join>(cx: &mut R::Context<'_>, tree: &Tree, jobs: &Jobs, leaves: Range<usize>) {
