@@ -1,7 +1,8 @@
 //! Spawns, kills and events: buffered while tasks run, and applied in list order afterwards.
 
 use super::context::Stagehand;
-use super::roster::{Boxed, Entry, Newcomer, Roster, Spot};
+use super::group::Entry;
+use super::roster::{Boxed, Newcomer, Roster, Spot};
 use super::{Game, TaskError, TaskId, Which};
 use crate::jobs::Pool;
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
@@ -82,11 +83,14 @@ impl<G: Game> Commands<G> {
                 Command::Stop(kind, id, mut task) => {
                     hand.call_killed(roster, (kind, id), |cx| task.stop(cx));
                 }
-                Command::Send(which, event) => roster.edit(which, |roster, spot| {
-                    if roster.entry(spot).started {
-                        hand.call(roster, spot, |task, cx| task.event(&event, cx));
-                    }
-                }),
+                Command::Send(which, event) => {
+                    hand.call_each(
+                        roster,
+                        which,
+                        |entry| entry.started,
+                        |task, cx| task.event(&event, cx),
+                    );
+                }
                 Command::Fail(error) => _ = first_error.get_or_insert(*error),
                 Command::Outboxes(..) => unreachable!("outboxes never leave the inbox"),
             }

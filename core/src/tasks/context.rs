@@ -12,7 +12,8 @@
 
 use super::commands::Command;
 use super::flights::{Join, Need};
-use super::roster::{Entry, Newcomer, Roster, Spot};
+use super::group::Entry;
+use super::roster::{Newcomer, Roster, Spot};
 use super::rules::Rules;
 use super::{Denied, Game, Task, TaskError, TaskId, Which};
 use crate::jobs::Pool;
@@ -139,7 +140,7 @@ impl<'a, G: Game> Context<'a, G> {
         let Some(spot) = self.find::<T>(which.into()) else { return Ok(None) };
         let group = &self.scene.roster.groups[spot.group];
         match self.mode {
-            Mode::Async(rules) if !rules.reads.contains(&group.number) => {
+            Mode::Async(rules) if !rules.reads.contains(&group.kind_id) => {
                 return Err(self.deny(Denial::Kind(group.kind)));
             }
             Mode::Async(_) => {}
@@ -277,6 +278,23 @@ impl<G: Game> Stagehand<'_, G> {
         let task = unsafe { &mut **group.tasks[spot.index].get() };
         let runner = Runner::Listed(&group.entries);
         self.with_context(roster, (group.kind, runner, spot.index), |cx| callback(task, cx));
+    }
+
+    /// Calls each task that `which` picks and `wanted` accepts.
+    pub(super) fn call_each(
+        &mut self,
+        roster: &mut Roster<G>,
+        which: Which<G::Kind>,
+        wanted: impl Fn(&Entry<G>) -> bool,
+        callback: impl Fn(&mut dyn Task<G>, &mut Context<G>) -> Result<(), Denied>,
+    ) {
+        for spot in roster.spots(which).filter(|&spot| wanted(roster.entry(spot))) {
+            let group = &roster.groups[spot.group];
+            // SAFETY: the roster is borrowed exclusively, and the context never yields the running task.
+            let task = unsafe { &mut **group.tasks[spot.index].get() };
+            let runner = Runner::Listed(&group.entries);
+            self.with_context(roster, (group.kind, runner, spot.index), |cx| callback(task, cx));
+        }
     }
 
     /// Calls a task that has left the roster.

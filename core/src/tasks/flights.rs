@@ -10,7 +10,7 @@
 use super::context::{Context, Mode, Runner, Scene};
 use super::report::Recorder;
 use super::roster::Spot;
-use super::rules::{KindNumber, Rules};
+use super::rules::{KindId, Rules};
 use super::walk::call_stage;
 use super::{Game, Stage, TaskId};
 use crate::jobs::sched::{
@@ -27,12 +27,12 @@ const PLACES: usize = if cfg!(loom) { 3 } else { MAX_SLOTS / 4 };
 
 /// What a task is about to do.
 #[derive(Clone, Copy)]
-pub(super) enum Need {
+pub(super) enum Need<'a> {
     ReadTask(Spot),
     WriteTask(Spot),
     /// Run, and so write, tasks of this kind that are not in flight.
-    WriteKind(KindNumber),
-    ReadKind(KindNumber),
+    WriteKind(&'a KindId),
+    ReadKind(&'a KindId),
     WriteWorld,
 }
 
@@ -210,8 +210,8 @@ impl<'a, 'p, G: Game> Flights<'a, 'p, G> {
         let (pool, members) = (self.scene.pool, &self.scene.roster.groups[group]);
         let (kind, first) = (members.kind, &members.entries[indices.start]);
         let rules = first.rules.as_deref().expect("a flight's tasks have rules");
-        self.join(Need::WriteKind(members.number), (kind, first.id));
-        rules.reads.iter().for_each(|&read| self.join(Need::ReadKind(read), (kind, first.id)));
+        self.join(Need::WriteKind(&members.kind_id), (kind, first.id));
+        rules.reads.iter().for_each(|read| self.join(Need::ReadKind(read), (kind, first.id)));
 
         let began = self.recorder.now();
         let place = self.outstanding.get().trailing_ones() as usize;
@@ -302,14 +302,14 @@ impl<'a, 'p, G: Game> Flights<'a, 'p, G> {
 
 impl<G: Game> Join<G> for Flights<'_, '_, G> {
     fn join(&self, need: Need, by: (G::Kind, TaskId)) {
-        let number = |group: usize| self.scene.roster.groups[group].number;
+        let kind_id = |group: usize| &self.scene.roster.groups[group].kind_id;
         self.join_where(Some(by), |flight| match need {
             Need::ReadTask(spot) => flight.holds(spot),
             Need::WriteTask(spot) => {
-                flight.holds(spot) || flight.rules.reads.contains(&number(spot.group))
+                flight.holds(spot) || flight.rules.reads.contains(kind_id(spot.group))
             }
-            Need::WriteKind(kind) => flight.rules.reads.contains(&kind),
-            Need::ReadKind(kind) => number(flight.group) == kind,
+            Need::WriteKind(kind) => flight.rules.reads.contains(kind),
+            Need::ReadKind(kind) => kind_id(flight.group) == kind,
             Need::WriteWorld => flight.rules.reads_world,
         });
     }

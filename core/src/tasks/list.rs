@@ -75,7 +75,7 @@ impl<G: Game> TaskList<G> {
 
     /// Makes tasks survive a kill by kind or of all, as a music player survives a change of level.
     pub fn set_resident(&mut self, which: impl Into<Which<G::Kind>>, resident: bool) {
-        self.roster.edit(which.into(), |roster, spot| roster.entry_mut(spot).resident = resident);
+        self.roster.set_resident(which.into(), resident);
     }
 
     /// Queues `event` for [`Task::event`].
@@ -182,6 +182,7 @@ impl<G: Game> TaskList<G> {
         }
 
         let before = self.flush(pool, world, host);
+        self.roster.sweep();
         {
             let walking = Walking(&mut self.roster, &mut self.commands);
             let hand = Stagehand { pool, world, host, inbox: &mut walking.1.inbox };
@@ -206,7 +207,7 @@ impl<G: Game> TaskList<G> {
         host: &mut G::Host,
     ) -> Result<(), TaskError> {
         let result = self.commands.apply((&mut self.roster, self.capacity), (pool, world, host));
-        self.roster.sweep();
+        self.roster.sweep_if_sparse();
         result
     }
 }

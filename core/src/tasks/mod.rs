@@ -41,12 +41,15 @@ mod commands;
 mod context;
 mod error;
 mod flights;
+mod group;
 mod list;
 #[cfg(all(test, loom))]
 mod loom_models;
 mod report;
 mod roster;
 mod rules;
+#[cfg(all(test, not(loom)))]
+mod tests;
 mod walk;
 
 pub use context::Context;

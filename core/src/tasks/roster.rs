@@ -1,13 +1,12 @@
 //! The tasks in their order, and how to find them. Its shape never changes while a task runs.
 
-use super::commands::Command;
-use super::rules::{KindNumber, Rules};
+use super::group::{Entry, Group};
+use super::rules::{KindId, Rules};
 use super::walk::{CallAll, call_all_of};
 use super::{Async, Game, Task, TaskError, TaskId, Which};
 use alloc::collections::BTreeMap;
-use alloc::{boxed::Box, format, rc::Rc, string::String, vec::Vec};
+use alloc::{boxed::Box, format, rc::Rc, vec::Vec};
 use core::any::TypeId;
-use core::cell::UnsafeCell;
 use core::ops::Range;
 
 pub(super) type Boxed<G> = Box<dyn Task<G>>;
@@ -17,9 +16,9 @@ pub(super) struct Newcomer<G: Game> {
     pub(super) kind: G::Kind,
     pub(super) task: Boxed<G>,
     pub(super) type_name: &'static str,
-    type_id: TypeId,
-    call_all: CallAll<G>,
-    local: bool,
+    pub(super) type_id: TypeId,
+    pub(super) call_all: CallAll<G>,
+    pub(super) local: bool,
 }
 
 impl<G: Game> Newcomer<G> {
@@ -36,68 +35,6 @@ impl<G: Game> Newcomer<G> {
     }
 }
 
-/// All about a task but its own state.
-pub(super) struct Entry<G: Game> {
-    pub(super) id: TaskId,
-    type_name: &'static str,
-    type_id: TypeId,
-    call_all: CallAll<G>,
-    /// Not `Send`, so never given rules.
-    local: bool,
-    pub(super) resident: bool,
-    pub(super) started: bool,
-    /// Killed, and waiting to be swept out.
-    dead: bool,
-    pub(super) rules: Option<Rc<Rules<G::Kind>>>,
-    /// What it asked for while asynchronous. It goes with the task, to the thread that runs that.
-    pub(super) outbox: UnsafeCell<Vec<Command<G>>>,
-}
-
-impl<G: Game> Entry<G> {
-    pub(super) fn is<T: 'static>(&self) -> bool {
-        self.type_id == TypeId::of::<T>()
-    }
-
-    pub(super) fn name(&self, kind: G::Kind) -> String {
-        format!("{} {} of kind {kind:?}", self.type_name, self.id)
-    }
-}
-
-/// The tasks of one kind, by ascending id. `tasks` is kept apart so that a run reads nothing else.
-pub(super) struct Group<G: Game> {
-    pub(super) kind: G::Kind,
-    pub(super) number: KindNumber,
-    pub(super) label: String,
-    pub(super) tasks: Vec<UnsafeCell<Boxed<G>>>,
-    pub(super) entries: Vec<Entry<G>>,
-    /// The rules that later tasks of this kind get.
-    rules: Option<Rc<Rules<G::Kind>>>,
-    /// How many entries have rules, and how many are dead.
-    pub(super) with_rules: usize,
-    dead: usize,
-    /// Whether any entry's type differs from the first's.
-    mixed: bool,
-}
-
-impl<G: Game> Group<G> {
-    /// How to call the tasks, if all are of one type.
-    #[inline]
-    pub(super) fn direct_calls(&self) -> Option<CallAll<G>> {
-        let first = self.entries.first().filter(|_| !self.mixed && self.dead == 0)?;
-        Some(first.call_all)
-    }
-
-    fn living(&self) -> usize {
-        self.entries.len() - self.dead
-    }
-
-    fn set_rules(&mut self, index: usize, rules: Option<Rc<Rules<G::Kind>>>) {
-        self.with_rules += usize::from(rules.is_some());
-        let old = core::mem::replace(&mut self.entries[index].rules, rules);
-        self.with_rules -= usize::from(old.is_some());
-    }
-}
-
 /// Where a task is, until the roster next changes.
 #[derive(Clone, Copy)]
 pub(super) struct Spot {
@@ -105,27 +42,82 @@ pub(super) struct Spot {
     pub(super) index: usize,
 }
 
-pub(super) struct Roster<G: Game> {
-    /// By ascending kind.
-    pub(super) groups: Vec<Group<G>>,
-    /// The living tasks.
-    kinds: BTreeMap<TaskId, G::Kind>,
-    last_id: u64,
-    has_dead: bool,
+/// A kind that `set_async` has named. This outlives the kind's tasks, as it holds for later ones.
+struct Declared<K> {
+    id: KindId,
+    /// The rules that later tasks of this kind get.
+    rules: Option<Rc<Rules<K>>>,
 }
 
-/// Stands in for a killed task. Its box needs no allocation.
-struct Gone;
+pub(super) struct Roster<G: Game> {
+    /// After a sweep these are by ascending kind, and none is empty. A new kind is added at the end,
+    /// so that it moves no other.
+    pub(super) groups: Vec<Group<G>>,
+    /// The index in `groups` of each kind that has a living task.
+    by_kind: BTreeMap<G::Kind, usize>,
+    declared: BTreeMap<G::Kind, Declared<G::Kind>>,
+    /// How long `declared` may grow before it is searched for kinds that nothing needs.
+    declared_limit: usize,
+    /// The kind of each living task.
+    kinds: BTreeMap<TaskId, G::Kind>,
+    last_id: u64,
+    /// How many dead entries the groups hold.
+    dead: usize,
+    /// Whether a group has been added since the last sweep.
+    unsorted: bool,
+    /// Whether it is known that a kill of all would spare every task.
+    only_residents: bool,
+}
 
-impl<G: Game> Task<G> for Gone {}
+const LEAST_DECLARED_LIMIT: usize = 16;
+
+/// Stands for all the entries of a group, however many it has.
+const WHOLE_GROUP: Range<usize> = 0..usize::MAX;
+
+/// Calls `change` for each living task at `indices`. It may kill the task that it is given.
+fn edit_group<G: Game>(
+    group: &mut Group<G>,
+    indices: Range<usize>,
+    mut change: impl FnMut(&mut Group<G>, usize),
+) {
+    let end = indices.end.min(group.entries.len());
+    let mut index = group.next_living(indices.start);
+    while index < end {
+        // A kill would put `index + 1` inside a stretch of dead entries, so look ahead first.
+        let next = group.next_living(index + 1);
+        change(group, index);
+        index = next;
+    }
+}
+
+/// The group that an id or a kind picks, if any, and the entries that it covers there.
+struct Selection {
+    group: Option<usize>,
+    indices: Range<usize>,
+}
 
 impl<G: Game> Roster<G> {
     pub(super) fn new() -> Self {
-        Self { groups: Vec::new(), kinds: BTreeMap::new(), last_id: 0, has_dead: false }
+        Self {
+            groups: Vec::new(),
+            by_kind: BTreeMap::new(),
+            declared: BTreeMap::new(),
+            declared_limit: LEAST_DECLARED_LIMIT,
+            kinds: BTreeMap::new(),
+            last_id: 0,
+            dead: 0,
+            unsorted: false,
+            only_residents: true,
+        }
     }
 
     pub(super) fn len(&self) -> usize {
         self.kinds.len()
+    }
+
+    #[cfg(all(test, not(loom)))]
+    pub(super) fn declared_kinds(&self) -> usize {
+        self.declared.len()
     }
 
     pub(super) fn entry(&self, spot: Spot) -> &Entry<G> {
@@ -136,46 +128,54 @@ impl<G: Game> Roster<G> {
         &mut self.groups[spot.group].entries[spot.index]
     }
 
-    fn search(&self, kind: G::Kind) -> Result<usize, usize> {
-        self.groups.binary_search_by(|group| group.kind.cmp(&kind))
-    }
-
     pub(super) fn locate(&self, id: TaskId) -> Option<Spot> {
-        let group = self.search(*self.kinds.get(&id)?).ok()?;
+        let group = *self.by_kind.get(self.kinds.get(&id)?)?;
         let index = self.groups[group].entries.binary_search_by_key(&id, |entry| entry.id).ok()?;
         Some(Spot { group, index })
     }
 
-    /// The groups that `which` covers, and the indices within each.
-    fn span(&self, which: Which<G::Kind>) -> (Range<usize>, Range<usize>) {
-        let one = |at: usize| at..at + 1;
+    /// The one group that an id or a kind covers. `Which::All` gives none.
+    fn select_one(&self, which: Which<G::Kind>) -> Selection {
         match which {
-            Which::All => Some((0..self.groups.len(), 0..usize::MAX)),
-            Which::Kind(kind) => self.search(kind).ok().map(|group| (one(group), 0..usize::MAX)),
-            Which::Id(id) => self.locate(id).map(|spot| (one(spot.group), one(spot.index))),
+            Which::Kind(kind) => {
+                Selection { group: self.by_kind.get(&kind).copied(), indices: WHOLE_GROUP }
+            }
+            Which::Id(id) => match self.locate(id) {
+                Some(Spot { group, index }) => {
+                    Selection { group: Some(group), indices: index..index + 1 }
+                }
+                None => Selection { group: None, indices: 0..0 },
+            },
+            Which::All => Selection { group: None, indices: WHOLE_GROUP },
         }
-        .unwrap_or_default()
     }
 
     /// The living tasks that `which` picks, in list order.
     pub(super) fn spots(&self, which: Which<G::Kind>) -> impl Iterator<Item = Spot> {
-        let (groups, indices) = self.span(which);
-        groups.flat_map(move |group| {
-            let entries = &self.groups[group].entries;
-            let living =
-                (indices.start..indices.end.min(entries.len())).filter(|&i| !entries[i].dead);
-            living.map(move |index| Spot { group, index })
+        let Selection { group: one, indices } = self.select_one(which);
+        let all = matches!(which, Which::All).then(|| self.by_kind.values().copied());
+        one.into_iter().chain(all.into_iter().flatten()).flat_map(move |at| {
+            let group = &self.groups[at];
+            let end = indices.end.min(group.entries.len());
+            let mut from = indices.start;
+            core::iter::from_fn(move || {
+                let index = group.next_living(from);
+                if index >= end {
+                    return None;
+                }
+                from = index + 1;
+                Some(Spot { group: at, index })
+            })
         })
     }
 
-    /// Like [`spots`](Self::spots), for changes that move no task.
-    pub(super) fn edit(&mut self, which: Which<G::Kind>, mut change: impl FnMut(&mut Self, Spot)) {
-        let (groups, indices) = self.span(which);
-        for group in groups {
-            for index in indices.start..indices.end.min(self.groups[group].entries.len()) {
-                if !self.groups[group].entries[index].dead {
-                    change(self, Spot { group, index });
-                }
+    /// Calls `change` for each living task that `which` picks. It must not kill any.
+    fn edit(&mut self, which: Which<G::Kind>, mut change: impl FnMut(&mut Group<G>, usize)) {
+        if let Selection { group: Some(at), indices } = self.select_one(which) {
+            edit_group(&mut self.groups[at], indices, change);
+        } else if matches!(which, Which::All) {
+            for &at in self.by_kind.values() {
+                edit_group(&mut self.groups[at], WHOLE_GROUP, &mut change);
             }
         }
     }
@@ -183,53 +183,31 @@ impl<G: Game> Roster<G> {
     pub(super) fn count(&self, which: Which<G::Kind>) -> usize {
         match which {
             Which::All => self.len(),
-            Which::Kind(kind) => self.search(kind).map_or(0, |group| self.groups[group].living()),
+            Which::Kind(kind) => self.by_kind.get(&kind).map_or(0, |&at| self.groups[at].living()),
             Which::Id(id) => self.kinds.contains_key(&id).into(),
         }
     }
 
-    fn group_of(&mut self, kind: G::Kind) -> usize {
-        self.search(kind).unwrap_or_else(|at| {
-            let (label, tasks, entries) = (format!("{kind:?}"), Vec::new(), Vec::new());
-            let number = KindNumber(self.groups.len());
-            let group = Group {
-                kind,
-                number,
-                label,
-                tasks,
-                entries,
-                rules: None,
-                with_rules: 0,
-                dead: 0,
-                mixed: false,
-            };
-            self.groups.insert(at, group);
-            at
-        })
+    pub(super) fn insert(&mut self, new: Newcomer<G>) -> TaskId {
+        let kind = new.kind;
+        let declared = self.declared.get(&kind);
+        let at = *self.by_kind.entry(kind).or_insert_with(|| {
+            let kind_id = declared.map_or_else(KindId::new, |declared| declared.id.clone());
+            self.groups.push(Group::new(kind, kind_id));
+            self.unsorted = true;
+            self.groups.len() - 1
+        });
+        self.last_id += 1;
+        let id = TaskId(self.last_id);
+        self.groups[at].push(id, new, declared.and_then(|declared| declared.rules.clone()));
+        self.kinds.insert(id, kind);
+        self.only_residents = false;
+        id
     }
 
-    pub(super) fn insert(&mut self, newcomer: Newcomer<G>) -> TaskId {
-        let Newcomer { kind, task, type_name, type_id, call_all, local } = newcomer;
-        self.last_id += 1;
-        let (id, group) = (TaskId(self.last_id), self.group_of(kind));
-        let group = &mut self.groups[group];
-        group.mixed |= group.entries.first().is_some_and(|first| first.type_id != type_id);
-        group.entries.push(Entry {
-            id,
-            type_name,
-            type_id,
-            call_all,
-            local,
-            resident: false,
-            started: false,
-            dead: false,
-            rules: None,
-            outbox: UnsafeCell::default(),
-        });
-        group.tasks.push(UnsafeCell::new(task));
-        group.set_rules(group.entries.len() - 1, group.rules.clone().filter(|_| !local));
-        self.kinds.insert(id, kind);
-        id
+    pub(super) fn set_resident(&mut self, which: Which<G::Kind>, resident: bool) {
+        self.only_residents &= resident;
+        self.edit(which, |group, index| group.set_resident(index, resident));
     }
 
     /// Takes out the tasks that `which` picks, sparing residents unless it is an id.
@@ -238,60 +216,106 @@ impl<G: Game> Roster<G> {
         which: Which<G::Kind>,
         mut killed: impl FnMut(G::Kind, &Entry<G>, Boxed<G>),
     ) {
-        self.edit(which, |roster, Spot { group, index }| {
-            let group = &mut roster.groups[group];
-            if matches!(which, Which::Id(_)) || !group.entries[index].resident {
-                group.set_rules(index, None);
-                let entry = &mut group.entries[index];
-                (entry.dead, roster.has_dead) = (true, true);
-                group.dead += 1;
-                roster.kinds.remove(&entry.id);
-                let task = core::mem::replace(group.tasks[index].get_mut(), Box::new(Gone));
-                killed(group.kind, entry, task);
+        let one = self.select_one(which);
+        let spare_residents = !matches!(which, Which::Id(_));
+        let mut kill_in = |group: &mut Group<G>, indices| {
+            // Many tasks may ask for the same kill in one run. Only the first finds anything to do,
+            // so the others must not each visit every survivor.
+            if spare_residents && group.has_only_residents() {
+                return;
             }
-        });
+            edit_group(group, indices, |group, index| {
+                if !(spare_residents && group.entries[index].is_resident()) {
+                    let task = group.kill(index);
+                    self.dead += 1;
+                    self.kinds.remove(&group.entries[index].id);
+                    killed(group.kind, &group.entries[index], task);
+                }
+            });
+        };
+        // A kind leaves `by_kind` with its last task, so that no search visits an empty group.
+        if let Some(at) = one.group {
+            let group = &mut self.groups[at];
+            kill_in(group, one.indices);
+            if group.living() == 0 {
+                self.by_kind.remove(&group.kind);
+            }
+        } else if matches!(which, Which::All) && !self.only_residents {
+            self.by_kind.retain(|_, &mut at| {
+                kill_in(&mut self.groups[at], WHOLE_GROUP);
+                self.groups[at].living() > 0
+            });
+            self.only_residents = true;
+        }
     }
 
-    /// Closes the gaps that kills have left, all in one pass.
+    /// Sweeps if the dead outnumber the living, so that the kills pay for the pass.
+    pub(super) fn sweep_if_sparse(&mut self) {
+        if self.dead > self.len() {
+            self.sweep();
+        }
+    }
+
+    /// Removes dead entries and empty groups, and puts the groups in order, as a walk needs them.
     pub(super) fn sweep(&mut self) {
-        if core::mem::take(&mut self.has_dead) {
-            for group in self.groups.iter_mut().filter(|group| group.dead > 0) {
-                let mut entries = group.entries.iter();
-                group.tasks.retain(|_| entries.next().is_some_and(|entry| !entry.dead));
-                group.entries.retain(|entry| !entry.dead);
-                group.dead = 0;
-                let differ = |pair: &[Entry<G>]| pair[0].type_id != pair[1].type_id;
-                group.mixed = group.mixed && group.entries.windows(2).any(differ);
+        if self.dead > 0 {
+            self.dead = 0;
+            for group in &mut self.groups {
+                group.sweep();
+                self.unsorted |= group.living() == 0;
             }
         }
+        if self.unsorted {
+            self.unsorted = false;
+            // `by_kind` is in order already, so the ranks come from it. Sorting by the user's `Ord`
+            // could panic halfway, and leave `by_kind` pointing at the wrong groups.
+            self.by_kind.retain(|_, &mut at| self.groups[at].living() > 0);
+            for (rank, at) in self.by_kind.values_mut().enumerate() {
+                self.groups[*at].rank = rank;
+                *at = rank;
+            }
+            self.groups.retain(|group| group.living() > 0);
+            self.groups.sort_unstable_by_key(|group| group.rank);
+        }
+    }
+
+    fn declare(&mut self, kind: G::Kind) -> &mut Declared<G::Kind> {
+        if self.declared.len() >= self.declared_limit {
+            // A kind with no rules, no tasks and no readers would be declared afresh to the same
+            // effect, so it can go. Doubling the limit spreads this pass over as many declarations.
+            self.declared.retain(|_, declared| declared.rules.is_some() || declared.id.is_shared());
+            self.declared_limit = LEAST_DECLARED_LIMIT.max(2 * self.declared.len());
+        }
+        self.declared.entry(kind).or_insert_with(|| {
+            let group = self.by_kind.get(&kind).map(|&at| &self.groups[at]);
+            let id = group.map_or_else(KindId::new, |group| group.kind_id.clone());
+            Declared { id, rules: None }
+        })
     }
 
     pub(super) fn resolve(&mut self, rules: Async<G>) -> Rc<Rules<G::Kind>> {
         let Async { join_before, reads, reads_world } = rules;
-        let number = |kind| {
-            let group = self.group_of(kind);
-            self.groups[group].number
-        };
-        Rc::new(Rules { join_before, reads: reads.into_iter().map(number).collect(), reads_world })
+        let reads = reads.into_iter().map(|kind| self.declare(kind).id.clone()).collect();
+        Rc::new(Rules { join_before, reads, reads_world })
     }
 
     pub(super) fn set_rules(&mut self, which: Which<G::Kind>, rules: Option<Rc<Rules<G::Kind>>>) {
         match which {
+            Which::All if rules.is_none() => {
+                // No rules are left to name a kind, so no declaration is needed either.
+                self.declared.clear();
+            }
             Which::All => {
-                let groups = self.groups.iter_mut();
-                let picked = groups.filter(|group| rules.is_none() || group.living() > 0);
-                picked.for_each(|group| group.rules = rules.clone());
+                let groups = self.by_kind.values().map(|&at| &self.groups[at]);
+                let living = groups.filter(|group| group.living() > 0);
+                for kind in living.map(|group| group.kind).collect::<Vec<_>>() {
+                    self.declare(kind).rules = rules.clone();
+                }
             }
-            Which::Kind(kind) => {
-                let group = self.group_of(kind);
-                self.groups[group].rules = rules.clone();
-            }
+            Which::Kind(kind) => self.declare(kind).rules = rules.clone(),
             Which::Id(_) => {}
         }
-        self.edit(which, |roster, spot| {
-            let rules = rules.clone().filter(|_| !roster.entry(spot).local);
-            roster.groups[spot.group].set_rules(spot.index, rules);
-        });
+        self.edit(which, |group, index| group.set_rules(index, rules.clone()));
     }
 
     pub(super) fn check_rules(
@@ -301,7 +325,8 @@ impl<G: Game> Roster<G> {
     ) -> Result<(), TaskError> {
         let latest = match which {
             Which::All => {
-                self.groups.iter().rfind(|group| group.living() > 0).map(|group| group.kind)
+                let mut groups = self.by_kind.values().map(|&at| &self.groups[at]);
+                groups.rfind(|group| group.living() > 0).map(|group| group.kind)
             }
             Which::Kind(kind) => Some(kind),
             Which::Id(id) => Some(*self.kinds.get(&id).ok_or(TaskError::NotFound(id))?),

@@ -5,8 +5,9 @@
 use super::commands::Command;
 use super::context::{Context, Mode, Runner, Scene, Stagehand};
 use super::flights::{Flights, Join, Need, with_flights};
+use super::group::Group;
 use super::report::Recorder;
-use super::roster::{Boxed, Group, Roster, Spot};
+use super::roster::{Boxed, Roster, Spot};
 use super::{Game, Pass, Stage, Task};
 use alloc::vec::Vec;
 use core::cell::UnsafeCell;
@@ -99,14 +100,14 @@ impl<G: Game> Walk<'_, G> {
         while let Some(first) = group.entries.get(start) {
             let len = match &first.rules {
                 None if group.with_rules == 0 => group.entries.len(),
-                Some(rules) if rules.reads.contains(&group.number) => 1,
+                Some(rules) if rules.reads.contains(&group.kind_id) => 1,
                 rules => group.entries[start..].iter().take_while(|e| e.rules == *rules).count(),
             };
             if first.rules.is_some() {
                 self.inbox.push(Command::Outboxes(Spot { group: at, index: start }, len));
                 flights.launch(at, start..start + len);
             } else {
-                flights.join(Need::WriteKind(group.number), (group.kind, first.id));
+                flights.join(Need::WriteKind(&group.kind_id), (group.kind, first.id));
                 self.in_order(group, start..start + len, Some(flights));
             }
             start += len;

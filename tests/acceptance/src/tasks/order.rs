@@ -4,16 +4,20 @@ use super::{Script, Toy, script, update};
 use crate::{Backend, Case, cases};
 use alloc::string::{String, ToString};
 use alloc::{format, vec::Vec};
+use core::cmp::Ordering;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use framemill_core::jobs::Pool;
 use framemill_core::tasks::{
-    Context, Denied, Stage, Task, TaskError, TaskList, Which, join_at_end,
+    Context, Denied, Game, Stage, Task, TaskError, TaskList, Which, join_at_end,
 };
 
 pub(crate) const CASES: &[Case] = cases![
     tasks_run_in_kind_order,
     a_kind_may_change_its_types,
     commands_apply_in_list_order,
-    stages_and_residents
+    stages_and_residents,
+    dead_kinds_cost_nothing,
+    rules_outlive_the_tasks_of_a_kind,
 ];
 
 /// Writes every call it gets to the host's log, except updates while it is asynchronous.
@@ -161,4 +165,74 @@ fn stages_and_residents(backend: &dyn Backend) {
     let mut log = Vec::new();
     list.flush(&pool, &mut 0, &mut log).unwrap();
     assert_eq!(log, ["-kept", "-music"]);
+}
+
+fn dead_kinds_cost_nothing(backend: &dyn Backend) {
+    static COMPARISONS: AtomicUsize = AtomicUsize::new(0);
+
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    struct Depth(u32);
+    impl Ord for Depth {
+        fn cmp(&self, other: &Self) -> Ordering {
+            COMPARISONS.fetch_add(1, Relaxed);
+            self.0.cmp(&other.0)
+        }
+    }
+    impl PartialOrd for Depth {
+        fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+            Some(self.cmp(other))
+        }
+    }
+
+    struct Spark;
+    impl Game for Spark {
+        type Kind = Depth;
+        type World = ();
+        type Host = ();
+        type Event = ();
+    }
+    impl Task<Self> for Spark {
+        fn update(&mut self, cx: &mut Context<Self>) -> Result<(), Denied> {
+            cx.kill(cx.id());
+            Ok(())
+        }
+    }
+
+    let pool = backend.pool();
+    let mut list = TaskList::new(1);
+    let mut frame = |depth| {
+        let before = COMPARISONS.load(Relaxed);
+        list.spawn(Depth(depth), Spark).unwrap();
+        list.run(&pool, Stage::UPDATE, &mut (), &mut ()).unwrap();
+        COMPARISONS.load(Relaxed) - before
+    };
+    let first = frame(0);
+    for depth in 1..100 {
+        assert_eq!(frame(depth), first, "the list still searches among dead kinds");
+    }
+}
+
+fn rules_outlive_the_tasks_of_a_kind(backend: &dyn Backend) {
+    let pool = backend.pool();
+    let mut list = TaskList::new(9);
+    let reader = || {
+        script(|seen, cx| {
+            *seen = cx.get::<Script>(Which::Kind(1))?.map_or(0, |read| read.value);
+            Ok(())
+        })
+    };
+    list.set_async(Which::Kind(2), join_at_end().reads(1)).unwrap();
+    for round in 1..50 {
+        // Other kinds come and go meanwhile, so that the list looks for ones to forget.
+        list.set_in_order(Which::Kind(100 + round));
+        let reader = list.spawn(2, reader()).unwrap();
+        let read = list.spawn(1, script(|_, _| Ok(()))).unwrap();
+        list.send(read, round.into());
+        update(&mut list, &pool).unwrap();
+        assert_eq!(list.get::<Script>(reader).unwrap().value, round.into());
+        list.kill(Which::All);
+        update(&mut list, &pool).unwrap();
+    }
+    list.spawn(2, script(|_, cx| cx.host().map(drop))).unwrap();
+    assert!(matches!(update(&mut list, &pool), Err(TaskError::Undeclared { .. })));
 }
