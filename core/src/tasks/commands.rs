@@ -13,6 +13,8 @@ pub(super) enum Command<G: Game> {
     Send(Which<G::Kind>, G::Event),
     Start(TaskId),
     Stop(G::Kind, TaskId, Boxed<G>),
+    /// Drops a task that was killed before it started.
+    Discard(Boxed<G>),
     Fail(Box<TaskError>),
     /// Holds the place of what these asynchronous tasks ask for, until the walk ends.
     Outboxes(Spot, usize),
@@ -23,11 +25,15 @@ pub(super) struct Commands<G: Game> {
     queue: VecDeque<Command<G>>,
     /// Where tasks that run in order put theirs.
     pub(super) inbox: Vec<Command<G>>,
+    /// The number of the event that is being delivered, or will be next.
+    event_number: u64,
+    /// The first error that the caller has not been given. It is kept here to outlast a panic.
+    first_error: Option<TaskError>,
 }
 
 impl<G: Game> Commands<G> {
     pub(super) fn new() -> Self {
-        Self { queue: VecDeque::new(), inbox: Vec::new() }
+        Self { queue: VecDeque::new(), inbox: Vec::new(), event_number: 1, first_error: None }
     }
 
     /// Queues a command from outside a run.
@@ -47,59 +53,67 @@ impl<G: Game> Commands<G> {
         }
     }
 
-    /// Applies what has been asked for so far, and returns the first error. What callbacks ask for in
-    /// turn waits for the next call, so two tasks that answer each other's events cannot hang a frame.
+    /// Returns the first error since the last call.
+    pub(super) fn take_error(&mut self) -> Result<(), TaskError> {
+        self.first_error.take().map_or(Ok(()), Err)
+    }
+
+    /// Applies what has been asked for so far. What callbacks ask for in turn waits for the next call,
+    /// so two tasks that answer each other's events cannot hang a frame.
+    ///
+    /// Any callback or destructor may panic, so all that is left to do stays in `self`, and the next
+    /// call goes on from there.
     pub(super) fn apply(
         &mut self,
         (roster, capacity): (&mut Roster<G>, usize),
         (pool, world, host): (&Pool, &mut G::World, &mut G::Host),
-    ) -> Result<(), TaskError> {
+    ) {
         self.gather(roster);
-        let mut first_error = None;
-        while let Some(command) = self.queue.pop_front() {
-            let mut hand = Stagehand { pool, world, host, inbox: &mut self.inbox };
+        let mut hand = Stagehand { pool, world, host, inbox: &mut self.inbox };
+        loop {
+            // An event may be for many tasks, so it leaves the queue only when all have had it. Each
+            // is marked before its call, so none gets the event twice, not even one that panicked.
+            if let Some(Command::Send(which, event)) = self.queue.front() {
+                let number = self.event_number;
+                let is_due =
+                    |entry: &Entry<G>| entry.started && entry.last_event.replace(number) != number;
+                hand.call_each(roster, *which, is_due, |task, cx| task.event(event, cx));
+                self.event_number += 1;
+            }
+            let Some(command) = self.queue.pop_front() else { return };
             match command {
-                Command::Spawn(newcomer) if roster.len() >= capacity => {
-                    first_error
-                        .get_or_insert(TaskError::Full { task: newcomer.type_name, capacity });
+                Command::Send(..) => {}
+                Command::Spawn(new) if roster.len() >= capacity => {
+                    self.first_error
+                        .get_or_insert(TaskError::Full { task: new.type_name, capacity });
                 }
-                Command::Spawn(newcomer) => {
-                    self.queue.push_front(Command::Start(roster.insert(newcomer)));
-                }
+                Command::Spawn(new) => self.queue.push_front(Command::Start(roster.insert(new))),
                 Command::Start(id) => {
                     if let Some(spot) = roster.locate(id) {
                         roster.entry_mut(spot).started = true;
-                        hand.call(roster, spot, |task, cx| task.start(cx));
+                        hand.call_each(roster, id.into(), |_| true, |task, cx| task.start(cx));
                     }
                 }
                 Command::Kill(which) => {
-                    // Their stops come next, in list order.
+                    // A destructor that panicked here would spare the remaining tasks, so each task
+                    // is dropped by a command of its own. Those come next, in list order.
                     let waiting = self.queue.len();
                     roster.kill(which, |kind, entry, task| {
-                        self.queue.extend(stop(kind, entry, task))
+                        self.queue.push_back(if entry.started {
+                            Command::Stop(kind, entry.id, task)
+                        } else {
+                            Command::Discard(task)
+                        });
                     });
                     self.queue.rotate_right(self.queue.len() - waiting);
                 }
                 Command::Stop(kind, id, mut task) => {
                     hand.call_killed(roster, (kind, id), |cx| task.stop(cx));
                 }
-                Command::Send(which, event) => {
-                    hand.call_each(
-                        roster,
-                        which,
-                        |entry| entry.started,
-                        |task, cx| task.event(&event, cx),
-                    );
-                }
-                Command::Fail(error) => _ = first_error.get_or_insert(*error),
+                Command::Discard(task) => drop(task),
+                Command::Fail(error) => _ = self.first_error.get_or_insert(*error),
                 Command::Outboxes(..) => unreachable!("outboxes never leave the inbox"),
             }
         }
-        first_error.map_or(Ok(()), Err)
     }
-}
-
-/// A task that never started is dropped without a stop.
-pub(super) fn stop<G: Game>(kind: G::Kind, entry: &Entry<G>, task: Boxed<G>) -> Option<Command<G>> {
-    entry.started.then(|| Command::Stop(kind, entry.id, task))
 }

@@ -266,20 +266,6 @@ pub(super) struct Stagehand<'a, G: Game> {
 }
 
 impl<G: Game> Stagehand<'_, G> {
-    /// Calls the task at `spot`.
-    pub(super) fn call(
-        &mut self,
-        roster: &mut Roster<G>,
-        spot: Spot,
-        callback: impl FnOnce(&mut dyn Task<G>, &mut Context<G>) -> Result<(), Denied>,
-    ) {
-        let group = &roster.groups[spot.group];
-        // SAFETY: the roster is borrowed exclusively, and the context never yields the running task.
-        let task = unsafe { &mut **group.tasks[spot.index].get() };
-        let runner = Runner::Listed(&group.entries);
-        self.with_context(roster, (group.kind, runner, spot.index), |cx| callback(task, cx));
-    }
-
     /// Calls each task that `which` picks and `wanted` accepts.
     pub(super) fn call_each(
         &mut self,

@@ -10,7 +10,7 @@ use super::walk::CallAll;
 use super::{Game, Task, TaskId};
 use alloc::{boxed::Box, format, rc::Rc, string::String, vec::Vec};
 use core::any::TypeId;
-use core::cell::UnsafeCell;
+use core::cell::{Cell, UnsafeCell};
 
 /// All about a task but its own state.
 pub(super) struct Entry<G: Game> {
@@ -25,6 +25,8 @@ pub(super) struct Entry<G: Game> {
     /// Zero while the task lives. In the first and the last of a stretch of dead entries, it is the
     /// length of the stretch.
     gap: usize,
+    /// The number of the last event that the task was given.
+    pub(super) last_event: Cell<u64>,
     pub(super) rules: Option<Rc<Rules<G::Kind>>>,
     /// What it asked for while asynchronous. It goes with the task, to the thread that runs that.
     pub(super) outbox: UnsafeCell<Vec<Command<G>>>,
@@ -61,7 +63,7 @@ pub(super) struct Group<G: Game> {
     mixed: bool,
     /// How many entries have been asked whether they live.
     #[cfg(all(test, not(loom)))]
-    pub(super) probes: core::cell::Cell<usize>,
+    pub(super) probes: Cell<usize>,
 }
 
 /// Stands in for a killed task. Its box needs no allocation.
@@ -83,7 +85,7 @@ impl<G: Game> Group<G> {
             dead: 0,
             mixed: false,
             #[cfg(all(test, not(loom)))]
-            probes: core::cell::Cell::new(0),
+            probes: Cell::new(0),
         }
     }
 
@@ -130,6 +132,7 @@ impl<G: Game> Group<G> {
             resident: false,
             started: false,
             gap: 0,
+            last_event: Cell::new(0),
             rules: None,
             outbox: UnsafeCell::default(),
         });

@@ -1,6 +1,6 @@
 //! The task list, as the game's main loop sees it.
 
-use super::commands::{Command, Commands, stop};
+use super::commands::{Command, Commands};
 use super::context::Stagehand;
 use super::report::Recorder;
 use super::roster::{Newcomer, Roster, Spot};
@@ -69,7 +69,12 @@ impl<G: Game> TaskList<G> {
     pub fn kill(&mut self, which: impl Into<Which<G::Kind>>) -> usize {
         let before = self.roster.len();
         let inbox = &mut self.commands.inbox;
-        self.roster.kill(which.into(), |kind, entry, task| inbox.extend(stop(kind, entry, task)));
+        self.roster.kill(which.into(), |kind, entry, task| {
+            // A task that never started is dropped without a stop.
+            if entry.started {
+                inbox.push(Command::Stop(kind, entry.id, task));
+            }
+        });
         before - self.roster.len()
     }
 
@@ -164,7 +169,8 @@ impl<G: Game> TaskList<G> {
     ///
     /// # Panics
     /// If a task does, once the running tasks have ended. The list can be run again, and keeps what
-    /// was asked of it.
+    /// was asked of it and any error that it had yet to return. Which of the other tasks have run
+    /// can depend on timing if some are asynchronous.
     pub fn run(
         &mut self,
         pool: &Pool,
@@ -181,7 +187,7 @@ impl<G: Game> TaskList<G> {
             }
         }
 
-        let before = self.flush(pool, world, host);
+        self.commands.apply((&mut self.roster, self.capacity), (pool, world, host));
         self.roster.sweep();
         {
             let walking = Walking(&mut self.roster, &mut self.commands);
@@ -193,7 +199,7 @@ impl<G: Game> TaskList<G> {
                 &Recorder::new(pool, self.report.as_ref()),
             );
         }
-        before.and(self.flush(pool, world, host))
+        self.flush(pool, world, host)
     }
 
     /// Makes the callbacks that are due, without running a stage: after killing all at exit, say.
@@ -206,9 +212,9 @@ impl<G: Game> TaskList<G> {
         world: &mut G::World,
         host: &mut G::Host,
     ) -> Result<(), TaskError> {
-        let result = self.commands.apply((&mut self.roster, self.capacity), (pool, world, host));
+        self.commands.apply((&mut self.roster, self.capacity), (pool, world, host));
         self.roster.sweep_if_sparse();
-        result
+        self.commands.take_error()
     }
 }
 

@@ -5,15 +5,23 @@ use super::{pool_of, workers};
 use crate::Planted;
 use crate::gate::Gate;
 use framemill::jobs::Config;
-use framemill::tasks::{TaskList, Which, join_at_end, join_before};
-use framemill_acceptance::tasks::{Script, script, update};
+use framemill::tasks::{
+    Context, Denied, Task, TaskError, TaskList, Which, join_at_end, join_before,
+};
+use framemill_acceptance::tasks::{Script, Toy, script, update};
 use framemill_acceptance::{Backend, Case, cases};
 use std::panic::panic_any;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) const CASES: &[Case] =
-    cases![async_tasks_overlap, async_panic_reaches_the_caller, a_caught_panic_hides_no_later_one];
+pub(crate) const CASES: &[Case] = cases![
+    async_tasks_overlap,
+    async_panic_reaches_the_caller,
+    a_caught_panic_hides_no_later_one,
+    a_broadcast_outlasts_a_panic,
+    an_error_outlasts_a_panic,
+    a_kill_outlasts_a_panic
+];
 
 fn async_tasks_overlap(backend: &dyn Backend) {
     let pool = pool_of(workers(backend, 4), Config::new());
@@ -91,4 +99,82 @@ fn a_caught_panic_hides_no_later_one(_: &dyn Backend) {
         list.spawn(turn as u8 * 2 + 1, joiner).unwrap();
     }
     assert_eq!(planted(|| _ = update(&mut list, &pool)), Planted(2));
+}
+
+/// Counts its events, and panics at the first if it is told to.
+struct Listener {
+    heard: u32,
+    panics: bool,
+}
+
+impl Task<Toy> for Listener {
+    fn event(&mut self, _: &u64, _: &mut Context<Toy>) -> Result<(), Denied> {
+        self.heard += 1;
+        if std::mem::take(&mut self.panics) {
+            panic_any(Planted(0));
+        }
+        Ok(())
+    }
+}
+
+fn a_broadcast_outlasts_a_panic(backend: &dyn Backend) {
+    let pool = backend.pool();
+    for which in [Which::Kind(1), Which::All] {
+        let mut list = TaskList::new(9);
+        let ids = [false, true, false, true, false]
+            .map(|panics| list.spawn(1, Listener { heard: 0, panics }).unwrap());
+        list.send(which, 1);
+        list.send(which, 2);
+        planted(|| _ = update(&mut list, &pool));
+        // The list may change before the delivery goes on. The new task came after both events.
+        list.kill(ids[2]);
+        list.spawn(1, Listener { heard: 0, panics: false }).unwrap();
+        planted(|| _ = update(&mut list, &pool));
+        update(&mut list, &pool).unwrap();
+        let heard: Vec<_> = list.iter::<Listener>(Which::All).map(|task| task.heard).collect();
+        assert_eq!(heard, [2, 2, 2, 2, 0]);
+    }
+}
+
+fn an_error_outlasts_a_panic(backend: &dyn Backend) {
+    let pool = backend.pool();
+    let mut list = TaskList::new(2);
+    let listener = list.spawn(1, Listener { heard: 0, panics: true }).unwrap();
+    let spawner = script(move |_, cx| {
+        cx.spawn(3, script(|_, _| Ok(())));
+        cx.send(listener, 1);
+        cx.kill(cx.id());
+        Ok(())
+    });
+    list.spawn(2, spawner).unwrap();
+    planted(|| _ = update(&mut list, &pool));
+    assert!(matches!(update(&mut list, &pool), Err(TaskError::Full { .. })));
+    update(&mut list, &pool).unwrap();
+}
+
+fn a_kill_outlasts_a_panic(backend: &dyn Backend) {
+    struct KillsAll;
+    impl Task<Toy> for KillsAll {
+        fn start(&mut self, cx: &mut Context<Toy>) -> Result<(), Denied> {
+            cx.kill(Which::All);
+            Ok(())
+        }
+    }
+    struct PanicsOnDrop;
+    impl Task<Toy> for PanicsOnDrop {}
+    impl Drop for PanicsOnDrop {
+        fn drop(&mut self) {
+            panic_any(Planted(0));
+        }
+    }
+
+    let pool = backend.pool();
+    let mut list = TaskList::new(2);
+    list.spawn(2, KillsAll).unwrap();
+    list.flush(&pool, &mut 0, &mut Vec::new()).unwrap();
+    // The kill is still waiting, so it finds this task before it has started.
+    list.spawn(1, PanicsOnDrop).unwrap();
+    planted(|| _ = update(&mut list, &pool));
+    update(&mut list, &pool).unwrap();
+    assert_eq!(list.count(Which::All), 0);
 }
