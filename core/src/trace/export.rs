@@ -2,7 +2,7 @@
 
 use super::Trace;
 use super::ring::{Event, Shape};
-use alloc::string::String;
+use alloc::{collections::BTreeMap, string::String};
 use core::fmt::{self, Display, Formatter, Write};
 use core::time::Duration;
 
@@ -18,31 +18,61 @@ impl Trace {
     fn write(&self, out: &mut String) -> fmt::Result {
         out.push_str(r#"{"traceEvents":["#);
         out.push_str(r#"{"ph":"M","pid":1,"name":"process_name","args":{"name":"framemill"}}"#);
-        let (mut all_lost, mut id) = (0, 0);
-        for (thread, ring) in (1..).zip(&self.rings) {
+        let mut rows = Rows::default();
+        let mut all_lost = 0;
+        let mut id = 0;
+        for ring in &self.rings {
             let (log, lost) = ring.snapshot();
             all_lost += lost;
-            if !log.thread_name.is_empty() {
-                let name = Text(&log.thread_name);
-                write!(out, ",\n{{\"ph\":\"M\",\"pid\":1,\"tid\":{thread},")?;
-                write!(out, r#""name":"thread_name","args":{{"name":{name}}}}}"#)?;
+            if log.events.is_empty() {
+                continue;
             }
+            let mut row = rows.find_or_write(out, log.first_thread, &log.first_name)?;
             for event in &log.events {
-                id += 1;
-                write_event(out, event, thread, id)?;
+                if let Shape::Handover { thread } = event.shape {
+                    row = rows.find_or_write(out, thread, &event.name)?;
+                } else {
+                    id += 1;
+                    write_event(out, event, row, id)?;
+                }
             }
         }
         writeln!(out, r#"],"displayTimeUnit":"ns","otherData":{{"lostEvents":{all_lost}}}}}"#)
     }
 }
 
+/// The `tid` of each thread, by its word's address and its name. One thread may have used many rings.
+#[derive(Default)]
+struct Rows(BTreeMap<(usize, String), usize>);
+
+impl Rows {
+    /// Returns the thread's `tid`, and writes its name when it first appears.
+    fn find_or_write(
+        &mut self,
+        out: &mut String,
+        thread: usize,
+        name: &str,
+    ) -> Result<usize, fmt::Error> {
+        let next = self.0.len() + 1;
+        let row = *self.0.entry((thread, name.into())).or_insert(next);
+        if row == next && !name.is_empty() {
+            write!(out, ",\n{{\"ph\":\"M\",\"pid\":1,\"tid\":{row},")?;
+            write!(out, r#""name":"thread_name","args":{{"name":{}}}}}"#, Text(name))?;
+        }
+        Ok(row)
+    }
+}
+
 fn write_event(out: &mut String, event: &Event, thread: usize, id: usize) -> fmt::Result {
     let mut record = |phase: char, time: Duration, rest: fmt::Arguments| {
-        let (category, name, time) = (Text(event.category), Text(&event.name), Micros(time));
+        let category = Text(event.category);
+        let name = Text(&event.name);
+        let time = Micros(time);
         write!(out, ",\n{{\"ph\":\"{phase}\",\"pid\":1,\"tid\":{thread},")?;
         write!(out, r#""cat":{category},"name":{name},"ts":{time},{rest}}}"#)
     };
     match event.shape {
+        Shape::Handover { .. } => Ok(()),
         Shape::Span { began } => {
             let length = Micros(event.time.saturating_sub(began));
             record('X', began, format_args!(r#""dur":{length}"#))

@@ -20,8 +20,9 @@ mod export;
 mod ring;
 
 use crate::platform::{Services, ThreadWord};
-use crate::sync::{Arc, AtomicBool, Ordering::Relaxed};
+use crate::sync::{Arc, AtomicBool, AtomicUsize, Ordering::Relaxed};
 use alloc::boxed::Box;
+use core::cmp::Reverse;
 use core::fmt;
 use core::time::Duration;
 use ring::{Ring, Shape};
@@ -30,6 +31,8 @@ use ring::{Ring, Shape};
 pub struct Trace {
     on: AtomicBool,
     rings: Box<[Ring]>,
+    /// How often a thread has claimed a ring. It is the clock by which rings grow idle.
+    claims: AtomicUsize,
     services: Arc<dyn Services>,
     thread_word: Option<fn() -> *const ThreadWord>,
 }
@@ -41,7 +44,13 @@ impl Trace {
         threads: usize,
     ) -> Self {
         let rings = (0..threads.max(1)).map(|_| Ring::default()).collect();
-        Self { on: AtomicBool::new(false), rings, services, thread_word }
+        Self {
+            on: AtomicBool::new(false),
+            rings,
+            claims: AtomicUsize::new(0),
+            services,
+            thread_word,
+        }
     }
 
     /// Forgets what was recorded, and starts to keep the last `events` of each thread. An event
@@ -109,11 +118,30 @@ impl Trace {
     #[inline(never)]
     fn record(&self, category: &'static str, name: &str, shape: Shape) {
         if self.on.load(Relaxed) {
-            // The word's address tells threads apart. Any beyond the rings share the last.
+            // The word's address tells threads apart.
             let thread = self.thread_word.map_or(1, |word| word().addr());
-            let own = self.rings.iter().find(|ring| ring.belongs_to(thread));
-            let ring = own.unwrap_or(&self.rings[self.rings.len() - 1]);
-            ring.push(&*self.services, category, name, shape);
+            let own = self.rings.iter().find(|ring| ring.owner() == thread);
+            let ring = own.unwrap_or_else(|| self.claim_ring(thread));
+            ring.mark_used(self.claims.load(Relaxed));
+            ring.push(&*self.services, thread, category, name, shape);
+        }
+    }
+
+    /// Gives `thread` a free ring, or else the one that has been idle longest. A thread that has
+    /// ended records nothing more, so its ring goes before that of a thread which still records.
+    #[cold]
+    fn claim_ring(&self, thread: usize) -> &Ring {
+        let claims = self.claims.fetch_add(1, Relaxed).wrapping_add(1);
+        loop {
+            // The owner is read first, so that a ring which is taken during the search fails the
+            // claim. A failure means that another thread has succeeded, so nobody waits for anybody.
+            let rings = self.rings.iter().map(|ring| (ring, ring.owner()));
+            let idlest = rings.min_by_key(|(ring, _)| Reverse(ring.idleness(claims)));
+            let (ring, owner) = idlest.expect("a trace has at least one ring");
+            ring.mark_used(claims);
+            if ring.claim(owner, thread) {
+                return ring;
+            }
         }
     }
 }

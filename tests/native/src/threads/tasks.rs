@@ -10,6 +10,7 @@ use framemill::tasks::{
 };
 use framemill_acceptance::tasks::{Script, Toy, script, update};
 use framemill_acceptance::{Backend, Case, cases};
+use std::collections::BTreeSet;
 use std::panic::panic_any;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +21,8 @@ pub(crate) const CASES: &[Case] = cases![
     a_caught_panic_hides_no_later_one,
     a_broadcast_outlasts_a_panic,
     an_error_outlasts_a_panic,
-    a_kill_outlasts_a_panic
+    a_kill_outlasts_a_panic,
+    ended_threads_give_up_their_trace_rings
 ];
 
 fn async_tasks_overlap(backend: &dyn Backend) {
@@ -177,4 +179,38 @@ fn a_kill_outlasts_a_panic(backend: &dyn Backend) {
     planted(|| _ = update(&mut list, &pool));
     update(&mut list, &pool).unwrap();
     assert_eq!(list.count(Which::All), 0);
+}
+
+fn ended_threads_give_up_their_trace_rings(_: &dyn Backend) {
+    const OUTSIDERS: usize = 40;
+    let pool = pool_of(3, Config::new());
+    pool.trace().start(1000);
+    // They are all alive at once, so no two share an address, and they outnumber the rings.
+    let recorded = Gate::default();
+    std::thread::scope(|threads| {
+        for turn in 0..OUTSIDERS {
+            let (pool, recorded) = (&pool, &recorded);
+            threads.spawn(move || {
+                recorded.wait_for(turn);
+                drop(pool.trace().span("outside"));
+                recorded.meet(OUTSIDERS);
+            });
+        }
+    });
+    let all_four = Gate::default();
+    let turn = std::sync::Mutex::new(());
+    pool.for_each(0..4, 1, |_| {
+        all_four.meet(4);
+        let _turn = turn.lock().unwrap();
+        drop(pool.trace().span("inside"));
+    });
+
+    let json = pool.trace().export();
+    let rows_of = |name: &str| -> BTreeSet<&str> {
+        let events = json.lines().filter(|line| line.contains(name));
+        events.map(|line| line.split(',').find(|field| field.contains("tid")).unwrap()).collect()
+    };
+    assert_eq!(rows_of("inside").len(), 4);
+    assert_eq!(rows_of("outside").len(), OUTSIDERS);
+    assert!(rows_of("inside").is_disjoint(&rows_of("outside")));
 }
