@@ -150,20 +150,20 @@ impl GraphBuilder {
         if !self.faults.is_empty() {
             return Err(BuildError(self.faults));
         }
-        let plan = if self.by_levels {
-            let levelled = with_level_barriers(&edges, &order);
-            self.bodies.resize_with(levelled.nodes(), || Body::anywhere((), |_, ()| {}));
-            Plan::new(&levelled, &levelled.order(), &self.bodies)
-        } else {
-            Plan::new(&edges, &order, &self.bodies)
-        };
+        let level_edges = self.by_levels.then(|| with_level_barriers(&edges, &order));
+        let order = level_edges.as_ref().map_or(order, Edges::order);
+        let planned = level_edges.as_ref().unwrap_or(&edges);
+        self.bodies.resize_with(planned.nodes(), || Body::anywhere((), |_, ()| {}));
+        let plan = Plan::new(planned, &order, &self.bodies);
         Ok(Graph {
             id: self.id,
             loans: Loans::new(self.keys.len()),
-            skipped: Vec::with_capacity(self.names.len()),
+            switched: Vec::with_capacity(self.names.len()),
+            is_switched: alloc::vec![false; self.names.len()],
             names: self.names,
             keys: self.keys,
             edges,
+            level_edges,
             order,
             plan,
             costs: self.bodies.iter().map(|_| Default::default()).collect(),

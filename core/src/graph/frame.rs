@@ -20,7 +20,8 @@ impl Graph {
     #[inline]
     pub fn frame(&mut self) -> Frame<'_> {
         self.loans.clear();
-        while let Some(node) = self.skipped.pop() {
+        while let Some(node) = self.switched.pop() {
+            self.is_switched[node as usize] = false;
             self.bodies[node as usize].skipped = false;
         }
         Frame { graph: self, foreign_id: false, measure: false }
@@ -54,13 +55,17 @@ impl<'a> Frame<'a> {
     /// keep their order.
     pub fn enable(mut self, node: NodeId, on: bool) -> Self {
         let graph = &mut *self.graph;
-        if node.graph != graph.id || node.index as usize >= graph.names.len() {
+        let index = node.index as usize;
+        if node.graph != graph.id || index >= graph.names.len() {
             self.foreign_id = true;
-        } else if core::mem::replace(&mut graph.bodies[node.index as usize].skipped, !on) == on {
-            match on {
-                true => graph.skipped.retain(|&skipped| skipped != node.index),
-                false => graph.skipped.push(node.index),
-            }
+            return self;
+        }
+        graph.bodies[index].skipped = !on;
+        // The list only tells the next frame what to reset, so a node that is switched on again can
+        // stay in it. Each node is listed once at most, so the list never outgrows its allocation.
+        if !on && !graph.is_switched[index] {
+            graph.is_switched[index] = true;
+            graph.switched.push(node.index);
         }
         self
     }
@@ -108,5 +113,31 @@ impl<'a> Frame<'a> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::Graph;
+    use alloc::{format, vec::Vec};
+
+    #[test]
+    fn switching_neither_searches_nor_grows_the_list() {
+        let mut graph = Graph::builder();
+        let nodes: Vec<_> =
+            (0..50).map(|n| graph.node(format!("{n}")).run((), |_, ()| {})).collect();
+        let mut graph = graph.build().unwrap();
+        for _ in 0..2 {
+            let mut frame = graph.frame();
+            assert!(frame.graph.bodies.iter().all(|body| !body.skipped));
+            for on in [false, true, false] {
+                for &node in &nodes {
+                    frame = frame.enable(node, on);
+                }
+                assert!(frame.graph.bodies.iter().all(|body| body.skipped != on));
+                // Taking a node out would need a search.
+                assert_eq!(frame.graph.switched.len(), nodes.len());
+            }
+        }
     }
 }

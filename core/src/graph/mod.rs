@@ -69,15 +69,20 @@ pub struct Graph {
     id: u32,
     names: Vec<String>,
     keys: Vec<KeyInfo>,
-    /// As declared. The plan has more when it runs by levels.
+    /// As declared.
     edges: Edges,
-    /// An order that respects the edges.
+    /// The edges that the plan follows instead if it runs by levels. They pass through a barrier
+    /// between each level and the next; those are numbered after the named nodes.
+    level_edges: Option<Edges>,
+    /// An order that respects the edges that the plan follows.
     order: Vec<u32>,
     plan: Plan,
     bodies: Vec<Body>,
     loans: Loans,
-    /// The nodes that the current frame has switched off.
-    skipped: Vec<u32>,
+    /// The nodes that the current frame has switched off, even if it has switched them on again.
+    switched: Vec<u32>,
+    /// For each node, whether it is in `switched`.
+    is_switched: Vec<bool>,
     measured_frames: u32,
     /// Each node's, summed over the measured frames.
     costs: Vec<UnsafeCell<Cost>>,

@@ -23,17 +23,20 @@ impl Graph {
         let frames = Some(core::mem::take(&mut self.measured_frames)).filter(|&n| n > 0)?;
         let costs: Vec<Cost> =
             self.costs.iter_mut().map(|cost| core::mem::take(cost).into_inner()).collect();
+        let edges = self.level_edges.as_ref().unwrap_or(&self.edges);
         // For each node, the longest chain that starts with it, and the next node of that chain.
-        let mut chains = vec![(Duration::ZERO, None); self.names.len()];
+        let mut chains = vec![(Duration::ZERO, None); edges.nodes()];
         let longest = |chains: &[(Duration, _)], nodes: &[u32]| {
             nodes.iter().rev().map(|&node| node as usize).max_by_key(|&node| chains[node].0)
         };
         for &node in self.order.iter().rev() {
-            let next = longest(&chains, self.edges.from(node));
+            let next = longest(&chains, edges.from(node));
             let rest = next.map_or(Duration::ZERO, |next| chains[next].0);
             chains[node as usize] = (costs[node as usize].span + rest, next);
         }
         let path = core::iter::successors(longest(&chains, &self.order), |&node| chains[node].1);
+        // The barriers between levels take no time and have no name, so they are left out.
+        let path = path.filter(|&node| node < self.names.len());
         Some(Profile {
             work: costs.iter().map(|cost| cost.work).sum::<Duration>() / frames,
             path: path.map(|node| (self.names[node].clone(), costs[node].span / frames)).collect(),

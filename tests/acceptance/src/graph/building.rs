@@ -1,11 +1,13 @@
 //! What building a graph accepts and refuses.
 
 use super::random_edges;
-use crate::tools::Dice;
+use crate::tools::{Dice, pool_with_clock};
 use crate::{Backend, Case, cases};
 use alloc::string::{String, ToString};
 use alloc::{format, vec, vec::Vec};
+use core::sync::atomic::Ordering::SeqCst;
 use framemill_core::graph::{Fault, FrameError, Graph, GraphBuilder};
+use framemill_core::jobs::Config;
 
 pub(crate) const CASES: &[Case] = cases![
     graph_reports_every_fault,
@@ -13,6 +15,7 @@ pub(crate) const CASES: &[Case] = cases![
     conflicts_match_brute_force,
     long_chain_runs,
     dot_keeps_names_as_text,
+    critical_path_follows_levels,
 ];
 
 fn faults(graph: GraphBuilder) -> Vec<String> {
@@ -193,4 +196,25 @@ fn dot_keeps_names_as_text(_: &dyn Backend) {
 }
 "#;
     assert_eq!(graph.build().unwrap().to_dot(), expected);
+}
+
+fn critical_path_follows_levels(_: &dyn Backend) {
+    let (pool, micros) = pool_with_clock(Config::new());
+    // Two chains. By levels, the slow end of one waits for the slow start of the other.
+    let nodes = [("a1", None, 50), ("a2", Some("a1"), 2), ("b1", None, 1), ("b2", Some("b1"), 40)];
+    for (by_levels, path, span) in [(false, ["a1", "a2"], 52), (true, ["a1", "b2"], 90)] {
+        let mut graph = Graph::builder();
+        graph.by_levels(by_levels);
+        for (name, input, cost) in nodes {
+            let clock = micros.clone();
+            let node = input.into_iter().fold(graph.node(name), |node, input| node.after(input));
+            node.run((), move |_, ()| _ = clock.fetch_add(cost, SeqCst));
+        }
+        let mut graph = graph.build().unwrap();
+        graph.frame().measure(true).run(&pool).unwrap();
+        let profile = graph.profile().unwrap();
+        assert!(profile.critical_path().map(|(name, _)| name).eq(path), "{profile}");
+        assert_eq!(profile.span().as_micros(), span);
+        assert_eq!(profile.work().as_micros(), 93);
+    }
 }
