@@ -22,7 +22,10 @@ pub(crate) const CASES: &[Case] = cases![
     a_broadcast_outlasts_a_panic,
     an_error_outlasts_a_panic,
     a_kill_outlasts_a_panic,
-    ended_threads_give_up_their_trace_rings
+    ended_threads_give_up_their_trace_rings,
+    the_caller_runs_due_tasks_before_it_sleeps,
+    many_async_kinds_run_at_once,
+    a_panic_leaves_what_the_manual_says
 ];
 
 fn async_tasks_overlap(backend: &dyn Backend) {
@@ -213,4 +216,70 @@ fn ended_threads_give_up_their_trace_rings(_: &dyn Backend) {
     assert_eq!(rows_of("inside").len(), 4);
     assert_eq!(rows_of("outside").len(), OUTSIDERS);
     assert!(rows_of("inside").is_disjoint(&rows_of("outside")));
+}
+
+fn the_caller_runs_due_tasks_before_it_sleeps(_: &dyn Backend) {
+    let pool = pool_of(1, Config::new());
+    let started = Arc::new(Gate::default());
+    let mut list = TaskList::new(3);
+    // The only worker stays in the first task until the second starts, so the caller must run that.
+    for kind in [1, 2] {
+        let started = started.clone();
+        let task = script(move |_, _| {
+            started.meet(2);
+            Ok(())
+        });
+        let id = list.spawn(kind, task).unwrap();
+        list.set_async(id, join_at_end()).unwrap();
+    }
+    let waits_for_the_worker = script(move |_, _| {
+        started.wait_for(1);
+        Ok(())
+    });
+    list.spawn(3, waits_for_the_worker).unwrap();
+    update(&mut list, &pool).unwrap();
+}
+
+fn many_async_kinds_run_at_once(_: &dyn Backend) {
+    let counts: &[u8] = if usize::BITS == 64 { &[12, 32] } else { &[12] };
+    for &kinds in counts {
+        let pool = pool_of(usize::from(kinds) - 1, Config::new());
+        let all = Arc::new(Gate::default());
+        let mut list = TaskList::new(kinds.into());
+        for kind in 0..kinds {
+            let all = all.clone();
+            let task = script(move |_, _| {
+                all.meet(kinds.into());
+                Ok(())
+            });
+            list.spawn(kind, task).unwrap();
+        }
+        list.set_async(Which::All, join_at_end()).unwrap();
+        update(&mut list, &pool).unwrap();
+        assert_eq!(all.count(), kinds.into());
+    }
+}
+
+fn a_panic_leaves_what_the_manual_says(_: &dyn Backend) {
+    // With no workers an asynchronous task runs at its join, so the outcome is exact.
+    let pool = pool_of(0, Config::new());
+    for (allow_async, expected) in [(false, [1, 1, 1, 0, 0]), (true, [0, 1, 1, 1, 0])] {
+        let mut list = TaskList::new(5);
+        for kind in 0..5 {
+            let task = script(move |runs, _| {
+                *runs += 1;
+                if kind == 2 {
+                    panic_any(Planted(0));
+                }
+                Ok(())
+            });
+            list.spawn(kind, task).unwrap();
+        }
+        list.set_async(Which::Kind(0), join_at_end()).unwrap();
+        list.set_async(Which::Kind(2), join_before(4)).unwrap();
+        list.allow_async(allow_async);
+        planted(|| _ = update(&mut list, &pool));
+        let runs: Vec<_> = list.iter::<Script>(Which::All).map(|task| task.value).collect();
+        assert_eq!(runs, expected);
+    }
 }
