@@ -1,14 +1,14 @@
 //! Spawns, kills and events: buffered while tasks run, and applied in list order afterwards.
 
-use super::context::Stagehand;
+use super::context::Callbacks;
 use super::group::Entry;
-use super::roster::{Boxed, Newcomer, Roster, Spot};
+use super::roster::{Boxed, PendingTask, Roster, TaskIndex};
 use super::{Game, TaskError, TaskId, Which};
 use crate::jobs::Pool;
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 
 pub(super) enum Command<G: Game> {
-    Spawn(Newcomer<G>),
+    Spawn(PendingTask<G>),
     Kill(Which<G::Kind>),
     Send(Which<G::Kind>, G::Event),
     Start(TaskId),
@@ -17,7 +17,7 @@ pub(super) enum Command<G: Game> {
     Discard(Boxed<G>),
     Fail(Box<TaskError>),
     /// Holds the place of what these asynchronous tasks ask for, until the walk ends.
-    Outboxes(Spot, usize),
+    Outboxes(TaskIndex, usize),
 }
 
 /// What has been asked for and not yet done.
@@ -69,7 +69,7 @@ impl<G: Game> Commands<G> {
         (pool, world, host): (&Pool, &mut G::World, &mut G::Host),
     ) {
         self.gather(roster);
-        let mut hand = Stagehand { pool, world, host, inbox: &mut self.inbox };
+        let mut callbacks = Callbacks { pool, world, host, inbox: &mut self.inbox };
         loop {
             // An event may be for many tasks, so it leaves the queue only when all have had it. Each
             // is marked before its call, so none gets the event twice, not even one that panicked.
@@ -77,7 +77,7 @@ impl<G: Game> Commands<G> {
                 let number = self.event_number;
                 let is_due =
                     |entry: &Entry<G>| entry.started && entry.last_event.replace(number) != number;
-                hand.call_each(roster, *which, is_due, |task, cx| task.event(event, cx));
+                callbacks.call_each(roster, *which, is_due, |task, cx| task.event(event, cx));
                 self.event_number += 1;
             }
             let Some(command) = self.queue.pop_front() else { return };
@@ -89,9 +89,9 @@ impl<G: Game> Commands<G> {
                 }
                 Command::Spawn(new) => self.queue.push_front(Command::Start(roster.insert(new))),
                 Command::Start(id) => {
-                    if let Some(spot) = roster.locate(id) {
-                        roster.entry_mut(spot).started = true;
-                        hand.call_each(roster, id.into(), |_| true, |task, cx| task.start(cx));
+                    if let Some(at) = roster.locate(id) {
+                        roster.entry_mut(at).started = true;
+                        callbacks.call_each(roster, id.into(), |_| true, |task, cx| task.start(cx));
                     }
                 }
                 Command::Kill(which) => {
@@ -108,7 +108,7 @@ impl<G: Game> Commands<G> {
                     self.queue.rotate_right(self.queue.len() - waiting);
                 }
                 Command::Stop(kind, id, mut task) => {
-                    hand.call_killed(roster, (kind, id), |cx| task.stop(cx));
+                    callbacks.call_killed(roster, (kind, id), |cx| task.stop(cx));
                 }
                 Command::Discard(task) => drop(task),
                 Command::Fail(error) => _ = self.first_error.get_or_insert(*error),

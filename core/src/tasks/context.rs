@@ -3,17 +3,17 @@
 //! The world and the tasks are shared by pointer, and this file decides who gets a reference.
 //!
 //! - An asynchronous task gets only shared references, to `Sync` things that its rules name. For as
-//!   long as it is in flight nothing writes those: whoever would, joins it first.
-//! - A task in order joins every flight that writes what it is about to read, and every flight that
-//!   reads or writes what it is about to write. No flight starts until it returns.
+//!   long as it is outstanding nothing writes those: whoever would, joins it first.
+//! - A task in order joins every batch that writes what it is about to read, and every batch that
+//!   reads or writes what it is about to write. No batch starts until it returns.
 //! - No task gets a second reference to itself, and a `&mut` borrows the whole context.
 
 #![allow(unsafe_code)]
 
+use super::batches::{Join, Need};
 use super::commands::Command;
-use super::flights::{Join, Need};
 use super::group::Entry;
-use super::roster::{Newcomer, Roster, Spot};
+use super::roster::{PendingTask, Roster, TaskIndex};
 use super::rules::Rules;
 use super::{Denied, Game, Task, TaskError, TaskId, Which};
 use crate::jobs::Pool;
@@ -23,7 +23,7 @@ use core::cell::{Cell, RefCell};
 use core::fmt;
 
 /// What every task of a run sees.
-pub(super) struct Scene<'a, G: Game> {
+pub(super) struct RunState<'a, G: Game> {
     pub(super) pool: &'a Pool,
     pub(super) roster: &'a Roster<G>,
     /// From a `&'a mut`.
@@ -31,7 +31,7 @@ pub(super) struct Scene<'a, G: Game> {
 }
 
 pub(super) enum Mode<'a, G: Game> {
-    InOrder { host: &'a mut G::Host, flights: Option<&'a dyn Join<G>> },
+    InOrder { host: &'a mut G::Host, batches: Option<&'a dyn Join<G>> },
     Async(&'a Rules<G::Kind>),
 }
 
@@ -52,9 +52,9 @@ enum Denial<K> {
 
 /// A task's view of the game. Calls that can be [`Denied`] are denied only to asynchronous tasks.
 pub struct Context<'a, G: Game> {
-    scene: &'a Scene<'a, G>,
+    state: &'a RunState<'a, G>,
     mode: Mode<'a, G>,
-    /// The scene's world if the task may read it, and otherwise null: most tasks ask for it.
+    /// The run's world if the task may read it, and otherwise null: most tasks ask for it.
     readable_world: *const G::World,
     kind: G::Kind,
     runner: Runner<'a, G>,
@@ -67,17 +67,17 @@ pub struct Context<'a, G: Game> {
 impl<'a, G: Game> Context<'a, G> {
     #[inline]
     pub(super) fn new(
-        scene: &'a Scene<'a, G>,
+        state: &'a RunState<'a, G>,
         mode: Mode<'a, G>,
         (kind, runner, index): (G::Kind, Runner<'a, G>, usize),
         outbox: &'a mut Vec<Command<G>>,
     ) -> Self {
         let readable_world = match mode {
             Mode::Async(rules) if !rules.reads_world => core::ptr::null(),
-            _ => scene.world.cast_const(),
+            _ => state.world.cast_const(),
         };
         let (outbox, denial) = (RefCell::new(outbox), Cell::new(None));
-        Self { scene, mode, readable_world, kind, runner, index, outbox, denial }
+        Self { state, mode, readable_world, kind, runner, index, outbox, denial }
     }
 
     /// The running task's id.
@@ -95,7 +95,7 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// The pool, for parallel work within the task.
     pub fn pool(&self) -> &'a Pool {
-        self.scene.pool
+        self.state.pool
     }
 
     /// Reads the world. An asynchronous task declares this with [`reads_world`](super::Async::reads_world).
@@ -113,7 +113,7 @@ impl<'a, G: Game> Context<'a, G> {
         self.require_order("change the world")?;
         self.join(Need::WriteWorld);
         // SAFETY: every reader has been joined, and `self` is borrowed.
-        Ok(unsafe { &mut *self.scene.world })
+        Ok(unsafe { &mut *self.state.world })
     }
 
     /// The renderer, audio and whatever else stays on the calling thread.
@@ -128,7 +128,7 @@ impl<'a, G: Game> Context<'a, G> {
         self.require_order("use the host")?;
         let Mode::InOrder { host, .. } = &mut self.mode else { return Err(Denied) };
         // SAFETY: only a task in order writes the world, and this is that task.
-        Ok((host, unsafe { &*self.scene.world }))
+        Ok((host, unsafe { &*self.state.world }))
     }
 
     /// Reads the first task of type `T` that `which` picks, other than the running one. An
@@ -137,17 +137,17 @@ impl<'a, G: Game> Context<'a, G> {
         &self,
         which: impl Into<Which<G::Kind>>,
     ) -> Result<Option<&T>, Denied> {
-        let Some(spot) = self.find::<T>(which.into()) else { return Ok(None) };
-        let group = &self.scene.roster.groups[spot.group];
+        let Some(at) = self.find::<T>(which.into()) else { return Ok(None) };
+        let group = &self.state.roster.groups[at.group];
         match self.mode {
             Mode::Async(rules) if !rules.reads.contains(&group.kind_id) => {
                 return Err(self.deny(Denial::Kind(group.kind)));
             }
             Mode::Async(_) => {}
-            Mode::InOrder { .. } => self.join(Need::ReadTask(spot)),
+            Mode::InOrder { .. } => self.join(Need::ReadTask(at)),
         }
-        // SAFETY: it is not the running task, nothing that writes it is in flight, and it is `Sync`.
-        let task: &dyn Any = unsafe { &**group.tasks[spot.index].get() };
+        // SAFETY: it is not the running task, nothing that writes it is outstanding, and it is `Sync`.
+        let task: &dyn Any = unsafe { &**group.tasks[at.index].get() };
         Ok(task.downcast_ref())
     }
 
@@ -157,34 +157,34 @@ impl<'a, G: Game> Context<'a, G> {
         which: impl Into<Which<G::Kind>>,
     ) -> Result<Option<&mut T>, Denied> {
         self.require_order("change another task")?;
-        let Some(spot) = self.find::<T>(which.into()) else { return Ok(None) };
-        self.join(Need::WriteTask(spot));
-        let cell = &self.scene.roster.groups[spot.group].tasks[spot.index];
-        // SAFETY: it is not the running task, nothing that uses it is in flight, and `self` is borrowed.
+        let Some(at) = self.find::<T>(which.into()) else { return Ok(None) };
+        self.join(Need::WriteTask(at));
+        let cell = &self.state.roster.groups[at.group].tasks[at.index];
+        // SAFETY: it is not the running task, nothing that uses it is outstanding, and `self` is borrowed.
         let task: &mut dyn Any = unsafe { &mut **cell.get() };
         Ok(task.downcast_mut())
     }
 
     /// The ids of the tasks that `which` picks, in list order. This run's spawns and kills do not show.
     pub fn ids(&self, which: Which<G::Kind>) -> impl Iterator<Item = TaskId> + use<'a, G> {
-        let roster = self.scene.roster;
-        roster.spots(which).map(|spot| roster.entry(spot).id)
+        let roster = self.state.roster;
+        roster.select(which).map(|at| roster.entry(at).id)
     }
 
     /// How many tasks `which` picks. This run's spawns and kills do not show.
     pub fn count(&self, which: impl Into<Which<G::Kind>>) -> usize {
-        self.scene.roster.count(which.into())
+        self.state.roster.count(which.into())
     }
 
     /// Adds a task when the run ends. It gets its id then, and can see it in [`Task::start`].
     pub fn spawn(&self, kind: G::Kind, task: impl Task<G> + Send) {
-        self.ask(Command::Spawn(Newcomer::new(kind, task, false)));
+        self.ask(Command::Spawn(PendingTask::new(kind, task, false)));
     }
 
     /// Like [`spawn`](Self::spawn), for a task that is not `Send`.
     pub fn spawn_local(&self, kind: G::Kind, task: impl Task<G>) -> Result<(), Denied> {
         self.require_order("spawn a local task")?;
-        self.ask(Command::Spawn(Newcomer::new(kind, task, true)));
+        self.ask(Command::Spawn(PendingTask::new(kind, task, true)));
         Ok(())
     }
 
@@ -203,17 +203,15 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     /// Looks at entries alone, which nothing writes during a run.
-    fn find<T: 'static>(&self, which: Which<G::Kind>) -> Option<Spot> {
-        let (roster, own_id) = (self.scene.roster, self.id());
-        roster
-            .spots(which)
-            .find(|&spot| roster.entry(spot).is::<T>() && roster.entry(spot).id != own_id)
+    fn find<T: 'static>(&self, which: Which<G::Kind>) -> Option<TaskIndex> {
+        let (roster, own_id) = (self.state.roster, self.id());
+        roster.select(which).find(|&at| roster.entry(at).is::<T>() && roster.entry(at).id != own_id)
     }
 
     #[inline]
     fn join(&self, need: Need) {
-        if let Mode::InOrder { flights: Some(flights), .. } = self.mode {
-            flights.join(need, (self.kind, self.id()));
+        if let Mode::InOrder { batches: Some(batches), .. } = self.mode {
+            batches.join(need, (self.kind, self.id()));
         }
     }
 
@@ -257,15 +255,15 @@ impl<G: Game> fmt::Debug for Context<'_, G> {
     }
 }
 
-/// Runs callbacks between walks, when nothing is in flight.
-pub(super) struct Stagehand<'a, G: Game> {
+/// Runs callbacks between walks, when nothing is outstanding.
+pub(super) struct Callbacks<'a, G: Game> {
     pub(super) pool: &'a Pool,
     pub(super) world: &'a mut G::World,
     pub(super) host: &'a mut G::Host,
     pub(super) inbox: &'a mut Vec<Command<G>>,
 }
 
-impl<G: Game> Stagehand<'_, G> {
+impl<G: Game> Callbacks<'_, G> {
     /// Calls each task that `which` picks and `wanted` accepts.
     pub(super) fn call_each(
         &mut self,
@@ -274,12 +272,12 @@ impl<G: Game> Stagehand<'_, G> {
         wanted: impl Fn(&Entry<G>) -> bool,
         callback: impl Fn(&mut dyn Task<G>, &mut Context<G>) -> Result<(), Denied>,
     ) {
-        for spot in roster.spots(which).filter(|&spot| wanted(roster.entry(spot))) {
-            let group = &roster.groups[spot.group];
+        for at in roster.select(which).filter(|&at| wanted(roster.entry(at))) {
+            let group = &roster.groups[at.group];
             // SAFETY: the roster is borrowed exclusively, and the context never yields the running task.
-            let task = unsafe { &mut **group.tasks[spot.index].get() };
+            let task = unsafe { &mut **group.tasks[at.index].get() };
             let runner = Runner::Listed(&group.entries);
-            self.with_context(roster, (group.kind, runner, spot.index), |cx| callback(task, cx));
+            self.with_context(roster, (group.kind, runner, at.index), |cx| callback(task, cx));
         }
     }
 
@@ -299,17 +297,17 @@ impl<G: Game> Stagehand<'_, G> {
         who: (G::Kind, Runner<G>, usize),
         callback: impl FnOnce(&mut Context<G>) -> Result<(), Denied>,
     ) {
-        let scene = &Scene { pool: self.pool, roster, world: self.world };
-        let mode = Mode::InOrder { host: self.host, flights: None };
+        let state = &RunState { pool: self.pool, roster, world: self.world };
+        let mode = Mode::InOrder { host: self.host, batches: None };
         // Nothing is denied to a task in order.
-        let _ = callback(&mut Context::new(scene, mode, who, self.inbox));
+        let _ = callback(&mut Context::new(state, mode, who, self.inbox));
     }
 }
 
 impl<G: Game> Roster<G> {
     /// A task, between runs.
-    pub(super) fn task(&self, spot: Spot) -> &dyn Any {
+    pub(super) fn task(&self, at: TaskIndex) -> &dyn Any {
         // SAFETY: this is called only through `&TaskList`, and a run borrows the list exclusively.
-        unsafe { &**self.groups[spot.group].tasks[spot.index].get() }
+        unsafe { &**self.groups[at.group].tasks[at.index].get() }
     }
 }

@@ -4,7 +4,7 @@
 //! later task. Searches jump over dead entries until [`Group::sweep`] removes them all in one pass.
 
 use super::commands::Command;
-use super::roster::{Boxed, Newcomer};
+use super::roster::{Boxed, PendingTask};
 use super::rules::{KindId, Rules};
 use super::walk::CallAll;
 use super::{Game, Task, TaskId};
@@ -121,7 +121,12 @@ impl<G: Game> Group<G> {
     }
 
     /// Adds a task at the end. It gets `rules` unless it is local.
-    pub(super) fn push(&mut self, id: TaskId, new: Newcomer<G>, rules: Option<Rc<Rules<G::Kind>>>) {
+    pub(super) fn push(
+        &mut self,
+        id: TaskId,
+        new: PendingTask<G>,
+        rules: Option<Rc<Rules<G::Kind>>>,
+    ) {
         self.mixed |= self.entries.first().is_some_and(|first| first.type_id != new.type_id);
         self.entries.push(Entry {
             id,

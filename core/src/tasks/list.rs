@@ -1,9 +1,9 @@
 //! The task list, as the game's main loop sees it.
 
 use super::commands::{Command, Commands};
-use super::context::Stagehand;
+use super::context::Callbacks;
 use super::report::Recorder;
-use super::roster::{Newcomer, Roster, Spot};
+use super::roster::{PendingTask, Roster, TaskIndex};
 use super::walk::walk;
 use super::{Async, Full, Game, Report, Stage, Task, TaskError, TaskId, Which};
 use crate::jobs::Pool;
@@ -60,7 +60,7 @@ impl<G: Game> TaskList<G> {
         if self.roster.len() >= self.capacity {
             return Err(Full { task, capacity: self.capacity });
         }
-        let id = self.roster.insert(Newcomer::new(kind, task, local));
+        let id = self.roster.insert(PendingTask::new(kind, task, local));
         self.commands.push(Command::Start(id));
         Ok(id)
     }
@@ -95,12 +95,12 @@ impl<G: Game> TaskList<G> {
 
     /// The ids of the tasks that `which` picks, in list order.
     pub fn ids(&self, which: Which<G::Kind>) -> impl Iterator<Item = TaskId> {
-        self.roster.spots(which).map(|spot| self.roster.entry(spot).id)
+        self.roster.select(which).map(|at| self.roster.entry(at).id)
     }
 
     /// The tasks of type `T` that `which` picks, in list order.
     pub fn iter<T: Task<G>>(&self, which: Which<G::Kind>) -> impl Iterator<Item = &T> {
-        self.roster.spots(which).filter_map(|spot| self.roster.task(spot).downcast_ref())
+        self.roster.select(which).filter_map(|at| self.roster.task(at).downcast_ref())
     }
 
     /// The first task of type `T` that `which` picks.
@@ -111,8 +111,8 @@ impl<G: Game> TaskList<G> {
     /// The first task of type `T` that `which` picks.
     pub fn get_mut<T: Task<G>>(&mut self, which: impl Into<Which<G::Kind>>) -> Option<&mut T> {
         let roster = &mut self.roster;
-        let Spot { group, index } =
-            roster.spots(which.into()).find(|&s| roster.entry(s).is::<T>())?;
+        let TaskIndex { group, index } =
+            roster.select(which.into()).find(|&s| roster.entry(s).is::<T>())?;
         let task: &mut dyn Any = &mut **roster.groups[group].tasks[index].get_mut();
         task.downcast_mut()
     }
@@ -191,10 +191,10 @@ impl<G: Game> TaskList<G> {
         self.roster.sweep();
         {
             let walking = Walking(&mut self.roster, &mut self.commands);
-            let hand = Stagehand { pool, world, host, inbox: &mut walking.1.inbox };
+            let callbacks = Callbacks { pool, world, host, inbox: &mut walking.1.inbox };
             walk(
                 walking.0,
-                hand,
+                callbacks,
                 (stage, self.overlap),
                 &Recorder::new(pool, self.report.as_ref()),
             );

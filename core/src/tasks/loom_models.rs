@@ -1,4 +1,4 @@
-//! A loom model of asynchronous tasks: flights are posted, joined early and out of order, and reused.
+//! A loom model of asynchronous tasks: batches are posted, joined early and out of order, and reused.
 
 use super::{Context, Denied, Game, Stage, Task, TaskList, Which, join_at_end};
 use crate::jobs::Config;
@@ -30,7 +30,7 @@ impl Task<Model> for Counter {
 }
 
 #[test]
-fn conflicts_wait_for_flights() {
+fn conflicts_wait_for_batches() {
     model(1, || {
         with_workers(1, Config::new(), |pool| {
             let mut list = TaskList::new(4);

@@ -37,10 +37,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod batches;
 mod commands;
 mod context;
 mod error;
-mod flights;
 mod group;
 mod list;
 #[cfg(all(test, loom))]

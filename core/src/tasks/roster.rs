@@ -12,7 +12,7 @@ use core::ops::Range;
 pub(super) type Boxed<G> = Box<dyn Task<G>>;
 
 /// A task that is not in the list yet.
-pub(super) struct Newcomer<G: Game> {
+pub(super) struct PendingTask<G: Game> {
     pub(super) kind: G::Kind,
     pub(super) task: Boxed<G>,
     pub(super) type_name: &'static str,
@@ -21,7 +21,7 @@ pub(super) struct Newcomer<G: Game> {
     pub(super) local: bool,
 }
 
-impl<G: Game> Newcomer<G> {
+impl<G: Game> PendingTask<G> {
     pub(super) fn new<T: Task<G>>(kind: G::Kind, task: T, local: bool) -> Self {
         let (type_name, type_id) = (core::any::type_name::<T>(), TypeId::of::<T>());
         Self {
@@ -37,7 +37,7 @@ impl<G: Game> Newcomer<G> {
 
 /// Where a task is, until the roster next changes.
 #[derive(Clone, Copy)]
-pub(super) struct Spot {
+pub(super) struct TaskIndex {
     pub(super) group: usize,
     pub(super) index: usize,
 }
@@ -120,18 +120,18 @@ impl<G: Game> Roster<G> {
         self.declared.len()
     }
 
-    pub(super) fn entry(&self, spot: Spot) -> &Entry<G> {
-        &self.groups[spot.group].entries[spot.index]
+    pub(super) fn entry(&self, at: TaskIndex) -> &Entry<G> {
+        &self.groups[at.group].entries[at.index]
     }
 
-    pub(super) fn entry_mut(&mut self, spot: Spot) -> &mut Entry<G> {
-        &mut self.groups[spot.group].entries[spot.index]
+    pub(super) fn entry_mut(&mut self, at: TaskIndex) -> &mut Entry<G> {
+        &mut self.groups[at.group].entries[at.index]
     }
 
-    pub(super) fn locate(&self, id: TaskId) -> Option<Spot> {
+    pub(super) fn locate(&self, id: TaskId) -> Option<TaskIndex> {
         let group = *self.by_kind.get(self.kinds.get(&id)?)?;
         let index = self.groups[group].entries.binary_search_by_key(&id, |entry| entry.id).ok()?;
-        Some(Spot { group, index })
+        Some(TaskIndex { group, index })
     }
 
     /// The one group that an id or a kind covers. `Which::All` gives none.
@@ -141,7 +141,7 @@ impl<G: Game> Roster<G> {
                 Selection { group: self.by_kind.get(&kind).copied(), indices: WHOLE_GROUP }
             }
             Which::Id(id) => match self.locate(id) {
-                Some(Spot { group, index }) => {
+                Some(TaskIndex { group, index }) => {
                     Selection { group: Some(group), indices: index..index + 1 }
                 }
                 None => Selection { group: None, indices: 0..0 },
@@ -151,7 +151,7 @@ impl<G: Game> Roster<G> {
     }
 
     /// The living tasks that `which` picks, in list order.
-    pub(super) fn spots(&self, which: Which<G::Kind>) -> impl Iterator<Item = Spot> {
+    pub(super) fn select(&self, which: Which<G::Kind>) -> impl Iterator<Item = TaskIndex> {
         let Selection { group: one, indices } = self.select_one(which);
         let all = matches!(which, Which::All).then(|| self.by_kind.values().copied());
         one.into_iter().chain(all.into_iter().flatten()).flat_map(move |at| {
@@ -164,7 +164,7 @@ impl<G: Game> Roster<G> {
                     return None;
                 }
                 from = index + 1;
-                Some(Spot { group: at, index })
+                Some(TaskIndex { group: at, index })
             })
         })
     }
@@ -188,7 +188,7 @@ impl<G: Game> Roster<G> {
         }
     }
 
-    pub(super) fn insert(&mut self, new: Newcomer<G>) -> TaskId {
+    pub(super) fn insert(&mut self, new: PendingTask<G>) -> TaskId {
         let kind = new.kind;
         let declared = self.declared.get(&kind);
         let at = *self.by_kind.entry(kind).or_insert_with(|| {
@@ -337,9 +337,9 @@ impl<G: Game> Roster<G> {
             let (kind, join_before) = (format!("{kind:?}"), format!("{join:?}"));
             return Err(TaskError::JoinPoint { kind, join_before });
         }
-        match self.spots(which).find(|&spot| self.entry(spot).local) {
-            Some(spot) => {
-                Err(TaskError::Local { task: self.entry(spot).name(self.groups[spot.group].kind) })
+        match self.select(which).find(|&at| self.entry(at).local) {
+            Some(at) => {
+                Err(TaskError::Local { task: self.entry(at).name(self.groups[at.group].kind) })
             }
             None => Ok(()),
         }

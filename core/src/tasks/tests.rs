@@ -1,6 +1,6 @@
 //! What the list's storage costs, counted in entries and groups.
 
-use super::roster::{Newcomer, Roster};
+use super::roster::{PendingTask, Roster};
 use super::{Game, Task, TaskId, Which, join_at_end};
 use alloc::vec::Vec;
 
@@ -20,7 +20,7 @@ impl Task<Toy> for Idle {}
 const TASKS: usize = 1000;
 
 fn spawn(roster: &mut Roster<Toy>, kind: usize) -> TaskId {
-    roster.insert(Newcomer::new(kind, Idle, false))
+    roster.insert(PendingTask::new(kind, Idle, false))
 }
 
 fn kill(roster: &mut Roster<Toy>, which: Which<usize>) {
@@ -28,7 +28,7 @@ fn kill(roster: &mut Roster<Toy>, which: Which<usize>) {
 }
 
 fn ids(roster: &Roster<Toy>, which: Which<usize>) -> impl Iterator<Item = TaskId> {
-    roster.spots(which).map(|spot| roster.entry(spot).id)
+    roster.select(which).map(|at| roster.entry(at).id)
 }
 
 fn assert_linear(roster: &Roster<Toy>) {

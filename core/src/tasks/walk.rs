@@ -2,12 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use super::batches::{Batches, Join, Need, with_batches};
 use super::commands::Command;
-use super::context::{Context, Mode, Runner, Scene, Stagehand};
-use super::flights::{Flights, Join, Need, with_flights};
+use super::context::{Callbacks, Context, Mode, RunState, Runner};
 use super::group::Group;
 use super::report::Recorder;
-use super::roster::{Boxed, Roster, Spot};
+use super::roster::{Boxed, Roster, TaskIndex};
 use super::{Game, Pass, Stage, Task};
 use alloc::vec::Vec;
 use core::cell::UnsafeCell;
@@ -65,7 +65,7 @@ unsafe fn call_all<G: Game, T: Task<G> + ?Sized>(
 }
 
 struct Walk<'a, G: Game> {
-    scene: &'a Scene<'a, G>,
+    state: &'a RunState<'a, G>,
     stage: Stage,
     host: &'a mut G::Host,
     inbox: &'a mut Vec<Command<G>>,
@@ -75,16 +75,16 @@ struct Walk<'a, G: Game> {
 /// Runs every task once. With `overlap` off, asynchronous tasks keep their rules but run in place.
 pub(super) fn walk<G: Game>(
     roster: &mut Roster<G>,
-    Stagehand { pool, world, host, inbox }: Stagehand<G>,
+    Callbacks { pool, world, host, inbox }: Callbacks<G>,
     (stage, overlap): (Stage, bool),
     recorder: &Recorder<G>,
 ) {
-    let scene = &Scene { pool, roster, world };
-    let mut walk = Walk { scene, stage, host, inbox, recorder };
-    let groups = &scene.roster.groups;
+    let state = &RunState { pool, roster, world };
+    let mut walk = Walk { state, stage, host, inbox, recorder };
+    let groups = &state.roster.groups;
     if stage.allows_async && groups.iter().any(|group| group.with_rules > 0) {
-        with_flights((scene, recorder), (stage, overlap), |flights| {
-            (0..groups.len()).for_each(|group| walk.mixed(group, flights));
+        with_batches((state, recorder), (stage, overlap), |batches| {
+            (0..groups.len()).for_each(|group| walk.mixed(group, batches));
         });
     } else {
         groups.iter().for_each(|group| walk.in_order(group, 0..group.tasks.len(), None));
@@ -92,10 +92,10 @@ pub(super) fn walk<G: Game>(
 }
 
 impl<G: Game> Walk<'_, G> {
-    /// Runs a group as stretches of tasks in order and flights.
-    fn mixed(&mut self, at: usize, flights: &Flights<G>) {
-        let group = &self.scene.roster.groups[at];
-        flights.reach(group.kind);
+    /// Runs a group as stretches of tasks in order and batches.
+    fn mixed(&mut self, at: usize, batches: &Batches<G>) {
+        let group = &self.state.roster.groups[at];
+        batches.reach(group.kind);
         let mut start = 0;
         while let Some(first) = group.entries.get(start) {
             let len = match &first.rules {
@@ -104,31 +104,31 @@ impl<G: Game> Walk<'_, G> {
                 rules => group.entries[start..].iter().take_while(|e| e.rules == *rules).count(),
             };
             if first.rules.is_some() {
-                self.inbox.push(Command::Outboxes(Spot { group: at, index: start }, len));
-                flights.launch(at, start..start + len);
+                self.inbox.push(Command::Outboxes(TaskIndex { group: at, index: start }, len));
+                batches.start(at, start..start + len);
             } else {
-                flights.join(Need::WriteKind(&group.kind_id), (group.kind, first.id));
-                self.in_order(group, start..start + len, Some(flights));
+                batches.join(Need::WriteKind(&group.kind_id), (group.kind, first.id));
+                self.in_order(group, start..start + len, Some(batches));
             }
             start += len;
         }
     }
 
-    /// Runs tasks that are not in flight, and that no flight reads.
-    fn in_order(&mut self, group: &Group<G>, indices: Range<usize>, flights: Option<&dyn Join<G>>) {
+    /// Runs tasks that are not outstanding, and that no batch reads.
+    fn in_order(&mut self, group: &Group<G>, indices: Range<usize>, batches: Option<&dyn Join<G>>) {
         if indices.is_empty() {
             return;
         }
-        let _span = self.scene.pool.trace().span_of("task", &group.label);
+        let _span = self.state.pool.trace().span_of("task", &group.label);
         let began = self.recorder.own_time();
-        let mode = Mode::InOrder { host: self.host, flights };
+        let mode = Mode::InOrder { host: self.host, batches };
         let who = (group.kind, Runner::Listed(&group.entries), indices.start);
-        let mut cx = Context::new(self.scene, mode, who, self.inbox);
+        let mut cx = Context::new(self.state, mode, who, self.inbox);
         let (stage, tasks, cx) = (self.stage, &group.tasks[indices], &mut cx);
         match group.direct_calls() {
-            // SAFETY: nothing in flight uses them, and the group has only that function's type.
+            // SAFETY: nothing outstanding uses them, and the group has only that function's type.
             Some(call_all) => unsafe { call_all(stage, tasks, cx) },
-            // SAFETY: nothing in flight uses them.
+            // SAFETY: nothing outstanding uses them.
             None => unsafe { call_all(stage, tasks, cx, |task| task) },
         }
         self.recorder.ran_in_order(group.kind, began);

@@ -1,15 +1,15 @@
 //! Asynchronous tasks that have been started and not yet joined.
 //!
-//! Neighbouring tasks of one kind with the same rules start together, as one *flight*, which the
-//! pool shares out like a loop. Sound because each task of a flight is claimed once; a flight starts
+//! Neighbouring tasks of one kind with the same rules start together, as one *batch*, which the
+//! pool shares out like a loop. Sound because each task of a batch is claimed once; a batch starts
 //! only when all that conflict with it have been joined; and the offers that wait for visitors are
 //! dropped before anything that the visitors use.
 
 #![allow(unsafe_code)]
 
-use super::context::{Context, Mode, Runner, Scene};
+use super::context::{Context, Mode, RunState, Runner};
 use super::report::Recorder;
-use super::roster::Spot;
+use super::roster::TaskIndex;
 use super::rules::{KindId, Rules};
 use super::walk::call_stage;
 use super::{Game, Stage, TaskId};
@@ -21,29 +21,29 @@ use core::cell::{Cell, OnceCell, RefCell};
 use core::ops::Range;
 use core::time::Duration;
 
-/// How many flights can be outstanding: a quarter of a thread's queue, leaving the rest for tasks' own
-/// loops. The last place is for a flight that must be joined at once.
+/// How many batches can be outstanding: a quarter of a thread's queue, leaving the rest for tasks' own
+/// loops. The last place is for a batch that must be joined at once.
 const PLACES: usize = if cfg!(loom) { 3 } else { MAX_SLOTS / 4 };
 
 /// What a task is about to do.
 #[derive(Clone, Copy)]
 pub(super) enum Need<'a> {
-    ReadTask(Spot),
-    WriteTask(Spot),
-    /// Run, and so write, tasks of this kind that are not in flight.
+    ReadTask(TaskIndex),
+    WriteTask(TaskIndex),
+    /// Run, and so write, tasks of this kind that are not outstanding.
     WriteKind(&'a KindId),
     ReadKind(&'a KindId),
     WriteWorld,
 }
 
 pub(super) trait Join<G: Game> {
-    /// Joins every flight that conflicts with what the task `by` needs.
+    /// Joins every batch that conflicts with what the task `by` needs.
     fn join(&self, need: Need, by: (G::Kind, TaskId));
 }
 
-/// The part of a flight that threads share. The owner sets it before it is posted.
-struct Batch<'a, G: Game> {
-    scene: &'a Scene<'a, G>,
+/// The part of a batch that threads share. The owner sets it before it is posted.
+struct BatchWork<'a, G: Game> {
+    state: &'a RunState<'a, G>,
     stage: Stage,
     timed: bool,
     group: AtomicUsize,
@@ -53,26 +53,26 @@ struct Batch<'a, G: Game> {
     nanos: AtomicUsize,
 }
 
-// SAFETY: a batch holds only `Send` tasks, whose outboxes hold only `Send` things. Through the scene
+// SAFETY: a batch holds only `Send` tasks, whose outboxes hold only `Send` things. Through the run state
 // they read entries, which are unchanging, and what the top of context.rs allows.
-unsafe impl<G: Game> Sync for Batch<'_, G> {}
+unsafe impl<G: Game> Sync for BatchWork<'_, G> {}
 
-impl<G: Game> Batch<'_, G> {
+impl<G: Game> BatchWork<'_, G> {
     /// Runs tasks that this thread has claimed.
     fn run_tasks(&self, indices: impl Iterator<Item = usize>) {
-        let (scene, pool) = (self.scene, self.scene.pool);
-        let group = &scene.roster.groups[self.group.load(Relaxed)];
+        let (state, pool) = (self.state, self.state.pool);
+        let group = &state.roster.groups[self.group.load(Relaxed)];
         let _span = pool.trace().span_of("task", &group.label);
         let began = self.timed.then(|| pool.now());
         for index in indices {
             let entry = &group.entries[index];
-            let mode = Mode::Async(entry.rules.as_deref().expect("a flight's tasks have rules"));
+            let mode = Mode::Async(entry.rules.as_deref().expect("a batch's tasks have rules"));
             // SAFETY: the outbox goes with the task.
             let outbox = unsafe { &mut *entry.outbox.get() };
             // SAFETY: this thread has claimed the task, and whatever else wants it joins first.
             let task = unsafe { &mut **group.tasks[index].get() };
             let who = (group.kind, Runner::Listed(&group.entries), index);
-            let mut cx = Context::new(scene, mode, who, outbox);
+            let mut cx = Context::new(state, mode, who, outbox);
             call_stage(self.stage, task, &mut cx);
             cx.report_denial();
         }
@@ -97,7 +97,7 @@ impl<G: Game> Batch<'_, G> {
     }
 }
 
-impl<G: Game> Work for Batch<'_, G> {
+impl<G: Game> Work for BatchWork<'_, G> {
     fn run(&self, visitor: &Visitor) {
         self.run_while(|| !visitor.should_leave());
     }
@@ -112,8 +112,8 @@ impl<G: Game> Work for Batch<'_, G> {
     }
 }
 
-/// The owner's side of a flight.
-struct Flight<'a, 'p, G: Game> {
+/// The owner's side of a batch.
+struct Batch<'a, 'p, G: Game> {
     offer: Offer<'a, 'p>,
     kind: G::Kind,
     group: usize,
@@ -121,37 +121,37 @@ struct Flight<'a, 'p, G: Game> {
     rules: &'a Rules<G::Kind>,
 }
 
-impl<G: Game> Flight<'_, '_, G> {
-    fn holds(&self, spot: Spot) -> bool {
-        self.group == spot.group && self.indices.contains(&spot.index)
+impl<G: Game> Batch<'_, '_, G> {
+    fn holds(&self, at: TaskIndex) -> bool {
+        self.group == at.group && self.indices.contains(&at.index)
     }
 }
 
-pub(super) struct Flights<'a, 'p, G: Game> {
-    scene: &'a Scene<'a, G>,
+pub(super) struct Batches<'a, 'p, G: Game> {
+    state: &'a RunState<'a, G>,
     cx: Option<&'a sched::Context<'p>>,
-    batches: &'a [Batch<'a, G>; PLACES],
+    work: &'a [BatchWork<'a, G>; PLACES],
     jobs: &'a [JobRef<'a>; PLACES],
     /// The slot of each place that has been used. They are first used in order, and never inside
     /// another offer, so they lie on the thread's queue in this order.
     slots: [OnceCell<Reservation<'a, 'p>>; PLACES],
-    flights: [RefCell<Option<Flight<'a, 'p, G>>>; PLACES],
+    batches: [RefCell<Option<Batch<'a, 'p, G>>>; PLACES],
     /// A bit for each place in use.
     outstanding: Cell<u64>,
     recorder: &'a Recorder<'a, G>,
-    /// False when the switch is off: each flight is then joined before anything else can take it.
+    /// False when the switch is off: each batch is then joined before anything else can take it.
     overlap: bool,
 }
 
-/// Runs `walk` with room for flights, and joins those that it leaves.
-pub(super) fn with_flights<G: Game>(
-    (scene, recorder): (&Scene<G>, &Recorder<G>),
+/// Runs `walk` with room for batches, and joins those that it leaves.
+pub(super) fn with_batches<G: Game>(
+    (state, recorder): (&RunState<G>, &Recorder<G>),
     (stage, overlap): (Stage, bool),
-    walk: impl FnOnce(&Flights<G>),
+    walk: impl FnOnce(&Batches<G>),
 ) {
-    scene.pool.scheduler().with_context(|cx| {
-        let batches = &core::array::from_fn(|_| Batch {
-            scene,
+    state.pool.scheduler().with_context(|cx| {
+        let work = &core::array::from_fn(|_| BatchWork {
+            state,
             stage,
             timed: recorder.is_on(),
             group: AtomicUsize::new(0),
@@ -160,14 +160,14 @@ pub(super) fn with_flights<G: Game>(
             next: CachePadded::default(),
             nanos: AtomicUsize::new(0),
         });
-        let jobs = &core::array::from_fn(|place| JobRef::new(&batches[place], WorkKind::Fixed));
-        let all = Flights {
-            scene,
+        let jobs = &core::array::from_fn(|place| JobRef::new(&work[place], WorkKind::Fixed));
+        let all = Batches {
+            state,
             cx,
-            batches,
+            work,
             jobs,
             slots: core::array::from_fn(|_| OnceCell::new()),
-            flights: core::array::from_fn(|_| RefCell::new(None)),
+            batches: core::array::from_fn(|_| RefCell::new(None)),
             outstanding: Cell::new(0),
             recorder,
             overlap,
@@ -177,11 +177,11 @@ pub(super) fn with_flights<G: Game>(
     });
 }
 
-impl<G: Game> Drop for Flights<'_, '_, G> {
+impl<G: Game> Drop for Batches<'_, '_, G> {
     fn drop(&mut self) {
         // After a panic some offers are still out, and each must end before its slot is given back.
         for place in places_in(self.outstanding.get()) {
-            self.flights[place].take();
+            self.batches[place].take();
         }
         for slot in self.slots.iter_mut().rev() {
             slot.take();
@@ -198,119 +198,117 @@ fn places_in(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-impl<'a, 'p, G: Game> Flights<'a, 'p, G> {
-    /// Joins the flights whose join point the list has reached.
+impl<'a, 'p, G: Game> Batches<'a, 'p, G> {
+    /// Joins the batches whose join point the list has reached.
     #[inline]
     pub(super) fn reach(&self, kind: G::Kind) {
-        self.join_where(None, |flight| flight.rules.join_before.is_some_and(|join| join <= kind));
+        self.join_where(None, |batch| batch.rules.join_before.is_some_and(|join| join <= kind));
     }
 
     /// Starts the tasks at `indices` of `group`, which all have the first one's rules.
-    pub(super) fn launch(&self, group: usize, indices: Range<usize>) {
-        let (pool, members) = (self.scene.pool, &self.scene.roster.groups[group]);
+    pub(super) fn start(&self, group: usize, indices: Range<usize>) {
+        let (pool, members) = (self.state.pool, &self.state.roster.groups[group]);
         let (kind, first) = (members.kind, &members.entries[indices.start]);
-        let rules = first.rules.as_deref().expect("a flight's tasks have rules");
+        let rules = first.rules.as_deref().expect("a batch's tasks have rules");
         self.join(Need::WriteKind(&members.kind_id), (kind, first.id));
         rules.reads.iter().for_each(|read| self.join(Need::ReadKind(read), (kind, first.id)));
 
         let began = self.recorder.now();
         let place = self.outstanding.get().trailing_ones() as usize;
-        let batch = &self.batches[place];
-        batch.group.store(group, Relaxed);
-        batch.end.store(indices.end, Relaxed);
-        batch.chunk.store(indices.len().div_ceil((pool.workers() + 1) * 16), Relaxed);
-        batch.next.store(indices.start, Relaxed);
+        let work = &self.work[place];
+        work.group.store(group, Relaxed);
+        work.end.store(indices.end, Relaxed);
+        work.chunk.store(indices.len().div_ceil((pool.workers() + 1) * 16), Relaxed);
+        work.next.store(indices.start, Relaxed);
         let slot =
             self.slots[place].get_or_init(|| Reservation::new(self.cx.filter(|_| self.overlap)));
         // SAFETY: the place is free, so its last offer has been dropped. This one is kept in `self`,
         // which drops it before the slot.
         let offer = unsafe { slot.offer(&self.jobs[place], WakeHints::unknown(indices.len())) };
-        *self.flights[place].borrow_mut() = Some(Flight { offer, kind, group, indices, rules });
+        *self.batches[place].borrow_mut() = Some(Batch { offer, kind, group, indices, rules });
         self.outstanding.set(self.outstanding.get() | 1 << place);
         self.recorder.stalled(kind, began);
 
         if pool.is_reordered() || !self.overlap || place == PLACES - 1 {
-            self.land(1 << place);
+            self.join_places(1 << place);
         }
     }
 
     #[inline]
-    fn join_where(&self, by: Option<(G::Kind, TaskId)>, is_due: impl Fn(&Flight<G>) -> bool) {
+    fn join_where(&self, by: Option<(G::Kind, TaskId)>, is_due: impl Fn(&Batch<G>) -> bool) {
         let mut due = 0;
         for place in places_in(self.outstanding.get()) {
-            if let Some(flight) = self.flights[place].borrow().as_ref().filter(|f| is_due(f)) {
+            if let Some(batch) = self.batches[place].borrow().as_ref().filter(|f| is_due(f)) {
                 due |= 1 << place;
                 if let Some(by) = by {
-                    self.recorder.joined_early(flight.kind, by);
+                    self.recorder.joined_early(batch.kind, by);
                 }
             }
         }
         if due != 0 {
-            self.land(due);
+            self.join_places(due);
         }
     }
 
-    /// Returns when the flights at `places` have ended.
+    /// Returns when the batches at `places` have ended.
     #[inline(never)]
-    fn land(&self, places: u64) {
-        // This thread must not sleep on one flight while another has tasks that nobody has claimed.
+    fn join_places(&self, places: u64) {
+        // This thread must not sleep on one batch while another has tasks that nobody has claimed.
         for place in places_in(places) {
-            self.advance(place, |flight| {
-                self.run_unclaimed(&self.batches[place], &flight.indices);
-                Some(flight)
+            self.advance(place, |batch| {
+                self.run_unclaimed(&self.work[place], &batch.indices);
+                Some(batch)
             });
         }
         for place in places_in(places) {
-            self.advance(place, |mut flight| {
-                flight.offer.finish();
-                let nanos = self.batches[place].nanos.swap(0, Relaxed);
-                self.recorder.ran(flight.kind, Duration::from_nanos(nanos as u64));
+            self.advance(place, |mut batch| {
+                batch.offer.finish();
+                let nanos = self.work[place].nanos.swap(0, Relaxed);
+                self.recorder.ran(batch.kind, Duration::from_nanos(nanos as u64));
                 None
             });
         }
     }
 
-    /// Passes a flight to `step`, which returns it unless it is over. The place is free meanwhile, so
-    /// that a panic ends the flight and leaves the list fit to go on with, should a task catch it.
+    /// Passes a batch to `step`, which returns it unless it is over. The place is free meanwhile, so
+    /// that a panic ends the batch and leaves the list fit to go on with, should a task catch it.
     fn advance(
         &self,
         place: usize,
-        step: impl FnOnce(Flight<'a, 'p, G>) -> Option<Flight<'a, 'p, G>>,
+        step: impl FnOnce(Batch<'a, 'p, G>) -> Option<Batch<'a, 'p, G>>,
     ) {
-        let Some(flight) = self.flights[place].take() else { return };
+        let Some(batch) = self.batches[place].take() else { return };
         self.outstanding.set(self.outstanding.get() & !(1 << place));
-        let kind = flight.kind;
+        let kind = batch.kind;
         let began = self.recorder.now();
-        if let Some(flight) = step(flight) {
-            *self.flights[place].borrow_mut() = Some(flight);
+        if let Some(batch) = step(batch) {
+            *self.batches[place].borrow_mut() = Some(batch);
             self.outstanding.set(self.outstanding.get() | 1 << place);
         }
         self.recorder.stalled(kind, began);
     }
 
-    fn run_unclaimed(&self, batch: &Batch<G>, indices: &Range<usize>) {
-        match self.scene.pool.shuffle().filter(|_| self.overlap) {
-            // No other thread takes any in a seeded pool. They are claimed all the same, as a flight
-            // is landed again if a task catches the panic of one that was landing with it.
-            Some(shuffle) if batch.next.swap(indices.end, Relaxed) < indices.end => {
-                batch.run_tasks(shuffle.permutation(indices.len()).map(|at| indices.start + at));
+    fn run_unclaimed(&self, work: &BatchWork<G>, indices: &Range<usize>) {
+        match self.state.pool.shuffle().filter(|_| self.overlap) {
+            // No other thread takes any in a seeded pool. They are claimed all the same, as a batch
+            // is joined again if a task catches the panic of one that was joined with it.
+            Some(shuffle) if work.next.swap(indices.end, Relaxed) < indices.end => {
+                work.run_tasks(shuffle.permutation(indices.len()).map(|at| indices.start + at));
             }
-            _ => batch.run_while(|| true),
+            _ => work.run_while(|| true),
         }
     }
 }
 
-impl<G: Game> Join<G> for Flights<'_, '_, G> {
+impl<G: Game> Join<G> for Batches<'_, '_, G> {
     fn join(&self, need: Need, by: (G::Kind, TaskId)) {
-        let kind_id = |group: usize| &self.scene.roster.groups[group].kind_id;
-        self.join_where(Some(by), |flight| match need {
-            Need::ReadTask(spot) => flight.holds(spot),
-            Need::WriteTask(spot) => {
-                flight.holds(spot) || flight.rules.reads.contains(kind_id(spot.group))
-            }
-            Need::WriteKind(kind) => flight.rules.reads.contains(kind),
-            Need::ReadKind(kind) => kind_id(flight.group) == kind,
-            Need::WriteWorld => flight.rules.reads_world,
+        let kind_id = |group: usize| &self.state.roster.groups[group].kind_id;
+        self.join_where(Some(by), |batch| match need {
+            Need::ReadTask(at) => batch.holds(at),
+            Need::WriteTask(at) => batch.holds(at) || batch.rules.reads.contains(kind_id(at.group)),
+            Need::WriteKind(kind) => batch.rules.reads.contains(kind),
+            Need::ReadKind(kind) => kind_id(batch.group) == kind,
+            Need::WriteWorld => batch.rules.reads_world,
         });
     }
 }
