@@ -7,12 +7,12 @@
 
 #![allow(unsafe_code)]
 
-use super::context::{Context, Mode, RunState, Runner};
+use super::Game;
+use super::access::{Join, Mode, Need, RunState};
+use super::context::{Context, Runner, call_stage};
+use super::ids::{Stage, TaskId, TaskIndex};
 use super::report::Recorder;
-use super::roster::TaskIndex;
-use super::rules::{KindId, Rules};
-use super::walk::call_stage;
-use super::{Game, Stage, TaskId};
+use super::rules::Rules;
 use crate::jobs::sched::{
     self, JobRef, MAX_SLOTS, Offer, Reservation, Visitor, WakeHints, Work, WorkKind,
 };
@@ -24,22 +24,6 @@ use core::time::Duration;
 /// How many batches can be outstanding: a quarter of a thread's queue, leaving the rest for tasks' own
 /// loops. The last place is for a batch that must be joined at once.
 const PLACES: usize = if cfg!(loom) { 3 } else { MAX_SLOTS / 4 };
-
-/// What a task is about to do.
-#[derive(Clone, Copy)]
-pub(super) enum Need<'a> {
-    ReadTask(TaskIndex),
-    WriteTask(TaskIndex),
-    /// Run, and so write, tasks of this kind that are not outstanding.
-    WriteKind(&'a KindId),
-    ReadKind(&'a KindId),
-    WriteWorld,
-}
-
-pub(super) trait Join<G: Game> {
-    /// Joins every batch that conflicts with what the task `by` needs.
-    fn join(&self, need: Need, by: (G::Kind, TaskId));
-}
 
 /// The part of a batch that threads share. The owner sets it before it is posted.
 struct BatchWork<'a, G: Game> {

@@ -10,30 +10,17 @@
 
 #![allow(unsafe_code)]
 
-use super::batches::{Join, Need};
-use super::commands::Command;
+use super::access::{Mode, Need, RunState};
+use super::commands::{Command, PendingTask};
+use super::error::{Denied, TaskError};
 use super::group::Entry;
-use super::roster::{PendingTask, Roster, TaskIndex};
-use super::rules::Rules;
-use super::{Denied, Game, Task, TaskError, TaskId, Which};
+use super::ids::{Pass, Stage, TaskId, TaskIndex, Which};
+use super::{Boxed, CallAll, Game, Task};
 use crate::jobs::Pool;
 use alloc::{boxed::Box, format, vec::Vec};
-use core::any::Any;
-use core::cell::{Cell, RefCell};
+use core::any::{Any, TypeId};
+use core::cell::{Cell, RefCell, UnsafeCell};
 use core::fmt;
-
-/// What every task of a run sees.
-pub(super) struct RunState<'a, G: Game> {
-    pub(super) pool: &'a Pool,
-    pub(super) roster: &'a Roster<G>,
-    /// From a `&'a mut`.
-    pub(super) world: *mut G::World,
-}
-
-pub(super) enum Mode<'a, G: Game> {
-    InOrder { host: &'a mut G::Host, batches: Option<&'a dyn Join<G>> },
-    Async(&'a Rules<G::Kind>),
-}
 
 /// Who is running.
 pub(super) enum Runner<'a, G: Game> {
@@ -58,7 +45,7 @@ pub struct Context<'a, G: Game> {
     readable_world: *const G::World,
     kind: G::Kind,
     runner: Runner<'a, G>,
-    pub(super) index: usize,
+    index: usize,
     outbox: RefCell<&'a mut Vec<Command<G>>>,
     /// The first. It is only noted here, so that a small task need make no call.
     denial: Cell<Option<Denial<G::Kind>>>,
@@ -178,13 +165,13 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// Adds a task when the run ends. It gets its id then, and can see it in [`Task::start`].
     pub fn spawn(&self, kind: G::Kind, task: impl Task<G> + Send) {
-        self.ask(Command::Spawn(PendingTask::new(kind, task, false)));
+        self.ask(Command::Spawn(PendingTask::new(kind, task)));
     }
 
     /// Like [`spawn`](Self::spawn), for a task that is not `Send`.
     pub fn spawn_local(&self, kind: G::Kind, task: impl Task<G>) -> Result<(), Denied> {
         self.require_order("spawn a local task")?;
-        self.ask(Command::Spawn(PendingTask::new(kind, task, true)));
+        self.ask(Command::Spawn(PendingTask::local(kind, task)));
         Ok(())
     }
 
@@ -255,59 +242,66 @@ impl<G: Game> fmt::Debug for Context<'_, G> {
     }
 }
 
-/// Runs callbacks between walks, when nothing is outstanding.
-pub(super) struct Callbacks<'a, G: Game> {
-    pub(super) pool: &'a Pool,
-    pub(super) world: &'a mut G::World,
-    pub(super) host: &'a mut G::Host,
-    pub(super) inbox: &'a mut Vec<Command<G>>,
-}
+impl<G: Game> PendingTask<G> {
+    /// A task that may become asynchronous.
+    pub(super) fn new<T: Task<G> + Send>(kind: G::Kind, task: T) -> Self {
+        Self { local: false, ..Self::local(kind, task) }
+    }
 
-impl<G: Game> Callbacks<'_, G> {
-    /// Calls each task that `which` picks and `wanted` accepts.
-    pub(super) fn call_each(
-        &mut self,
-        roster: &mut Roster<G>,
-        which: Which<G::Kind>,
-        wanted: impl Fn(&Entry<G>) -> bool,
-        callback: impl Fn(&mut dyn Task<G>, &mut Context<G>) -> Result<(), Denied>,
-    ) {
-        for at in roster.select(which).filter(|&at| wanted(roster.entry(at))) {
-            let group = &roster.groups[at.group];
-            // SAFETY: the roster is borrowed exclusively, and the context never yields the running task.
-            let task = unsafe { &mut **group.tasks[at.index].get() };
-            let runner = Runner::Listed(&group.entries);
-            self.with_context(roster, (group.kind, runner, at.index), |cx| callback(task, cx));
+    /// A task that must stay on the calling thread.
+    pub(super) fn local<T: Task<G>>(kind: G::Kind, task: T) -> Self {
+        Self {
+            kind,
+            task: Box::new(task),
+            type_name: core::any::type_name::<T>(),
+            type_id: TypeId::of::<T>(),
+            call_all: call_all_of::<G, T>(),
+            local: true,
         }
     }
-
-    /// Calls a task that has left the roster.
-    pub(super) fn call_killed(
-        &mut self,
-        roster: &mut Roster<G>,
-        (kind, id): (G::Kind, TaskId),
-        callback: impl FnOnce(&mut Context<G>) -> Result<(), Denied>,
-    ) {
-        self.with_context(roster, (kind, Runner::Killed(id), 0), callback);
-    }
-
-    fn with_context(
-        &mut self,
-        roster: &Roster<G>,
-        who: (G::Kind, Runner<G>, usize),
-        callback: impl FnOnce(&mut Context<G>) -> Result<(), Denied>,
-    ) {
-        let state = &RunState { pool: self.pool, roster, world: self.world };
-        let mode = Mode::InOrder { host: self.host, batches: None };
-        // Nothing is denied to a task in order.
-        let _ = callback(&mut Context::new(state, mode, who, self.inbox));
-    }
 }
 
-impl<G: Game> Roster<G> {
-    /// A task, between runs.
-    pub(super) fn task(&self, at: TaskIndex) -> &dyn Any {
-        // SAFETY: this is called only through `&TaskList`, and a run borrows the list exclusively.
-        unsafe { &**self.groups[at.group].tasks[at.index].get() }
+/// The context has noted any denial, so the result adds nothing.
+#[inline(always)]
+pub(super) fn call_stage<G: Game>(
+    stage: Stage,
+    task: &mut (impl Task<G> + ?Sized),
+    cx: &mut Context<G>,
+) {
+    let _ = match stage.pass {
+        Pass::Update => task.update(cx),
+        Pass::Render => task.render(cx),
+        Pass::Other(_) => task.other_stage(stage, cx),
+    };
+}
+
+/// For tasks of one type, which is usual within a kind. The calls are direct, and small ones inline.
+fn call_all_of<G: Game, T: Task<G>>() -> CallAll<G> {
+    // SAFETY: the promises of `CallAll`.
+    |stage, tasks, cx| unsafe { call_all(stage, tasks, cx, |task| task.cast::<T>()) }
+}
+
+/// # Safety
+/// No other thread may use `tasks`, and `cast` must keep the address and give a true type.
+#[inline(always)]
+pub(super) unsafe fn call_all<G: Game, T: Task<G> + ?Sized>(
+    stage: Stage,
+    tasks: &[UnsafeCell<Boxed<G>>],
+    cx: &mut Context<G>,
+    cast: impl Fn(*mut dyn Task<G>) -> *mut T,
+) {
+    let call = |stage: Stage, index: usize, cell: &UnsafeCell<Boxed<G>>, cx: &mut Context<G>| {
+        cx.index = index;
+        // SAFETY: no other thread uses the task, and the context never yields the running one.
+        let task = cast(unsafe { &raw mut **cell.get() });
+        // SAFETY: as above, and the type is true.
+        call_stage(stage, unsafe { &mut *task }, cx);
+    };
+    let tasks = (cx.index..cx.index + tasks.len()).zip(tasks);
+    // A loop for each stage, so that none asks again for every task which it is.
+    match stage {
+        Stage::UPDATE => tasks.for_each(|(index, task)| call(Stage::UPDATE, index, task, cx)),
+        Stage::RENDER => tasks.for_each(|(index, task)| call(Stage::RENDER, index, task, cx)),
+        other => tasks.for_each(|(index, task)| call(other, index, task, cx)),
     }
 }

@@ -1,6 +1,6 @@
 //! What a task list refuses.
 
-use super::TaskId;
+use super::ids::TaskId;
 use alloc::string::String;
 use core::fmt;
 

@@ -3,11 +3,10 @@
 //! A kill leaves a dead entry in place, because closing the gap at once would cost a move of every
 //! later task. Searches jump over dead entries until [`Group::sweep`] removes them all in one pass.
 
-use super::commands::Command;
-use super::roster::{Boxed, PendingTask};
-use super::rules::{KindId, Rules};
-use super::walk::CallAll;
-use super::{Game, Task, TaskId};
+use super::commands::{Command, PendingTask};
+use super::ids::{KindId, TaskId};
+use super::rules::Rules;
+use super::{Boxed, CallAll, Game, Task};
 use alloc::{boxed::Box, format, rc::Rc, string::String, vec::Vec};
 use core::any::TypeId;
 use core::cell::{Cell, UnsafeCell};

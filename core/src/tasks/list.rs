@@ -1,11 +1,15 @@
 //! The task list, as the game's main loop sees it.
 
-use super::commands::{Command, Commands};
-use super::context::Callbacks;
-use super::report::Recorder;
-use super::roster::{PendingTask, Roster, TaskIndex};
+use super::apply::Commands;
+use super::call::Callbacks;
+use super::commands::{Command, PendingTask};
+use super::error::{Full, TaskError};
+use super::ids::{Stage, TaskId, TaskIndex, Which};
+use super::report::{Recorder, Report};
+use super::roster::Roster;
+use super::rules::Async;
 use super::walk::walk;
-use super::{Async, Full, Game, Report, Stage, Task, TaskError, TaskId, Which};
+use super::{Game, Task};
 use crate::jobs::Pool;
 use core::any::Any;
 use core::cell::RefCell;
@@ -45,7 +49,7 @@ impl<G: Game> TaskList<G> {
     /// # Errors
     /// If the list is full.
     pub fn spawn<T: Task<G> + Send>(&mut self, kind: G::Kind, task: T) -> Result<TaskId, Full<T>> {
-        self.add(kind, task, false)
+        self.add(task, |task| PendingTask::new(kind, task))
     }
 
     /// Adds a task that need not be `Send`, and can never be asynchronous.
@@ -53,14 +57,18 @@ impl<G: Game> TaskList<G> {
     /// # Errors
     /// If the list is full.
     pub fn spawn_local<T: Task<G>>(&mut self, kind: G::Kind, task: T) -> Result<TaskId, Full<T>> {
-        self.add(kind, task, true)
+        self.add(task, |task| PendingTask::local(kind, task))
     }
 
-    fn add<T: Task<G>>(&mut self, kind: G::Kind, task: T, local: bool) -> Result<TaskId, Full<T>> {
+    fn add<T>(
+        &mut self,
+        task: T,
+        wrap: impl FnOnce(T) -> PendingTask<G>,
+    ) -> Result<TaskId, Full<T>> {
         if self.roster.len() >= self.capacity {
             return Err(Full { task, capacity: self.capacity });
         }
-        let id = self.roster.insert(PendingTask::new(kind, task, local));
+        let id = self.roster.insert(wrap(task));
         self.commands.push(Command::Start(id));
         Ok(id)
     }

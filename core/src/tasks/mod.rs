@@ -37,11 +37,25 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// Each file imports only from those before it:
+//
+//   ids, error, rules, report, commands    plain data
+//   group, roster                          the tasks, stored in order
+//   access, context, call                  what a task may reach, and the calls into it
+//   batches, walk                          one pass over the list
+//   apply, list                            what happens between passes, and the public face
+//
+// Any of them may use the traits and aliases of this file. `Task` and `CallAll` name `Context`, and
+// a context reaches the stored tasks, so that one loop among the types is part of the public API.
+mod access;
+mod apply;
 mod batches;
+mod call;
 mod commands;
 mod context;
 mod error;
 mod group;
+mod ids;
 mod list;
 #[cfg(all(test, loom))]
 mod loom_models;
@@ -54,12 +68,15 @@ mod walk;
 
 pub use context::Context;
 pub use error::{Denied, Full, TaskError};
+pub use ids::{Stage, TaskId, Which};
 pub use list::TaskList;
 pub use report::{EarlyJoin, KindReport, Report};
 pub use rules::{Async, join_at_end, join_before};
 
+use alloc::boxed::Box;
 use core::any::Any;
-use core::fmt::{self, Debug};
+use core::cell::UnsafeCell;
+use core::fmt::Debug;
 
 /// Names the types that a game's tasks share. Implement it on any empty struct.
 pub trait Game: 'static {
@@ -107,67 +124,10 @@ pub trait Task<G: Game>: Any {
     }
 }
 
-/// A weak reference to a task. Its list never reuses it, so once the task is dead it finds nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TaskId(u64);
+type Boxed<G> = Box<dyn Task<G>>;
 
-impl From<TaskId> for u64 {
-    fn from(id: TaskId) -> Self {
-        id.0
-    }
-}
-
-impl fmt::Display for TaskId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "#{}", self.0)
-    }
-}
-
-/// Picks tasks. A [`TaskId`] converts to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Which<K> {
-    /// One task.
-    Id(TaskId),
-    /// The tasks of a kind.
-    Kind(K),
-    /// Every task.
-    All,
-}
-
-impl<K> From<TaskId> for Which<K> {
-    fn from(id: TaskId) -> Self {
-        Self::Id(id)
-    }
-}
-
-/// One pass over the list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stage {
-    pass: Pass,
-    allows_async: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Pass {
-    Update,
-    Render,
-    Other(u32),
-}
-
-impl Stage {
-    /// Calls [`Task::update`].
-    pub const UPDATE: Self = Self { pass: Pass::Update, allows_async: true };
-    /// Calls [`Task::render`], always in order.
-    pub const RENDER: Self = Self { pass: Pass::Render, allows_async: false };
-
-    /// A stage of the game's own, which calls [`Task::other_stage`].
-    pub const fn new(number: u32) -> Self {
-        Self { pass: Pass::Other(number), allows_async: true }
-    }
-
-    /// Like [`new`](Self::new), but every task runs in order and may touch anything.
-    pub const fn in_order(number: u32) -> Self {
-        Self { pass: Pass::Other(number), allows_async: false }
-    }
-}
+/// Calls tasks, the first of which is the one that the context is set to.
+///
+/// # Safety
+/// No other thread may use them, and they must all be of the type that the function is for.
+type CallAll<G> = unsafe fn(Stage, &[UnsafeCell<Boxed<G>>], &mut Context<G>);

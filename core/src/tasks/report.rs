@@ -1,6 +1,7 @@
 //! Whether making tasks asynchronous paid.
 
-use super::{Game, TaskId};
+use super::Game;
+use super::ids::TaskId;
 use crate::jobs::Pool;
 use alloc::{collections::BTreeMap, format, vec::Vec};
 use core::cell::{Cell, RefCell};

@@ -1,46 +1,14 @@
 //! The tasks in their order, and how to find them. Its shape never changes while a task runs.
 
+use super::commands::PendingTask;
+use super::error::TaskError;
 use super::group::{Entry, Group};
-use super::rules::{KindId, Rules};
-use super::walk::{CallAll, call_all_of};
-use super::{Async, Game, Task, TaskError, TaskId, Which};
+use super::ids::{KindId, TaskId, TaskIndex, Which};
+use super::rules::{Async, Rules};
+use super::{Boxed, Game};
 use alloc::collections::BTreeMap;
-use alloc::{boxed::Box, format, rc::Rc, vec::Vec};
-use core::any::TypeId;
+use alloc::{format, rc::Rc, vec::Vec};
 use core::ops::Range;
-
-pub(super) type Boxed<G> = Box<dyn Task<G>>;
-
-/// A task that is not in the list yet.
-pub(super) struct PendingTask<G: Game> {
-    pub(super) kind: G::Kind,
-    pub(super) task: Boxed<G>,
-    pub(super) type_name: &'static str,
-    pub(super) type_id: TypeId,
-    pub(super) call_all: CallAll<G>,
-    pub(super) local: bool,
-}
-
-impl<G: Game> PendingTask<G> {
-    pub(super) fn new<T: Task<G>>(kind: G::Kind, task: T, local: bool) -> Self {
-        let (type_name, type_id) = (core::any::type_name::<T>(), TypeId::of::<T>());
-        Self {
-            kind,
-            task: Box::new(task),
-            type_name,
-            type_id,
-            call_all: call_all_of::<G, T>(),
-            local,
-        }
-    }
-}
-
-/// Where a task is, until the roster next changes.
-#[derive(Clone, Copy)]
-pub(super) struct TaskIndex {
-    pub(super) group: usize,
-    pub(super) index: usize,
-}
 
 /// A kind that `set_async` has named. This outlives the kind's tasks, as it holds for later ones.
 struct Declared<K> {

@@ -1,7 +1,8 @@
 //! What an asynchronous task declares.
 
 use super::Game;
-use alloc::{rc::Rc, vec::Vec};
+use super::ids::KindId;
+use alloc::vec::Vec;
 use core::fmt;
 
 /// When an asynchronous task is joined, and what it reads; see
@@ -12,34 +13,6 @@ pub struct Async<G: Game> {
     pub(super) reads: Vec<G::Kind>,
     pub(super) reads_world: bool,
 }
-
-/// Names a kind within one list. Access is decided by these alone, because soundness cannot rest on
-/// how the user's kinds compare.
-///
-/// An id is the address of an allocation, which lasts while any group or rules hold it, so it cannot
-/// come to name another kind. Other threads only compare ids: they never clone or drop one.
-#[derive(Clone)]
-pub(super) struct KindId(Rc<()>);
-
-impl KindId {
-    pub(super) fn new() -> Self {
-        Self(Rc::new(()))
-    }
-
-    /// Whether anything else holds this id.
-    pub(super) fn is_shared(&self) -> bool {
-        Rc::strong_count(&self.0) > 1
-    }
-}
-
-impl PartialEq for KindId {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl Eq for KindId {}
 
 /// An [`Async`] as a list keeps it.
 #[derive(PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! What the list's storage costs, counted in entries and groups.
 
-use super::roster::{PendingTask, Roster};
+use super::commands::PendingTask;
+use super::roster::Roster;
 use super::{Game, Task, TaskId, Which, join_at_end};
 use alloc::vec::Vec;
 
@@ -20,7 +21,7 @@ impl Task<Toy> for Idle {}
 const TASKS: usize = 1000;
 
 fn spawn(roster: &mut Roster<Toy>, kind: usize) -> TaskId {
-    roster.insert(PendingTask::new(kind, Idle, false))
+    roster.insert(PendingTask::new(kind, Idle))
 }
 
 fn kill(roster: &mut Roster<Toy>, which: Which<usize>) {

@@ -2,67 +2,18 @@
 
 #![allow(unsafe_code)]
 
-use super::batches::{Batches, Join, Need, with_batches};
+use super::Game;
+use super::access::{Join, Mode, Need, RunState};
+use super::batches::{Batches, with_batches};
+use super::call::Callbacks;
 use super::commands::Command;
-use super::context::{Callbacks, Context, Mode, RunState, Runner};
+use super::context::{Context, Runner, call_all};
 use super::group::Group;
+use super::ids::{Stage, TaskIndex};
 use super::report::Recorder;
-use super::roster::{Boxed, Roster, TaskIndex};
-use super::{Game, Pass, Stage, Task};
+use super::roster::Roster;
 use alloc::vec::Vec;
-use core::cell::UnsafeCell;
 use core::ops::Range;
-
-/// The context has noted any denial, so the result adds nothing.
-#[inline(always)]
-pub(super) fn call_stage<G: Game>(
-    stage: Stage,
-    task: &mut (impl Task<G> + ?Sized),
-    cx: &mut Context<G>,
-) {
-    let _ = match stage.pass {
-        Pass::Update => task.update(cx),
-        Pass::Render => task.render(cx),
-        Pass::Other(_) => task.other_stage(stage, cx),
-    };
-}
-
-/// Calls tasks, the first of which is the one that the context is set to.
-///
-/// # Safety
-/// No other thread may use them, and they must all be of the type that the function is for.
-pub(super) type CallAll<G> = unsafe fn(Stage, &[UnsafeCell<Boxed<G>>], &mut Context<G>);
-
-/// For tasks of one type, which is usual within a kind. The calls are direct, and small ones inline.
-pub(super) fn call_all_of<G: Game, T: Task<G>>() -> CallAll<G> {
-    // SAFETY: the promises of `CallAll`.
-    |stage, tasks, cx| unsafe { call_all(stage, tasks, cx, |task| task.cast::<T>()) }
-}
-
-/// # Safety
-/// No other thread may use `tasks`, and `cast` must keep the address and give a true type.
-#[inline(always)]
-unsafe fn call_all<G: Game, T: Task<G> + ?Sized>(
-    stage: Stage,
-    tasks: &[UnsafeCell<Boxed<G>>],
-    cx: &mut Context<G>,
-    cast: impl Fn(*mut dyn Task<G>) -> *mut T,
-) {
-    let call = |stage: Stage, index: usize, cell: &UnsafeCell<Boxed<G>>, cx: &mut Context<G>| {
-        cx.index = index;
-        // SAFETY: no other thread uses the task, and the context never yields the running one.
-        let task = cast(unsafe { &raw mut **cell.get() });
-        // SAFETY: as above, and the type is true.
-        call_stage(stage, unsafe { &mut *task }, cx);
-    };
-    let tasks = (cx.index..cx.index + tasks.len()).zip(tasks);
-    // A loop for each stage, so that none asks again for every task which it is.
-    match stage {
-        Stage::UPDATE => tasks.for_each(|(index, task)| call(Stage::UPDATE, index, task, cx)),
-        Stage::RENDER => tasks.for_each(|(index, task)| call(Stage::RENDER, index, task, cx)),
-        other => tasks.for_each(|(index, task)| call(other, index, task, cx)),
-    }
-}
 
 struct Walk<'a, G: Game> {
     state: &'a RunState<'a, G>,
