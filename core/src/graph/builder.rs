@@ -26,37 +26,51 @@ pub struct GraphBuilder {
     by_levels: bool,
 }
 
+/// An order that `node` declared against another.
 struct Link {
     node: u32,
+    side: Side,
     other: Dependency,
-    other_first: bool,
+}
+
+/// Where a node runs, relative to the one that it names.
+#[derive(Clone, Copy, Debug)]
+enum Side {
+    After,
+    Before,
 }
 
 /// Another node, by name or by [`NodeId`].
 #[derive(Clone, Debug)]
-pub struct Dependency(Result<NodeId, String>);
+pub struct Dependency(Target);
+
+#[derive(Clone, Debug)]
+enum Target {
+    Id(NodeId),
+    Name(String),
+}
 
 impl From<NodeId> for Dependency {
     fn from(id: NodeId) -> Self {
-        Self(Ok(id))
+        Self(Target::Id(id))
     }
 }
 
 impl From<String> for Dependency {
     fn from(name: String) -> Self {
-        Self(Err(name))
+        Self(Target::Name(name))
     }
 }
 
 impl From<&str> for Dependency {
     fn from(name: &str) -> Self {
-        Self(Err(name.into()))
+        Self(Target::Name(name.into()))
     }
 }
 
 impl From<&String> for Dependency {
     fn from(name: &String) -> Self {
-        Self(Err(name.clone()))
+        Self(Target::Name(name.clone()))
     }
 }
 
@@ -66,7 +80,7 @@ impl From<&String> for Dependency {
 pub struct NodeBuilder<'g> {
     graph: &'g mut GraphBuilder,
     name: String,
-    links: Vec<(Dependency, bool)>,
+    links: Vec<(Side, Dependency)>,
     declared: Vec<Use>,
 }
 
@@ -93,7 +107,8 @@ impl GraphBuilder {
     /// A key that nodes only declare, with [`reads`](NodeBuilder::reads) and
     /// [`writes`](NodeBuilder::writes), carries no data and is never lent: `key::<()>("velocities")`.
     pub fn key<T: ?Sized + 'static>(&mut self, name: impl Into<String>) -> Key<T> {
-        let (name, data) = (name.into(), TypeId::of::<T>());
+        let name = name.into();
+        let data = TypeId::of::<T>();
         self.keys.push(KeyInfo { name, data, receivers: Vec::new(), needed: Level::None });
         Key::new(self.id, self.keys.len() - 1)
     }
@@ -184,21 +199,25 @@ impl GraphBuilder {
             }
         }
         let mut pairs = Vec::with_capacity(self.links.len());
-        for Link { node, other, other_first } in core::mem::take(&mut self.links) {
+        for Link { node, side, other } in core::mem::take(&mut self.links) {
             let own_name = || self.names[node as usize].clone();
             let other = match other.0 {
-                Ok(id) if id.graph == self.id && id.index < nodes => Ok(id.index),
-                Ok(_) => Err(Fault::ForeignId { node: own_name() }),
-                Err(name) => match by_name.get(&*name) {
+                Target::Id(id) if id.graph == self.id && id.index < nodes => Ok(id.index),
+                Target::Id(_) => Err(Fault::ForeignId { node: own_name() }),
+                Target::Name(name) => match by_name.get(&*name) {
                     Some(&(index, _)) => Ok(index),
                     None => Err(Fault::UnknownName { node: own_name(), name }),
                 },
             };
             match other {
-                Ok(other) => pairs.push(if other_first { (other, node) } else { (node, other) }),
+                Ok(other) => pairs.push(match side {
+                    Side::After => (other, node),
+                    Side::Before => (node, other),
+                }),
                 Err(fault) => self.faults.push(fault),
             }
         }
+        // Barriers are ordered among themselves, so each needs edges only as far as its neighbours.
         for (at, &barrier) in self.barriers.iter().enumerate() {
             let previous = at.checked_sub(1).map_or(0, |at| self.barriers[at]);
             let next = self.barriers.get(at + 1).map_or(nodes, |&next| next);
@@ -213,7 +232,9 @@ impl GraphBuilder {
 fn with_level_barriers(edges: &Edges, order: &[u32]) -> Edges {
     let reversed_order: Vec<u32> = order.iter().rev().copied().collect();
     let levels = edges.map(|(from, to)| (to, from)).heights(&reversed_order);
-    let (nodes, last) = (edges.nodes() as u32, levels.iter().copied().max().unwrap_or(0));
+    let nodes = edges.nodes() as u32;
+    let last = levels.iter().copied().max().unwrap_or(0);
+    // The barrier after level `n` is node `nodes + n`.
     let mut pairs = Vec::new();
     for (node, &level) in (0..).zip(&levels) {
         pairs.extend((level > 0).then(|| (nodes + level - 1, node)));
@@ -225,13 +246,13 @@ fn with_level_barriers(edges: &Edges, order: &[u32]) -> Edges {
 impl NodeBuilder<'_> {
     /// Starts only when `other` has finished. A name may be that of a node declared later.
     pub fn after(mut self, other: impl Into<Dependency>) -> Self {
-        self.links.push((other.into(), true));
+        self.links.push((Side::After, other.into()));
         self
     }
 
     /// Finishes before `other` starts.
     pub fn before(mut self, other: impl Into<Dependency>) -> Self {
-        self.links.push((other.into(), false));
+        self.links.push((Side::Before, other.into()));
         self
     }
 
@@ -290,7 +311,7 @@ impl NodeBuilder<'_> {
         } else {
             graph.faults.push(Fault::ForeignId { node: name.clone() });
         }
-        let link = |(other, other_first)| Link { node, other, other_first };
+        let link = |(side, other)| Link { node, side, other };
         graph.links.extend(links.into_iter().map(link));
         graph.names.push(name);
         graph.bodies.push(body);

@@ -105,7 +105,8 @@ impl<'a> Frame<'a> {
             if key.needed > lent
                 && let Some(&(node, _)) = key.receivers.iter().find(short)
             {
-                let (node, key) = (graph.names[node as usize].clone(), key.name.clone());
+                let node = graph.names[node as usize].clone();
+                let key = key.name.clone();
                 return Err(match lent {
                     Level::None => FrameError::NotLent { node, key },
                     _ => FrameError::OnlyShared { node, key },

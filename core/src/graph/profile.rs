@@ -63,7 +63,8 @@ impl Profile {
     /// How many times faster than one core `cores` should be, by Brent's bound: the critical path,
     /// plus the rest of the work shared evenly. It ignores memory bandwidth and the cost of waking.
     pub fn speed_up(&self, cores: usize) -> f32 {
-        let (work, span) = (self.work.as_secs_f32(), self.span().as_secs_f32());
+        let work = self.work.as_secs_f32();
+        let span = self.span().as_secs_f32();
         if work == 0.0 { 1.0 } else { work / (span + (work - span) / cores.max(1) as f32) }
     }
 }

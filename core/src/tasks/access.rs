@@ -1,7 +1,7 @@
 //! What a running task shares with the others, and how it asks for a conflicting batch to be joined.
 
 use super::Game;
-use super::ids::{KindId, TaskId, TaskIndex};
+use super::ids::{Joiner, KindId, TaskIndex};
 use super::roster::Roster;
 use super::rules::Rules;
 use crate::jobs::Pool;
@@ -32,5 +32,5 @@ pub(super) enum Need<'a> {
 
 pub(super) trait Join<G: Game> {
     /// Joins every batch that conflicts with what the task `by` needs.
-    fn join(&self, need: Need, by: (G::Kind, TaskId));
+    fn join(&self, need: Need, by: Joiner<G::Kind>);
 }

@@ -54,8 +54,11 @@ impl<G: Game> Commands<G> {
     /// call goes on from there.
     pub(super) fn apply(
         &mut self,
-        (roster, capacity): (&mut Roster<G>, usize),
-        (pool, world, host): (&Pool, &mut G::World, &mut G::Host),
+        roster: &mut Roster<G>,
+        capacity: usize,
+        pool: &Pool,
+        world: &mut G::World,
+        host: &mut G::Host,
     ) {
         self.gather(roster);
         let mut callbacks = Callbacks { pool, world, host, inbox: &mut self.inbox };
@@ -97,7 +100,7 @@ impl<G: Game> Commands<G> {
                     self.queue.rotate_right(self.queue.len() - waiting);
                 }
                 Command::Stop(kind, id, mut task) => {
-                    callbacks.call_killed(roster, (kind, id), |cx| task.stop(cx));
+                    callbacks.call_killed(roster, kind, id, |cx| task.stop(cx));
                 }
                 Command::Discard(task) => drop(task),
                 Command::Fail(error) => _ = self.first_error.get_or_insert(*error),

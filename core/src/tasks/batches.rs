@@ -10,7 +10,7 @@
 use super::Game;
 use super::access::{Join, Mode, Need, RunState};
 use super::context::{Context, Runner, call_stage};
-use super::ids::{Stage, TaskId, TaskIndex};
+use super::ids::{Joiner, Stage, TaskIndex};
 use super::report::Recorder;
 use super::rules::Rules;
 use crate::jobs::sched::{
@@ -44,7 +44,8 @@ unsafe impl<G: Game> Sync for BatchWork<'_, G> {}
 impl<G: Game> BatchWork<'_, G> {
     /// Runs tasks that this thread has claimed.
     fn run_tasks(&self, indices: impl Iterator<Item = usize>) {
-        let (state, pool) = (self.state, self.state.pool);
+        let state = self.state;
+        let pool = state.pool;
         let group = &state.roster.groups[self.group.load(Relaxed)];
         let _span = pool.trace().span_of("task", &group.label);
         let began = self.timed.then(|| pool.now());
@@ -55,8 +56,8 @@ impl<G: Game> BatchWork<'_, G> {
             let outbox = unsafe { &mut *entry.outbox.get() };
             // SAFETY: this thread has claimed the task, and whatever else wants it joins first.
             let task = unsafe { &mut **group.tasks[index].get() };
-            let who = (group.kind, Runner::Listed(&group.entries), index);
-            let mut cx = Context::new(state, mode, who, outbox);
+            let runner = Runner::Listed(&group.entries);
+            let mut cx = Context::new(state, mode, group.kind, runner, index, outbox);
             call_stage(self.stage, task, &mut cx);
             cx.report_denial();
         }
@@ -70,6 +71,8 @@ impl<G: Game> BatchWork<'_, G> {
         let end = self.end.load(Relaxed);
         let chunk = self.chunk.load(Relaxed);
         while self.next.load(Relaxed) < end {
+            // Each addition returns a different start, so no task is claimed twice. The last claims
+            // may overshoot the end, and get nothing.
             let start = self.next.fetch_add(chunk, Relaxed);
             if start < end {
                 self.run_tasks(start..end.min(start + chunk));
@@ -129,8 +132,10 @@ pub(super) struct Batches<'a, 'p, G: Game> {
 
 /// Runs `walk` with room for batches, and joins those that it leaves.
 pub(super) fn with_batches<G: Game>(
-    (state, recorder): (&RunState<G>, &Recorder<G>),
-    (stage, overlap): (Stage, bool),
+    state: &RunState<G>,
+    recorder: &Recorder<G>,
+    stage: Stage,
+    overlap: bool,
     walk: impl FnOnce(&Batches<G>),
 ) {
     state.pool.scheduler().with_context(|cx| {
@@ -191,14 +196,25 @@ impl<'a, 'p, G: Game> Batches<'a, 'p, G> {
 
     /// Starts the tasks at `indices` of `group`, which all have the first one's rules.
     pub(super) fn start(&self, group: usize, indices: Range<usize>) {
-        let (pool, members) = (self.state.pool, &self.state.roster.groups[group]);
-        let (kind, first) = (members.kind, &members.entries[indices.start]);
+        let pool = self.state.pool;
+        let members = &self.state.roster.groups[group];
+        let kind = members.kind;
+        let first = &members.entries[indices.start];
         let rules = first.rules.as_deref().expect("a batch's tasks have rules");
-        self.join(Need::WriteKind(&members.kind_id), (kind, first.id));
-        rules.reads.iter().for_each(|read| self.join(Need::ReadKind(read), (kind, first.id)));
+
+        // The new batch writes its own tasks and reads the kinds that it declared. So the batches that
+        // read the former, or write the latter, must end before it starts.
+        let by = Joiner { kind, task: first.id };
+        self.join(Need::WriteKind(&members.kind_id), by);
+        for read in &rules.reads {
+            self.join(Need::ReadKind(read), by);
+        }
 
         let began = self.recorder.now();
+        // A batch in the last place is joined before this call returns, so a place is always free.
         let place = self.outstanding.get().trailing_ones() as usize;
+        debug_assert!(place < PLACES);
+        // No other thread can see a free place's work, and the offer below publishes these stores.
         let work = &self.work[place];
         work.group.store(group, Relaxed);
         work.end.store(indices.end, Relaxed);
@@ -213,13 +229,15 @@ impl<'a, 'p, G: Game> Batches<'a, 'p, G> {
         self.outstanding.set(self.outstanding.get() | 1 << place);
         self.recorder.stalled(kind, began);
 
+        // Join at once if the switch is off, if a seeded pool chooses to run the batch early, or if
+        // the next batch would otherwise find no place.
         if pool.is_reordered() || !self.overlap || place == PLACES - 1 {
             self.join_places(1 << place);
         }
     }
 
     #[inline]
-    fn join_where(&self, by: Option<(G::Kind, TaskId)>, is_due: impl Fn(&Batch<G>) -> bool) {
+    fn join_where(&self, by: Option<Joiner<G::Kind>>, is_due: impl Fn(&Batch<G>) -> bool) {
         let mut due = 0;
         for place in places_in(self.outstanding.get()) {
             if let Some(batch) = self.batches[place].borrow().as_ref().filter(|f| is_due(f)) {
@@ -237,7 +255,8 @@ impl<'a, 'p, G: Game> Batches<'a, 'p, G> {
     /// Returns when the batches at `places` have ended.
     #[inline(never)]
     fn join_places(&self, places: u64) {
-        // This thread must not sleep on one batch while another has tasks that nobody has claimed.
+        // Waiting for one batch can put this thread to sleep while another has tasks that nobody has
+        // claimed. So it first runs what is unclaimed in all of them, and only then waits.
         for place in places_in(places) {
             self.advance(place, |batch| {
                 self.run_unclaimed(&self.work[place], &batch.indices);
@@ -285,7 +304,7 @@ impl<'a, 'p, G: Game> Batches<'a, 'p, G> {
 }
 
 impl<G: Game> Join<G> for Batches<'_, '_, G> {
-    fn join(&self, need: Need, by: (G::Kind, TaskId)) {
+    fn join(&self, need: Need, by: Joiner<G::Kind>) {
         let kind_id = |group: usize| &self.state.roster.groups[group].kind_id;
         self.join_where(Some(by), |batch| match need {
             Need::ReadTask(at) => batch.holds(at),

@@ -36,7 +36,7 @@ impl<G: Game> Callbacks<'_, G> {
             // SAFETY: the roster is borrowed exclusively, and the context never yields the running task.
             let task = unsafe { &mut **group.tasks[at.index].get() };
             let runner = Runner::Listed(&group.entries);
-            self.with_context(roster, (group.kind, runner, at.index), |cx| callback(task, cx));
+            self.with_context(roster, group.kind, runner, at.index, |cx| callback(task, cx));
         }
     }
 
@@ -44,22 +44,25 @@ impl<G: Game> Callbacks<'_, G> {
     pub(super) fn call_killed(
         &mut self,
         roster: &mut Roster<G>,
-        (kind, id): (G::Kind, TaskId),
+        kind: G::Kind,
+        id: TaskId,
         callback: impl FnOnce(&mut Context<G>) -> Result<(), Denied>,
     ) {
-        self.with_context(roster, (kind, Runner::Killed(id), 0), callback);
+        self.with_context(roster, kind, Runner::Killed(id), 0, callback);
     }
 
     fn with_context(
         &mut self,
         roster: &Roster<G>,
-        who: (G::Kind, Runner<G>, usize),
+        kind: G::Kind,
+        runner: Runner<G>,
+        index: usize,
         callback: impl FnOnce(&mut Context<G>) -> Result<(), Denied>,
     ) {
         let state = &RunState { pool: self.pool, roster, world: self.world };
         let mode = Mode::InOrder { host: self.host, batches: None };
         // Nothing is denied to a task in order.
-        let _ = callback(&mut Context::new(state, mode, who, self.inbox));
+        let _ = callback(&mut Context::new(state, mode, kind, runner, index, self.inbox));
     }
 }
 

@@ -14,7 +14,7 @@ use super::access::{Mode, Need, RunState};
 use super::commands::{Command, PendingTask};
 use super::error::{Denied, TaskError};
 use super::group::Entry;
-use super::ids::{Pass, Stage, TaskId, TaskIndex, Which};
+use super::ids::{Joiner, Pass, Stage, TaskId, TaskIndex, Which};
 use super::{Boxed, CallAll, Game, Task};
 use crate::jobs::Pool;
 use alloc::{boxed::Box, format, vec::Vec};
@@ -56,14 +56,17 @@ impl<'a, G: Game> Context<'a, G> {
     pub(super) fn new(
         state: &'a RunState<'a, G>,
         mode: Mode<'a, G>,
-        (kind, runner, index): (G::Kind, Runner<'a, G>, usize),
+        kind: G::Kind,
+        runner: Runner<'a, G>,
+        index: usize,
         outbox: &'a mut Vec<Command<G>>,
     ) -> Self {
         let readable_world = match mode {
             Mode::Async(rules) if !rules.reads_world => core::ptr::null(),
             _ => state.world.cast_const(),
         };
-        let (outbox, denial) = (RefCell::new(outbox), Cell::new(None));
+        let outbox = RefCell::new(outbox);
+        let denial = Cell::new(None);
         Self { state, mode, readable_world, kind, runner, index, outbox, denial }
     }
 
@@ -191,14 +194,15 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// Looks at entries alone, which nothing writes during a run.
     fn find<T: 'static>(&self, which: Which<G::Kind>) -> Option<TaskIndex> {
-        let (roster, own_id) = (self.state.roster, self.id());
+        let roster = self.state.roster;
+        let own_id = self.id();
         roster.select(which).find(|&at| roster.entry(at).is::<T>() && roster.entry(at).id != own_id)
     }
 
     #[inline]
     fn join(&self, need: Need) {
         if let Mode::InOrder { batches: Some(batches), .. } = self.mode {
-            batches.join(need, (self.kind, self.id()));
+            batches.join(need, Joiner { kind: self.kind, task: self.id() });
         }
     }
 
@@ -229,7 +233,8 @@ impl<'a, G: Game> Context<'a, G> {
             Denial::Kind(kind) => format!("read a task of kind {kind:?}: add `.reads({kind:?})`"),
             Denial::OutOfOrder(access) => format!("{access}, which only a task in order may"),
         };
-        let (id, task) = (self.id(), entries[self.index].name(self.kind));
+        let id = self.id();
+        let task = entries[self.index].name(self.kind);
         let error = Box::new(TaskError::Undeclared { id, task, access });
         // First, so that no error from what the task asked for hides it.
         self.outbox.borrow_mut().insert(0, Command::Fail(error));

@@ -104,3 +104,9 @@ impl PartialEq for KindId {
 }
 
 impl Eq for KindId {}
+/// The task on whose behalf batches are joined before their join point.
+#[derive(Clone, Copy)]
+pub(super) struct Joiner<K> {
+    pub(super) kind: K,
+    pub(super) task: TaskId,
+}

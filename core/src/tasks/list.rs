@@ -187,23 +187,28 @@ impl<G: Game> TaskList<G> {
         host: &mut G::Host,
     ) -> Result<(), TaskError> {
         /// Empties the outboxes while their places are still known, on a panic too.
-        struct Walking<'a, G: Game>(&'a mut Roster<G>, &'a mut Commands<G>);
+        struct Walking<'a, G: Game> {
+            roster: &'a mut Roster<G>,
+            commands: &'a mut Commands<G>,
+        }
 
         impl<G: Game> Drop for Walking<'_, G> {
             fn drop(&mut self) {
-                self.1.gather(self.0);
+                self.commands.gather(self.roster);
             }
         }
 
-        self.commands.apply((&mut self.roster, self.capacity), (pool, world, host));
+        self.commands.apply(&mut self.roster, self.capacity, pool, world, host);
+        // The walk visits `groups` by index, so they must be in order and hold no dead entry.
         self.roster.sweep();
         {
-            let walking = Walking(&mut self.roster, &mut self.commands);
-            let callbacks = Callbacks { pool, world, host, inbox: &mut walking.1.inbox };
+            let walking = Walking { roster: &mut self.roster, commands: &mut self.commands };
+            let callbacks = Callbacks { pool, world, host, inbox: &mut walking.commands.inbox };
             walk(
-                walking.0,
+                walking.roster,
                 callbacks,
-                (stage, self.overlap),
+                stage,
+                self.overlap,
                 &Recorder::new(pool, self.report.as_ref()),
             );
         }
@@ -220,7 +225,7 @@ impl<G: Game> TaskList<G> {
         world: &mut G::World,
         host: &mut G::Host,
     ) -> Result<(), TaskError> {
-        self.commands.apply((&mut self.roster, self.capacity), (pool, world, host));
+        self.commands.apply(&mut self.roster, self.capacity, pool, world, host);
         self.roster.sweep_if_sparse();
         self.commands.take_error()
     }

@@ -1,7 +1,7 @@
 //! Whether making tasks asynchronous paid.
 
 use super::Game;
-use super::ids::TaskId;
+use super::ids::{Joiner, TaskId};
 use crate::jobs::Pool;
 use alloc::{collections::BTreeMap, format, vec::Vec};
 use core::cell::{Cell, RefCell};
@@ -121,8 +121,12 @@ impl<'a, G: Game> Recorder<'a, G> {
 
     fn edit(&self, kind: G::Kind, change: impl FnOnce(&mut KindReport<G::Kind>)) {
         if let Some(report) = self.report {
-            let (in_order, asynchronous, stalled, early_joins) = Default::default();
-            let empty = KindReport { in_order, asynchronous, stalled, early_joins };
+            let empty = KindReport {
+                in_order: Duration::ZERO,
+                asynchronous: Duration::ZERO,
+                stalled: Duration::ZERO,
+                early_joins: Vec::new(),
+            };
             change(report.borrow_mut().kinds.entry(kind).or_insert(empty));
         }
     }
@@ -152,10 +156,12 @@ impl<'a, G: Game> Recorder<'a, G> {
         }
     }
 
-    pub(super) fn joined_early(&self, kind: G::Kind, (by, task): (G::Kind, TaskId)) {
-        self.edit(kind, |line| match line.early_joins.iter_mut().find(|join| join.kind == by) {
-            Some(join) => join.count += 1,
-            None => line.early_joins.push(EarlyJoin { kind: by, task, count: 1 }),
+    pub(super) fn joined_early(&self, kind: G::Kind, by: Joiner<G::Kind>) {
+        self.edit(kind, |line| {
+            match line.early_joins.iter_mut().find(|join| join.kind == by.kind) {
+                Some(join) => join.count += 1,
+                None => line.early_joins.push(EarlyJoin { kind: by.kind, task: by.task, count: 1 }),
+            }
         });
     }
 }

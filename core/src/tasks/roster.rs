@@ -302,7 +302,8 @@ impl<G: Game> Roster<G> {
         if let Some((kind, join)) =
             latest.zip(rules.join_before).filter(|(kind, join)| join <= kind)
         {
-            let (kind, join_before) = (format!("{kind:?}"), format!("{join:?}"));
+            let kind = format!("{kind:?}");
+            let join_before = format!("{join:?}");
             return Err(TaskError::JoinPoint { kind, join_before });
         }
         match self.select(which).find(|&at| self.entry(at).local) {

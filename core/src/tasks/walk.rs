@@ -9,7 +9,7 @@ use super::call::Callbacks;
 use super::commands::Command;
 use super::context::{Context, Runner, call_all};
 use super::group::Group;
-use super::ids::{Stage, TaskIndex};
+use super::ids::{Joiner, Stage, TaskIndex};
 use super::report::Recorder;
 use super::roster::Roster;
 use alloc::vec::Vec;
@@ -27,14 +27,15 @@ struct Walk<'a, G: Game> {
 pub(super) fn walk<G: Game>(
     roster: &mut Roster<G>,
     Callbacks { pool, world, host, inbox }: Callbacks<G>,
-    (stage, overlap): (Stage, bool),
+    stage: Stage,
+    overlap: bool,
     recorder: &Recorder<G>,
 ) {
     let state = &RunState { pool, roster, world };
     let mut walk = Walk { state, stage, host, inbox, recorder };
     let groups = &state.roster.groups;
     if stage.allows_async && groups.iter().any(|group| group.with_rules > 0) {
-        with_batches((state, recorder), (stage, overlap), |batches| {
+        with_batches(state, recorder, stage, overlap, |batches| {
             (0..groups.len()).for_each(|group| walk.mixed(group, batches));
         });
     } else {
@@ -51,14 +52,20 @@ impl<G: Game> Walk<'_, G> {
         while let Some(first) = group.entries.get(start) {
             let len = match &first.rules {
                 None if group.with_rules == 0 => group.entries.len(),
+                // Each task reads its own kind, so it must see the work of the one before it.
                 Some(rules) if rules.reads.contains(&group.kind_id) => 1,
                 rules => group.entries[start..].iter().take_while(|e| e.rules == *rules).count(),
             };
             if first.rules.is_some() {
+                // The tasks may end in any order, so their commands get their place in line now.
                 self.inbox.push(Command::Outboxes(TaskIndex { group: at, index: start }, len));
                 batches.start(at, start..start + len);
             } else {
-                batches.join(Need::WriteKind(&group.kind_id), (group.kind, first.id));
+                // These tasks are about to change themselves, so no batch may still be reading them.
+                batches.join(
+                    Need::WriteKind(&group.kind_id),
+                    Joiner { kind: group.kind, task: first.id },
+                );
                 self.in_order(group, start..start + len, Some(batches));
             }
             start += len;
@@ -73,14 +80,14 @@ impl<G: Game> Walk<'_, G> {
         let _span = self.state.pool.trace().span_of("task", &group.label);
         let began = self.recorder.own_time();
         let mode = Mode::InOrder { host: self.host, batches };
-        let who = (group.kind, Runner::Listed(&group.entries), indices.start);
-        let mut cx = Context::new(self.state, mode, who, self.inbox);
-        let (stage, tasks, cx) = (self.stage, &group.tasks[indices], &mut cx);
+        let runner = Runner::Listed(&group.entries);
+        let mut cx = Context::new(self.state, mode, group.kind, runner, indices.start, self.inbox);
+        let tasks = &group.tasks[indices];
         match group.direct_calls() {
             // SAFETY: nothing outstanding uses them, and the group has only that function's type.
-            Some(call_all) => unsafe { call_all(stage, tasks, cx) },
+            Some(call_all) => unsafe { call_all(self.stage, tasks, &mut cx) },
             // SAFETY: nothing outstanding uses them.
-            None => unsafe { call_all(stage, tasks, cx, |task| task) },
+            None => unsafe { call_all(self.stage, tasks, &mut cx, |task| task) },
         }
         self.recorder.ran_in_order(group.kind, began);
     }

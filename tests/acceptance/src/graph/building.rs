@@ -79,8 +79,10 @@ fn graph_rejects_unordered_conflict(backend: &dyn Backend) {
     ];
     assert_eq!(faults(declare(false).0), races);
 
-    let (pool, (graph, key, [ai, physics])) = (backend.pool(), declare(true));
-    let (mut graph, mut count) = (graph.build().unwrap(), 0);
+    let pool = backend.pool();
+    let (graph, key, [ai, physics]) = declare(true);
+    let mut graph = graph.build().unwrap();
+    let mut count = 0;
     graph.frame().lend(key, &mut count).run(&pool).unwrap();
     // The last frame's loan is gone.
     let missing = graph.frame().run(&pool).unwrap_err().to_string();
@@ -106,7 +108,8 @@ fn graph_rejects_unordered_conflict(backend: &dyn Backend) {
 
 /// Soundness rests on this check, so it is compared with the plain definition.
 fn conflicts_match_brute_force(backend: &dyn Backend) {
-    let (mut racy_keys, mut safe_keys) = (0, 0);
+    let mut racy_keys = 0;
+    let mut safe_keys = 0;
     for seed in 0..if backend.is_small() { 20 } else { 200 } {
         let mut dice = Dice(seed);
         let nodes = 2 + dice.below(if seed % 10 == 0 { 300 } else { 12 });
@@ -155,7 +158,8 @@ fn conflicts_match_brute_force(backend: &dyn Backend) {
 }
 
 fn long_chain_runs(backend: &dyn Backend) {
-    let (pool, heap) = (backend.pool(), backend.heap());
+    let pool = backend.pool();
+    let heap = backend.heap();
     let nodes = if backend.is_small() { 2_000 } else { 100_000 };
     let before = heap.live();
     heap.reset_peak();
@@ -166,7 +170,8 @@ fn long_chain_runs(backend: &dyn Backend) {
         let node = if at > 0 { node.after(format!("n{}", at - 1)) } else { node };
         node.run(count.write(), move |_, count| *count += usize::from(*count == at));
     }
-    let (mut graph, mut ran) = (graph.build().unwrap(), 0);
+    let mut graph = graph.build().unwrap();
+    let mut ran = 0;
     graph.frame().lend(count, &mut ran).run(&pool).unwrap();
     assert_eq!(ran, nodes);
     assert!(heap.peak() - before < nodes * 600, "{} bytes a node", (heap.peak() - before) / nodes);

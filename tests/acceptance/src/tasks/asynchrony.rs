@@ -25,7 +25,8 @@ fn async_joins_before_its_kind(backend: &dyn Backend) {
     for (pool, exact) in [(backend.pool(), false), (pool_with_clock(Config::new()).0, true)] {
         // There is no task of kind 4.
         for (join, turn) in [(Some(3), 1), (Some(4), 2), (Some(9), 3), (None, 3)] {
-            let (mut list, turns) = (TaskList::new(9), Arc::new(AtomicU32::new(0)));
+            let mut list = TaskList::new(9);
+            let turns = Arc::new(AtomicU32::new(0));
             let ids = [1, 2, 3, 5].map(|kind| {
                 let turns = turns.clone();
                 list.spawn(
@@ -50,7 +51,9 @@ fn async_joins_before_its_kind(backend: &dyn Backend) {
 }
 
 fn async_changes_no_result(backend: &dyn Backend) {
-    let (pool, mut all, mut early_joins) = (backend.pool(), 0, 0);
+    let pool = backend.pool();
+    let mut all = 0;
+    let mut early_joins = 0;
     for seed in 0..40 {
         let (expected, _) = play(&pool, seed, Asynchrony::None);
         let shuffled = backend.pool_with(Config::new().seed(seed));
@@ -130,7 +133,8 @@ fn conflict_joins_early(backend: &dyn Backend) {
             *sum = cx.get::<Script>(PLAYER)?.unwrap().value + cx.world()?;
             Ok(())
         });
-        let (finder, later) = (list.spawn(2, sum).unwrap(), list.spawn(3, script(later)).unwrap());
+        let finder = list.spawn(2, sum).unwrap();
+        let later = list.spawn(3, script(later)).unwrap();
         list.set_async(finder, join_before(9).reads(1).reads_world()).unwrap();
         list.start_report();
         update(&mut list, &pool).unwrap();
@@ -190,7 +194,8 @@ fn undeclared_access_is_an_error(backend: &dyn Backend) {
     list.set_async(greedy, join_at_end()).unwrap();
     assert!(matches!(update(&mut list, &pools[0]), Err(TaskError::Undeclared { .. })));
 
-    let (mut list, count) = (TaskList::new(9), Rc::new(()));
+    let mut list = TaskList::new(9);
+    let count = Rc::new(());
     let local = list.spawn_local(1, Local(count.clone())).unwrap();
     assert!(Rc::ptr_eq(&list.get::<Local>(local).unwrap().0, &count));
     let plain = list.spawn(1, script(|_, cx| cx.host().map(drop))).unwrap();
@@ -220,7 +225,8 @@ fn undeclared_access_is_an_error(backend: &dyn Backend) {
 }
 
 fn report_says_whether_it_paid(_: &dyn Backend) {
-    let ((pool, micros), mut list) = (pool_with_clock(Config::new()), TaskList::new(9));
+    let (pool, micros) = pool_with_clock(Config::new());
+    let mut list = TaskList::new(9);
     for (kind, cost) in [(1, 500), (1, 500), (2, 30)] {
         let clock = micros.clone();
         let work = move |_: &mut u64, cx: &mut Context<Toy>| {

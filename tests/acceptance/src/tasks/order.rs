@@ -69,7 +69,8 @@ fn told(list: &mut TaskList<Toy>, pool: &Pool, stage: Stage) -> String {
 }
 
 fn tasks_run_in_kind_order(backend: &dyn Backend) {
-    let (pool, mut list) = (backend.pool(), TaskList::new(10));
+    let pool = backend.pool();
+    let mut list = TaskList::new(10);
     let names = [(5, "a"), (1, "b"), (5, "c"), (3, "d"), (1, "e")];
     let [a, b, c, d, e] = names.map(|(kind, name)| list.spawn(kind, Teller(name)).unwrap());
     assert_eq!(told(&mut list, &pool, Stage::UPDATE), "+a +b +c +d +e b e d a c");
@@ -91,7 +92,8 @@ fn tasks_run_in_kind_order(backend: &dyn Backend) {
 
 /// A kind whose tasks are of one type is run by that type's own loop.
 fn a_kind_may_change_its_types(backend: &dyn Backend) {
-    let (pool, mut list) = (backend.pool(), TaskList::new(10));
+    let pool = backend.pool();
+    let mut list = TaskList::new(10);
     let other = || script(|_, cx| cx.host().map(|log| log.push("other".into())));
     let a = list.spawn(1, Teller("a")).unwrap();
     assert_eq!(told(&mut list, &pool, Stage::UPDATE), "+a a");
@@ -108,7 +110,8 @@ fn a_kind_may_change_its_types(backend: &dyn Backend) {
 }
 
 fn commands_apply_in_list_order(backend: &dyn Backend) {
-    let (pool, mut list) = (backend.pool(), TaskList::new(10));
+    let pool = backend.pool();
+    let mut list = TaskList::new(10);
     let old = list.spawn(5, Teller("old")).unwrap();
     // The first is asynchronous, and so the last to finish.
     let first = script(move |_, cx| {
@@ -138,7 +141,8 @@ fn commands_apply_in_list_order(backend: &dyn Backend) {
 }
 
 fn stages_and_residents(backend: &dyn Backend) {
-    let (pool, mut list) = (backend.pool(), TaskList::new(3));
+    let pool = backend.pool();
+    let mut list = TaskList::new(3);
     let [music, _, _] = ["music", "hero", "foe"].map(|name| list.spawn(1, Teller(name)).unwrap());
     list.set_async(Which::Kind(1), join_at_end()).unwrap();
     let drawn = told(&mut list, &pool, Stage::RENDER);

@@ -48,7 +48,8 @@ impl Task<Toy> for Actor {
 
     fn update(&mut self, cx: &mut Context<Toy>) -> Result<(), Denied> {
         let mut dice = Dice(self.state);
-        let (seed, items) = (dice.roll(), dice.below(200));
+        let seed = dice.roll();
+        let items = dice.below(200);
         let mut state =
             cx.pool().reduce(0..items, 32, |at| at.fold(seed, |h, i| stir(h, i as u64)), stir);
         if self.reads_world {
@@ -89,7 +90,9 @@ impl Task<Toy> for Actor {
 pub fn play(pool: &Pool, seed: u64, asynchrony: Asynchrony) -> (u64, u64) {
     let mut dice = Dice(seed);
     let tasks = 1 + dice.below(60);
-    let (mut list, mut world, mut hash) = (TaskList::new(tasks + 4), seed, 0);
+    let mut list = TaskList::new(tasks + 4);
+    let mut world = seed;
+    let mut hash = 0;
     for _ in 0..tasks {
         list.spawn(dice.below(KINDS) as u8, Actor::new(&mut dice)).unwrap();
     }

@@ -32,15 +32,25 @@ fn async_tasks_overlap(backend: &dyn Backend) {
     let pool = pool_of(workers(backend, 4), Config::new());
     for _ in 0..20 {
         // The first two kinds meet, four tasks at once; the second is still there to meet the third.
-        let (gates, mut list) = (Arc::new([(); 3].map(|()| Gate::default())), TaskList::new(6));
+        let gates = Arc::new([(); 3].map(|()| Gate::default()));
+        let mut list = TaskList::new(6);
         for kind in [1, 1, 2, 2, 3, 3] {
             let gates = gates.clone();
             let task = script(move |_, _| {
                 let [first_wave, first_kind_done, second_wave] = &*gates;
                 match kind {
-                    1 => (first_wave.meet(4), first_kind_done.raise()).0,
-                    2 => (first_wave.meet(4), second_wave.meet(4)).0,
-                    _ => (assert_eq!(first_kind_done.count(), 2), second_wave.meet(4)).0,
+                    1 => {
+                        first_wave.meet(4);
+                        first_kind_done.raise();
+                    }
+                    2 => {
+                        first_wave.meet(4);
+                        second_wave.meet(4);
+                    }
+                    _ => {
+                        assert_eq!(first_kind_done.count(), 2);
+                        second_wave.meet(4);
+                    }
                 }
                 Ok(())
             });
@@ -59,7 +69,8 @@ fn async_panic_reaches_the_caller(backend: &dyn Backend) {
     let pool = pool_of(workers(backend, 1), Config::new());
     for round in 0..50 {
         // Both are running, on two threads, when the asynchronous one or the one in order panics.
-        let (both, mut list) = (Arc::new(Gate::default()), TaskList::new(9));
+        let both = Arc::new(Gate::default());
+        let mut list = TaskList::new(9);
         let counter = list.spawn(0, script(|_, _| Ok(()))).unwrap();
         for kind in [1, 2] {
             let both = both.clone();
@@ -83,11 +94,13 @@ fn async_panic_reaches_the_caller(backend: &dyn Backend) {
 }
 
 fn a_caught_panic_hides_no_later_one(_: &dyn Backend) {
-    let (pool, started, mut list) =
-        (pool_of(1, Config::new()), Arc::new(Gate::default()), TaskList::new(4));
-    // Twice: a flight panics on the worker, and a task in order joins it. The first one catches that.
+    let pool = pool_of(1, Config::new());
+    let started = Arc::new(Gate::default());
+    let mut list = TaskList::new(4);
+    // Twice: a batch panics on the worker, and a task in order joins it. The first one catches that.
     for turn in [1, 2] {
-        let (raised, awaited) = (started.clone(), started.clone());
+        let raised = started.clone();
+        let awaited = started.clone();
         let doomed = script(move |_, _| {
             raised.raise();
             panic_any(Planted(turn))
@@ -192,7 +205,8 @@ fn ended_threads_give_up_their_trace_rings(_: &dyn Backend) {
     let recorded = Gate::default();
     std::thread::scope(|threads| {
         for turn in 0..OUTSIDERS {
-            let (pool, recorded) = (&pool, &recorded);
+            let pool = &pool;
+            let recorded = &recorded;
             threads.spawn(move || {
                 recorded.wait_for(turn);
                 drop(pool.trace().span("outside"));
