@@ -10,25 +10,36 @@ use std::path::PathBuf;
 /// rustdoc's JSON and the paths of std's types change between releases, so one release lists them.
 const RUST: &str = "1.96";
 
+/// Each listing's name, the package that it lists, and the target if that is not this machine.
+const LISTINGS: [(&str, &str, Option<&str>); 5] = [
+    ("framemill.txt", "framemill", None),
+    ("framemill-core.txt", "framemill-core", None),
+    ("framemill-std.txt", "framemill-std", None),
+    ("framemill-in-a-browser.txt", "framemill", Some(WASM)),
+    ("framemill-wasm.txt", "framemill-wasm", Some(WASM)),
+];
+
+/// Has rustdoc describe a package, and returns the file that it wrote.
+fn rustdoc_json(toolchain: &Toolchain, package: &str, target: Option<&str>) -> Result<PathBuf> {
+    let mut rustdoc = toolchain.unstable_cargo("rustdoc -q --lib --all-features -p");
+    rustdoc.arg(package).args(target.map(|target| format!("--target={target}")));
+    run(rustdoc.args(["-Zunstable-options", "--output-format=json"]))?;
+    let folder = toolchain.target_dir().join(target.unwrap_or_default()).join("doc");
+    Ok(folder.join(package.replace('-', "_")).with_extension("json"))
+}
+
 /// Each listing's file, and what it should hold.
 fn listings() -> Result<Vec<(PathBuf, String)>> {
     let toolchain = Toolchain::release(RUST)?.adding_target(WASM)?;
+    let mut descriptions = Vec::new();
+    for (_, package, target) in LISTINGS {
+        descriptions.push(rustdoc_json(&toolchain, package, target)?);
+    }
     let mut listings = Vec::new();
-    for (package, target) in [
-        ("framemill", None),
-        ("framemill-core", None),
-        ("framemill-std", None),
-        ("framemill", Some(WASM)),
-        ("framemill-wasm", Some(WASM)),
-    ] {
-        let mut rustdoc = toolchain.unstable_cargo("rustdoc -q --lib --all-features -p");
-        rustdoc.arg(package).args(target.map(|target| format!("--target={target}")));
-        run(rustdoc.args(["-Zunstable-options", "--output-format=json"]))?;
-        let folder = toolchain.target_dir().join(target.unwrap_or_default()).join("doc");
-        let json = folder.join(package.replace('-', "_")).with_extension("json");
-        let items = read(cargo("run -q -p xtask-api").arg(json))?;
-        let suffix = if package == "framemill" && target.is_some() { "-in-a-browser" } else { "" };
-        listings.push((crate::root().join(format!("api/{package}{suffix}.txt")), items + "\n"));
+    for ((name, ..), description) in LISTINGS.iter().zip(&descriptions) {
+        // The lister needs every crate's description to find the public paths of their items.
+        let items = read(cargo("run -q -p xtask-api").arg(description).args(&descriptions))?;
+        listings.push((crate::root().join("api").join(name), items + "\n"));
     }
     Ok(listings)
 }
