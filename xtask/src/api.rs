@@ -1,8 +1,9 @@
 //! The listings of the public API in api/: `cargo xtask api` writes them, and a leg compares them.
+//! Nothing writes those in api/released, every item of which must still be there.
 
 use crate::process::{read, run};
 use crate::setup::{Toolchain, WASM, cargo};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
@@ -28,8 +29,8 @@ fn rustdoc_json(toolchain: &Toolchain, package: &str, target: Option<&str>) -> R
     Ok(folder.join(package.replace('-', "_")).with_extension("json"))
 }
 
-/// Each listing's file, and what it should hold.
-fn listings() -> Result<Vec<(PathBuf, String)>> {
+/// Each listing's name, and what it should hold.
+fn listings() -> Result<Vec<(&'static str, String)>> {
     let toolchain = Toolchain::release(RUST)?.adding_target(WASM)?;
     let mut descriptions = Vec::new();
     for (_, package, target) in LISTINGS {
@@ -39,7 +40,7 @@ fn listings() -> Result<Vec<(PathBuf, String)>> {
     for ((name, ..), description) in LISTINGS.iter().zip(&descriptions) {
         // The lister needs every crate's description to find the public paths of their items.
         let items = read(cargo("run -q -p xtask-api").arg(description).args(&descriptions))?;
-        listings.push((crate::root().join("api").join(name), items + "\n"));
+        listings.push((*name, items + "\n"));
     }
     Ok(listings)
 }
@@ -48,24 +49,74 @@ pub(crate) fn main(args: &[String]) -> Result<bool> {
     if !args.is_empty() {
         return Err(crate::Usage("`api` takes no arguments".into()).into());
     }
-    for (file, items) in listings()? {
-        fs::write(file, items)?;
+    for (name, items) in listings()? {
+        fs::write(crate::root().join("api").join(name), items)?;
     }
     Ok(true)
 }
 
-/// Each listing's name, and how the code differs from it.
+/// Each listing's file, and whether the code agrees with it.
 pub(crate) fn compare() -> Result<Vec<(String, Result<(), String>)>> {
-    let compare = |(file, items): (PathBuf, String)| {
-        let listed = fs::read_to_string(&file).unwrap_or_default();
-        let (listed, now): (BTreeSet<_>, BTreeSet<_>) =
-            (listed.lines().collect(), items.lines().collect());
-        let gone = listed.difference(&now).inspect(|item| println!("- {item}")).count();
-        let new = now.difference(&listed).inspect(|item| println!("+ {item}")).count();
-        let advice = "what is gone may break users; if it does not, run `cargo xtask api`";
-        let result =
-            if gone + new == 0 { Ok(()) } else { Err(format!("{gone} gone, {new} new: {advice}")) };
-        (file.file_name().unwrap_or_default().to_string_lossy().into_owned(), result)
+    let read_listing = |file: &str| {
+        fs::read_to_string(crate::root().join(file)).with_context(|| format!("reading {file}"))
     };
-    Ok(listings()?.into_iter().map(compare).collect())
+    let mut results = Vec::new();
+    for (name, items) in listings()? {
+        let current = format!("api/{name}");
+        let result = is_up_to_date(&read_listing(&current)?, &items);
+        results.push((current, result));
+
+        let released = format!("api/released/{name}");
+        let result = keeps_the_release(&read_listing(&released)?, &items);
+        results.push((released, result));
+    }
+    Ok(results)
+}
+
+/// The lines of `listing` that `other` lacks.
+fn only_in<'a>(listing: &'a str, other: &str) -> BTreeSet<&'a str> {
+    let other: BTreeSet<&str> = other.lines().collect();
+    listing.lines().filter(|line| !other.contains(line)).collect()
+}
+
+fn is_up_to_date(listed: &str, now: &str) -> Result<(), String> {
+    let gone = only_in(listed, now);
+    let new = only_in(now, listed);
+    if gone.is_empty() && new.is_empty() {
+        return Ok(());
+    }
+    gone.iter().for_each(|item| println!("- {item}"));
+    new.iter().for_each(|item| println!("+ {item}"));
+    Err(format!("{} gone, {} new: run `cargo xtask api`", gone.len(), new.len()))
+}
+
+fn keeps_the_release(released: &str, now: &str) -> Result<(), String> {
+    let mut broken = only_in(released, now);
+    // A line such as `impl !Sync for Job` goes when a type gains an auto trait, which harms nobody.
+    broken.retain(|line| !(line.starts_with("impl") && line.contains(" !core::")));
+    if broken.is_empty() {
+        return Ok(());
+    }
+    broken.iter().for_each(|item| println!("released, but gone or changed: {item}"));
+    Err(format!("{} gone or changed, which breaks users: restore them", broken.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SEND: &str = "impl<T> core::marker::Send for a::B<T>";
+    const NOT_SEND: &str = "impl<T> !core::marker::Send for a::B<T>";
+
+    #[test]
+    fn a_release_may_only_be_added_to() {
+        assert!(keeps_the_release("pub fn a::f(u8)", "pub fn a::f(u8)\npub fn a::g()").is_ok());
+        assert!(keeps_the_release("pub fn a::f(u8)", "pub fn a::f(u16)").is_err());
+    }
+
+    #[test]
+    fn an_auto_trait_may_be_gained_but_not_lost() {
+        assert!(keeps_the_release(NOT_SEND, SEND).is_ok());
+        assert!(keeps_the_release(SEND, NOT_SEND).is_err());
+    }
 }

@@ -2,6 +2,7 @@
 //! the crates that it refers to. Auto traits are kept, since losing `Send` breaks users as surely as
 //! losing a method.
 
+mod closed;
 mod paths;
 
 use paths::PublicPaths;
@@ -34,6 +35,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         if !line.contains("::Freeze for") && !line.contains("::UnsafeUnpin for") {
             println!("{line}");
         }
+    }
+    for line in closed::lines(&krate) {
+        println!("{line}");
     }
     Ok(())
 }
