@@ -11,6 +11,7 @@ pub mod assets;
 mod graph;
 mod heap;
 mod jobs;
+mod meeting;
 #[cfg(doctest)]
 mod rejected;
 pub mod tasks;

@@ -2,6 +2,7 @@
 
 use super::random_edges;
 use crate::jobs::particles::Particles;
+use crate::meeting::Meeting;
 use crate::tasks::{Script, script, update};
 use crate::tools::{Dice, hash_floats, pool_with_clock, stir};
 use crate::{Backend, Case, cases};
@@ -144,6 +145,8 @@ struct Game {
     energy: (Key<f32>, f32),
     visible: (Key<Vec<f32>>, Vec<f32>),
     hash: (Key<u64>, u64),
+    /// Where the jobs of the two nodes that can run side by side, "energy" and "cull", arrive.
+    meeting: Key<Meeting>,
 }
 
 impl Game {
@@ -151,20 +154,28 @@ impl Game {
         let mut graph = Graph::builder();
         let (particles, energy) = (graph.key::<Particles>("particles"), graph.key::<f32>("energy"));
         let (visible, hash) = (graph.key::<Vec<f32>>("visible"), graph.key::<u64>("hash"));
+        let meeting = graph.key::<Meeting>("meeting");
         let tuner = Tuner::new();
         graph.node("physics").run(particles.write(), move |pool, all| {
             pool.for_each((&mut all.x, &mut all.vx), &tuner, Particles::step);
         });
         graph.node("energy").after("physics").run(
-            (particles.read(), energy.write()),
-            |pool, (all, e)| {
-                *e = pool.reduce(&all.vx, 64, |vx| vx.iter().map(|v| v * v).sum(), |a, b| a + b);
+            (particles.read(), energy.write(), meeting.read()),
+            |pool, (all, e, meeting)| {
+                let of_chunk = |vx: &[f32]| {
+                    meeting.arrive();
+                    vx.iter().map(|v| v * v).sum()
+                };
+                *e = pool.reduce(&all.vx, 64, of_chunk, |a, b| a + b);
             },
         );
         graph.node("cull").after("physics").run(
-            (particles.read(), visible.write()),
-            |pool, (all, seen)| {
-                pool.collect(&all.x, 64, seen, |&x| (x > 50.0).then_some(x));
+            (particles.read(), visible.write(), meeting.read()),
+            |pool, (all, seen, meeting)| {
+                pool.collect(&all.x, 64, seen, |&x| {
+                    meeting.arrive();
+                    (x > 50.0).then_some(x)
+                });
             },
         );
         let access = (energy.read(), visible.read(), hash.write());
@@ -191,12 +202,18 @@ impl Game {
             energy: (energy, 0.0),
             visible: (visible, Vec::new()),
             hash: (hash, 0),
+            meeting,
         }
     }
 
     fn frame(&mut self, pool: &Pool) -> u64 {
-        let Self { graph, particles, energy, visible, hash } = self;
-        let frame = graph.frame().lend(particles.0, &mut particles.1).lend(energy.0, &mut energy.1);
+        self.frame_with(pool, &Meeting::none())
+    }
+
+    fn frame_with(&mut self, pool: &Pool, meeting: &Meeting) -> u64 {
+        let Self { graph, particles, energy, visible, hash, meeting: meeting_key } = self;
+        let frame = graph.frame().share(*meeting_key, meeting);
+        let frame = frame.lend(particles.0, &mut particles.1).lend(energy.0, &mut energy.1);
         frame.lend(visible.0, &mut visible.1).lend(hash.0, &mut hash.1).run(pool).unwrap();
         hash.1
     }
@@ -206,7 +223,12 @@ fn hundred_runs_one_hash(backend: &dyn Backend) {
     let pool = backend.pool();
     let play = |pool: &Pool| {
         let mut game = Game::new(2000);
-        (0..3).fold(0, |_, _| game.frame(pool))
+        // One frame is made to use two threads. The others fall as the scheduler has them.
+        let meeting = Meeting::on(pool);
+        game.frame(pool);
+        game.frame_with(pool, &meeting);
+        meeting.assert_met();
+        game.frame(pool)
     };
     let mut hashes: BTreeSet<u64> = (0..100).map(|_| play(&pool)).collect();
     hashes.extend((0..10).map(|seed| play(&pool_with_clock(Config::new().seed(seed)).0)));

@@ -1,6 +1,7 @@
 //! Loops, joins and scopes give the sequential result.
 
 use super::particles::Particles;
+use crate::meeting::Meeting;
 use crate::tools::{Dice, stir};
 use crate::{Backend, Case, cases};
 use alloc::{boxed::Box, format, string::String, vec, vec::Vec};
@@ -36,8 +37,15 @@ fn parallel_equals_sequential(backend: &dyn Backend) {
             let items = (&mut actual.x, &mut actual.vx);
             match round {
                 0..5 => {
-                    pool.for_each(items, [1, 7, 1024, 99_999, usize::MAX][round], Particles::step)
+                    let grain = [1, 7, 1024, 99_999, usize::MAX][round];
+                    let meeting = Meeting::in_loop(pool, count, grain);
+                    pool.for_each(items, grain, |particle| {
+                        meeting.arrive();
+                        Particles::step(particle);
+                    });
+                    meeting.assert_met();
                 }
+                // With a cost or a tuner as the grain, the pool may rightly choose not to share.
                 5 => pool.for_each(items, Duration::from_nanos(50), Particles::step),
                 _ => pool.for_each(items, &tuner, Particles::step),
             }
@@ -105,7 +113,14 @@ fn float_sum_has_fixed_shape(backend: &dyn Backend) {
 
     for pool in pools(backend) {
         for _ in 0..10 {
-            assert_eq!(pool.reduce(&values, 100, sum, |a, b| a + b).to_bits(), expected(100));
+            let meeting = Meeting::on(&pool);
+            let meet_and_sum = |chunk: &[f32]| {
+                meeting.arrive();
+                sum(chunk)
+            };
+            let total = pool.reduce(&values, 100, meet_and_sum, |a, b| a + b);
+            meeting.assert_met();
+            assert_eq!(total.to_bits(), expected(100));
         }
         // The documented chunk for a cost: at the floor, in between, and at the ceiling.
         for (nanos, chunk) in [(2, 2000), (100, 195), (10_000, 50), (900_000, 1)] {
@@ -131,7 +146,12 @@ fn collect_keeps_order(backend: &dyn Backend) {
             let select = |at: usize| stir(0, at as u64).is_multiple_of(every).then(|| Box::new(at));
             let expected: Vec<_> = (0..len).filter_map(select).collect();
             for grain in [1, 64, usize::MAX] {
-                pool.collect(0..len, grain, &mut kept, select);
+                let meeting = Meeting::in_loop(&pool, len, grain);
+                pool.collect(0..len, grain, &mut kept, |at| {
+                    meeting.arrive();
+                    select(at)
+                });
+                meeting.assert_met();
                 assert_eq!(kept, expected);
             }
             pool.collect(0..len, &Tuner::new(), &mut kept, select);
