@@ -1,21 +1,26 @@
-//! Runs the acceptance suite on the native backend: `[--workers N] [--stalls SECONDS] [NAME...]`.
-//!
-//! With `--stalls`, each case is repeated for that long on pools whose threads are held up at random.
+//! Runs the acceptance suite on the native backend, under `cargo test` or as a program. It takes the
+//! usual filters and flags of a test program, and `--workers N` and `--stalls SECONDS`.
 
 mod assets;
 mod child;
 mod gate;
+mod options;
 mod packs;
 mod stalls;
 mod threads;
 mod watchdog;
 
+use clap::Parser;
 use framemill::jobs::Config;
 use framemill::{Pool, PoolBuilder};
 use framemill_acceptance::{Backend, Case, Counting, HeapStats};
+use libtest_mimic::Trial;
+use options::Options;
 use std::alloc::System;
-use std::panic::{self, AssertUnwindSafe};
+use std::collections::BTreeSet;
+use std::panic;
 use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use watchdog::Watchdog;
 
@@ -26,7 +31,6 @@ static HEAP: Counting<System> = Counting::new(System);
 const NATIVE: &[&[Case]] = &[
     assets::FOLDERS,
     assets::THREADS,
-    assets::WATCHING,
     packs::PACKS,
     threads::BACKGROUND,
     threads::BUSY,
@@ -44,6 +48,9 @@ struct Native {
     workers: usize,
     /// How long to repeat each case with stalls.
     stalls: Option<Duration>,
+    /// Printed after the last case, because the harness keeps a line open while a case runs.
+    digests: Mutex<BTreeSet<(String, u64)>>,
+    watchdog: Watchdog,
 }
 
 impl Backend for Native {
@@ -59,60 +66,73 @@ impl Backend for Native {
     }
 
     fn digest(&self, name: &str, value: u64) {
-        println!("digest {name} {value:016x}");
+        self.digests.lock().unwrap().insert((name.into(), value));
     }
 }
 
-fn main() -> ExitCode {
-    let native = NATIVE.iter().flat_map(|group| group.iter().copied());
-    let all: Vec<Case> = framemill_acceptance::cases().chain(native).collect();
-    let (mut backend, mut chosen) = (Native { workers: 1, stalls: None }, Vec::new());
-    let mut words = std::env::args().skip(1);
-    while let Some(word) = words.next() {
-        if word == "--workers" {
-            let Some(Ok(workers)) = words.next().map(|count| count.parse()) else {
-                eprintln!("--workers takes a number");
-                return ExitCode::from(2);
-            };
-            backend.workers = workers;
-        } else if word == "--stalls" {
-            let seconds = words.next().and_then(|seconds| seconds.parse().ok());
-            backend.stalls = seconds.and_then(|seconds| Duration::try_from_secs_f32(seconds).ok());
-            if backend.stalls.is_none() {
-                eprintln!("--stalls takes a number of seconds");
-                return ExitCode::from(2);
+impl Native {
+    fn run(&self, case: Case) {
+        let began = Instant::now();
+        loop {
+            self.watchdog.watch(case.name);
+            (case.run)(self);
+            if began.elapsed() >= self.stalls.unwrap_or_default() {
+                return;
             }
-        } else if let Some(case) = all.iter().find(|case| case.name == word) {
-            chosen.push(*case);
-        } else {
-            eprintln!("there is no case named `{word}`");
-            return ExitCode::from(2);
         }
     }
-    run(if chosen.is_empty() { &all } else { &chosen }, &backend)
 }
 
-fn run(cases: &[Case], backend: &Native) -> ExitCode {
+/// Every case, marked with its kind. The test matrix reads the kind to know where it must run.
+fn trials(backend: &Arc<Native>) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    let mut add = |kind: &str, case: Case| {
+        let backend = backend.clone();
+        let trial = Trial::test(case.name, move || {
+            backend.run(case);
+            Ok(())
+        });
+        trials.push(trial.with_kind(kind));
+    };
+    for case in framemill_acceptance::cases() {
+        add("acceptance", case);
+    }
+    for case in NATIVE.concat() {
+        add("native", case);
+    }
+    // Only a build with debug assertions has hot reload, so each kind of build has its own cases.
+    let build = if cfg!(debug_assertions) { "debug" } else { "release" };
+    for &case in assets::WATCHING {
+        add(build, case);
+    }
+    trials
+}
+
+fn hide_planted_panics() {
     let print_panic = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
         if !info.payload().is::<Planted>() {
             print_panic(info);
         }
     }));
-    let watchdog = Watchdog::start();
-    let mut failed = 0;
-    for case in cases {
-        let began = Instant::now();
-        let passed = loop {
-            watchdog.watch(case.name);
-            let passed = panic::catch_unwind(AssertUnwindSafe(|| (case.run)(backend))).is_ok();
-            if !passed || began.elapsed() >= backend.stalls.unwrap_or_default() {
-                break passed;
-            }
-        };
-        println!("case {} ... {}", case.name, if passed { "ok" } else { "FAILED" });
-        failed += usize::from(!passed);
+}
+
+fn main() -> ExitCode {
+    let mut options = Options::parse();
+    // Cases count the allocations and the threads of the whole process.
+    options.harness.test_threads = Some(1);
+    hide_planted_panics();
+    let backend = Arc::new(Native {
+        workers: options.workers,
+        stalls: options.stalls,
+        digests: Mutex::default(),
+        watchdog: Watchdog::start(),
+    });
+    let mut trials = trials(&backend);
+    options.apply_several_filters(&mut trials);
+    let conclusion = libtest_mimic::run(&options.harness, trials);
+    for (name, value) in backend.digests.lock().unwrap().iter() {
+        println!("digest {name} {value:016x}");
     }
-    println!("{} passed, {failed} failed", cases.len() - failed);
-    ExitCode::from(u8::from(failed > 0))
+    conclusion.exit_code()
 }

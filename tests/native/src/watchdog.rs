@@ -20,7 +20,8 @@ impl Watchdog {
                 thread::sleep(Duration::from_secs(1));
                 let (name, began) = *watched.lock().unwrap();
                 if began.elapsed() > LIMIT {
-                    println!("case {name} ... FAILED\nit hung for {LIMIT:?}");
+                    // This ends the line that the harness began for the case.
+                    println!("FAILED\n{name} hung for {LIMIT:?}");
                     std::process::exit(1);
                 }
             }
