@@ -1,6 +1,6 @@
 //! The `bare-metal` leg.
 
-use super::{Report, native};
+use super::{Report, Runner, native};
 use crate::setup::{self, Toolchain};
 use anyhow::{Context, Result};
 use std::path::Path;
@@ -33,7 +33,7 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     let folder = toolchain.target_dir().join(TARGET);
 
     if report.command("build the suite", &mut cargo("build", RUNNER, "sanitize")).is_some() {
-        report.tests("QEMU", &mut emulate(&folder.join("sanitize").join(RUNNER)));
+        report.suite("QEMU", Runner::Portable, &mut emulate(&folder.join("sanitize").join(RUNNER)));
     }
     if report.command("build the example", &mut cargo("build", EXAMPLE, "small")).is_some() {
         let firmware = folder.join("small").join(EXAMPLE);

@@ -1,6 +1,6 @@
 //! The `browser` leg.
 
-use super::{Report, city, native};
+use super::{Report, Runner, city, digests, native};
 use crate::process::{self, which};
 use crate::setup::{self, Missing, Toolchain, WASM};
 use crate::web;
@@ -29,7 +29,8 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     let module =
         web::build(&format!("-p {RUNNER}"), "sanitize")?.join("framemill_browser_tests.wasm");
     process::read(web::tool("bind").arg(module).arg(folder.join("suite")))?;
-    report.tests("Chromium", web::tool("suite").arg(&chromium).arg(folder.join("suite")));
+    let mut suite = web::tool("suite");
+    report.suite("Chromium", Runner::Portable, suite.arg(&chromium).arg(folder.join("suite")));
 
     report.tests("the server", &mut setup::cargo("test -p xtask-web"));
 
@@ -48,6 +49,7 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     let mut demo = web::tool("demo");
     demo.arg(&chromium).arg(site).arg(city::FRAMES).arg(folder.join("screenshots"));
     report.tests("the demo", &mut demo);
+    report.require_digests("the demo", &[digests::OF_THE_CITY]);
 
     let packages = format!("-p framemill-wasm -p web -p {RUNNER}");
     let lint = format!("clippy -q --target {WASM} {packages} --lib --examples -- -D warnings");

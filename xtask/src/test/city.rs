@@ -1,6 +1,6 @@
 //! The city, optimised: its state hash, its budget and its memory over a long flight.
 
-use super::Report;
+use super::{Report, digests};
 use crate::setup::cargo;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -26,9 +26,10 @@ pub(super) fn fly(report: &mut Report, workers: usize) {
     );
     if let Some(lines) = report.command(&name, &mut cargo(&args)) {
         let result = checked_hash(&lines.concat())
-            .map(|hash| report.digest(&name, "city_state_hash", &hash));
+            .map(|hash| report.digest(&name, digests::OF_THE_CITY, &hash));
         report.check(&name, result.map_err(|error| format!("{error:#}")));
     }
+    report.require_digests(&name, &[digests::OF_THE_CITY]);
 }
 
 fn checked_hash(summary: &str) -> Result<String> {

@@ -3,18 +3,22 @@
 mod bare_metal;
 mod browser;
 mod city;
+mod digests;
 mod features;
 mod lint;
 mod loom;
 mod native;
+mod output;
 mod package;
 mod report;
+mod roll_call;
 mod sanitizers;
 
 use crate::Usage;
 use crate::setup::Missing;
 use anyhow::Result;
 use report::Report;
+use roll_call::Runner;
 
 /// A leg records its checks in the report. It returns an error when it cannot go on.
 struct Leg {
@@ -34,7 +38,7 @@ const LEGS: &[Leg] = &[
     Leg { name: "browser", summary: "the suite, the HTTP cases and the demo in Chromium", run: browser::run },
     Leg { name: "bare-metal", summary: "the suite and the example on a Cortex-M4 in QEMU", run: bare_metal::run },
     Leg { name: "features", summary: "each feature, other targets, the minimum Rust", run: features::run },
-    Leg { name: "api", summary: "the public API against its listings", run: package::api },
+    Leg { name: "api", summary: "the public API against its listings and those of the release", run: package::api },
     Leg { name: "package", summary: "the quick start, from the packaged crates and from git", run: package::package },
 ];
 
@@ -58,7 +62,7 @@ pub(crate) fn main(names: &[String]) -> Result<bool> {
         }
         report.end();
     }
-    report.compare_digests();
+    report.compare_runs();
     print!("{report}");
     Ok(report.succeeded())
 }

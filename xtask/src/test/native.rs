@@ -1,6 +1,6 @@
 //! The `native` and `release` legs.
 
-use super::Report;
+use super::{Report, Runner};
 use crate::setup::{self, cargo};
 use anyhow::Result;
 use std::path::Path;
@@ -9,11 +9,17 @@ use std::process::Command;
 pub(super) const RUNNER: &str = "framemill-native-tests";
 
 /// Runs the runner that was built into `folder` once for each number of workers.
-pub(super) fn suite(report: &mut Report, folder: &Path, workers: &[usize], env: &[(&str, &str)]) {
+pub(super) fn suite(
+    report: &mut Report,
+    runner: Runner,
+    folder: &Path,
+    workers: &[usize],
+    env: &[(&str, &str)],
+) {
     for count in workers {
-        let mut runner = Command::new(folder.join(RUNNER));
-        runner.args(["--workers", &count.to_string()]).envs(env.iter().copied());
-        report.tests(&format!("{count} workers"), runner.current_dir(crate::root()));
+        let mut command = Command::new(folder.join(RUNNER));
+        command.args(["--workers", &count.to_string()]).envs(env.iter().copied());
+        report.suite(&format!("{count} workers"), runner, command.current_dir(crate::root()));
     }
 }
 
@@ -26,8 +32,11 @@ pub(super) fn debug(report: &mut Report) -> Result<()> {
     // tests `xtask-web`, which it has to build anyway.
     let all = "--workspace --exclude xtask-web --all-features";
     if report.command("build", &mut cargo(&format!("build -q {all}"))).is_some() {
-        suite(report, &crate::target_dir().join("debug"), &[0, 1, 2, 7, 32], &[]);
-        report.tests("cargo test", &mut cargo(&format!("test {all} --no-fail-fast")));
+        let folder = crate::target_dir().join("debug");
+        suite(report, Runner::Debug, &folder, &[0, 2, 7, 32], &[]);
+        // This includes the suite at one worker, which is the runner's default.
+        let mut test = cargo(&format!("test {all} --no-fail-fast"));
+        report.suite("cargo test", Runner::Debug, &mut test);
     }
     Ok(())
 }
@@ -35,14 +44,14 @@ pub(super) fn debug(report: &mut Report) -> Result<()> {
 pub(super) fn release(report: &mut Report) -> Result<()> {
     let folder = crate::target_dir().join("release");
     if report.command("build", &mut cargo(&format!("build -q --release -p {RUNNER}"))).is_some() {
-        suite(report, &folder, &[0, 1, 7], &[]);
+        suite(report, Runner::Release, &folder, &[0, 1, 7], &[]);
     }
     super::city::run(report)
 }
 
-/// Gives another backend's digests something to be compared with, when it runs alone.
+/// Gives another backend's cases and digests something to be compared with, when it runs alone.
 pub(super) fn reference(report: &mut Report) {
-    if !report.has_run("native") && !report.has_run("release") {
-        report.digests_of("native reference", &mut cargo(&format!("run -q --release -p {RUNNER}")));
+    if !report.has_reference() {
+        report.reference("native reference", &mut cargo(&format!("run -q --release -p {RUNNER}")));
     }
 }

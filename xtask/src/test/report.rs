@@ -1,13 +1,24 @@
 //! What the legs found, and the closing tables.
 
+use super::digests::{self, Digests};
+use super::output::Line;
+use super::roll_call::{RollCall, Run, Runner};
 use crate::process::{self, Finished};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 /// Longer than any one build or suite takes on a slow machine, so passing it means a hang.
 const LIMIT: Duration = Duration::from_secs(20 * 60);
+
+/// How a case did in a leg. Where the leg's runs differ, the later variant is shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    Passed,
+    Missing,
+    Failed,
+}
 
 struct LegResult {
     name: &'static str,
@@ -16,15 +27,22 @@ struct LegResult {
     passed: usize,
     failures: Vec<String>,
     not_run: Option<String>,
-    /// Whether each acceptance case passed every time this leg ran it.
-    cases: BTreeMap<String, bool>,
+    cases: BTreeMap<String, Outcome>,
+    suite_runs: Vec<Run>,
+}
+
+impl LegResult {
+    fn record_case(&mut self, name: &str, outcome: Outcome) {
+        let worst = self.cases.entry(name.into()).or_insert(outcome);
+        *worst = outcome.max(*worst);
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Report {
     legs: Vec<LegResult>,
-    /// For each digest, who reported which value.
-    digests: BTreeMap<String, Vec<(String, String)>>,
+    roll_call: RollCall,
+    digests: Digests,
     notes: Vec<String>,
 }
 
@@ -38,6 +56,7 @@ impl Report {
             failures: Vec::new(),
             not_run: None,
             cases: BTreeMap::new(),
+            suite_runs: Vec::new(),
         });
     }
 
@@ -80,58 +99,88 @@ impl Report {
             .extend(lines.iter().filter_map(|line| Some(line.strip_prefix("measured ")?.into())));
     }
 
-    /// Runs a runner of the suite for its digests alone.
-    pub(crate) fn digests_of(&mut self, run: &str, command: &mut Command) {
-        let lines = self.command(run, command).unwrap_or_default();
-        let digests =
-            lines.iter().filter_map(|line| line.strip_prefix("digest ")?.rsplit_once(' '));
-        digests.for_each(|(name, value)| self.digest(run, name, value));
-    }
-
-    /// Runs `cargo test` or a runner of the suite, and records each result and digest it prints.
-    pub(crate) fn tests(&mut self, name: &str, command: &mut Command) {
-        self.read_tests(name, process::watch(command, LIMIT));
-    }
-
-    fn read_tests(&mut self, run: &str, Finished { failure, lines }: Finished) {
-        let (mut seen, mut failed) = (0, 0);
-        for line in &lines {
-            let Some((kind, rest)) = line.split_once(' ') else { continue };
-            match (kind, rest.rsplit_once(" ... ")) {
-                ("case" | "test", Some((name, verdict))) => {
-                    let ok = match verdict.split_whitespace().next() {
-                        Some("ok") => true,
-                        Some("FAILED") => false,
-                        _ => continue,
-                    };
-                    seen += 1;
-                    failed += usize::from(!ok);
-                    self.check(name, if ok { Ok(()) } else { Err(format!("failed in {run}")) });
-                    if kind == "case" {
-                        *self.leg().cases.entry(name.into()).or_insert(true) &= ok;
-                    }
-                }
-                ("digest", _) => {
-                    if let Some((name, value)) = rest.rsplit_once(' ') {
-                        self.digest(run, name, value);
-                    }
-                }
-                ("measured", _) => self.notes.push(rest.into()),
+    /// Runs the native runner as one check, to learn the cases and digests that other runners owe.
+    pub(super) fn reference(&mut self, run: &str, command: &mut Command) {
+        for line in self.command(run, command).unwrap_or_default() {
+            match Line::parse(&line) {
+                Some(Line::Case { kind: Some(kind), name, .. }) => self.roll_call.enrol(name, kind),
+                Some(Line::Digest { name, value }) => self.digest(run, name, value),
                 _ => {}
             }
         }
+        self.require_digests(run, &digests::OF_THE_SUITE);
+    }
+
+    /// Whether the native runner has run, in any leg.
+    pub(super) fn has_reference(&self) -> bool {
+        !self.roll_call.is_empty()
+    }
+
+    /// Runs a test program, and records each result and digest that it prints.
+    pub(crate) fn tests(&mut self, run: &str, command: &mut Command) {
+        self.read_tests(run, process::watch(command, LIMIT));
+    }
+
+    /// As [`tests`](Self::tests), for a program that owes the whole suite and its digests.
+    pub(super) fn suite(&mut self, run: &str, runner: Runner, command: &mut Command) {
+        self.read_suite(run, runner, process::watch(command, LIMIT));
+    }
+
+    fn read_suite(&mut self, run: &str, runner: Runner, finished: Finished) {
+        let cases = self.read_tests(run, finished);
+        self.leg().suite_runs.push(Run { name: run.into(), runner, cases });
+        self.require_digests(run, &digests::OF_THE_SUITE);
+    }
+
+    /// Returns the names of the cases that it found.
+    fn read_tests(&mut self, run: &str, Finished { failure, lines }: Finished) -> BTreeSet<String> {
+        let mut cases = BTreeSet::new();
+        let mut results = Vec::new();
+        for line in lines.iter().filter_map(|line| Line::parse(line)) {
+            match line {
+                Line::Test { name, passed } => results.push((name, passed)),
+                Line::Case { kind, name, passed } => {
+                    results.push((name, passed));
+                    cases.insert(name.to_owned());
+                    let outcome = if passed { Outcome::Passed } else { Outcome::Failed };
+                    self.leg().record_case(name, outcome);
+                    if let Some(kind) = kind {
+                        self.roll_call.enrol(name, kind);
+                    }
+                }
+                Line::Digest { name, value } => self.digest(run, name, value),
+                Line::Measured(text) => self.notes.push(text.into()),
+            }
+        }
+        for &(name, passed) in &results {
+            self.check(name, if passed { Ok(()) } else { Err(format!("failed in {run}")) });
+        }
         match failure {
-            Some(why) if failed == 0 => self.check(run, Err(why)),
-            None if seen == 0 => self.check(run, Err("ran no test".into())),
+            // A test that failed has explained the exit status already.
+            Some(why) if results.iter().all(|&(_, passed)| passed) => self.check(run, Err(why)),
+            None if results.is_empty() => self.check(run, Err("ran no test".into())),
             _ => {}
         }
+        cases
     }
 
     /// Records a value that must be the same wherever it is reported.
     pub(crate) fn digest(&mut self, run: &str, name: &str, value: &str) {
-        let by = format!("{} ({run})", self.leg().name);
-        let value = value.trim_start_matches("0x").trim_start_matches('0').to_lowercase();
-        self.digests.entry(name.into()).or_default().push((by, value));
+        let run = self.with_leg(run);
+        self.digests.record(&run, name, value);
+    }
+
+    /// Called after a run: `same bits` fails unless it reported each of these digests.
+    pub(super) fn require_digests(&mut self, run: &str, names: &[&str]) {
+        let run = self.with_leg(run);
+        for name in names {
+            self.digests.require(&run, name);
+        }
+    }
+
+    /// A run's name, made distinct from that of another leg's run.
+    fn with_leg(&mut self, run: &str) -> String {
+        format!("{} ({run})", self.leg().name)
     }
 
     /// Whether a leg of this name has run.
@@ -144,20 +193,30 @@ impl Report {
         self.notes.push(text);
     }
 
-    /// Adds a row of results for the digests that more than one run reported.
-    pub(crate) fn compare_digests(&mut self) {
-        let mut digests = std::mem::take(&mut self.digests);
-        digests.retain(|_, reports| reports.len() > 1);
-        if !digests.is_empty() {
+    /// Compares the runs with each other, once the last leg has ended.
+    pub(crate) fn compare_runs(&mut self) {
+        self.call_the_roll();
+        let results = self.digests.compare();
+        if !results.is_empty() {
             self.begin("same bits");
         }
-        for (name, reports) in digests {
-            let (first, expected) = &reports[0];
-            let result = match reports.iter().find(|(_, value)| value != expected) {
-                Some((by, value)) => Err(format!("{expected} in {first} but {value} in {by}")),
-                None => Ok(()),
-            };
+        for (name, result) in results {
             self.check(&name, result);
+        }
+    }
+
+    fn call_the_roll(&mut self) {
+        for leg in &mut self.legs {
+            for run in std::mem::take(&mut leg.suite_runs) {
+                let missing = self.roll_call.missing_from(&run);
+                for case in &missing {
+                    leg.record_case(case, Outcome::Missing);
+                }
+                if let Some(first) = missing.first() {
+                    let count = missing.len();
+                    leg.failures.push(format!("{}: {count} not run, such as {first}", run.name));
+                }
+            }
         }
     }
 
@@ -175,8 +234,9 @@ impl Report {
         writeln!(f, "\n{:width$}{heads}", "case")?;
         for name in names {
             let cell = |leg: &&LegResult| match leg.cases.get(name) {
-                Some(true) => "         ok",
-                Some(false) => "     FAILED",
+                Some(Outcome::Passed) => "         ok",
+                Some(Outcome::Missing) => "    MISSING",
+                Some(Outcome::Failed) => "     FAILED",
                 None => "          -",
             };
             writeln!(f, "{name:width$}{}", legs.iter().map(cell).collect::<String>())?;
@@ -223,7 +283,7 @@ mod tests {
             let lines = output.lines().map(String::from).collect();
             report.read_tests("run", Finished { failure: failure.map(String::from), lines });
         }
-        report.compare_digests();
+        report.compare_runs();
         let line = report.to_string().lines().last().unwrap().to_owned();
         assert_eq!(report.succeeded(), line.ends_with(" 0 failed"));
         line
@@ -246,5 +306,51 @@ mod tests {
         let first = ("case a ... ok\ndigest sum 00ff", None);
         assert_eq!(closing(&[first, ("case a ... ok\ndigest sum FF", None)]), "3 passed, 0 failed");
         assert_eq!(closing(&[first, ("case a ... ok\ndigest sum fe", None)]), "2 passed, 1 failed");
+    }
+
+    const NATIVE_CASES: &str = "test [acceptance] a ... ok\ntest [acceptance] b ... ok\n\
+                                test [native] c ... ok\ntest [debug] d ... ok";
+
+    /// The failures of a whole debug run followed by a run of `runner` that prints what is given.
+    fn failures_beside_native(runner: Runner, cases: &str, digests: &[&str]) -> Vec<String> {
+        let printing = |cases: &str, digests: &[&str]| {
+            let digests = digests.iter().map(|name| format!("digest {name} 1"));
+            Finished {
+                failure: None,
+                lines: cases.lines().map(String::from).chain(digests).collect(),
+            }
+        };
+        let mut report = Report::default();
+        report.begin("native");
+        report.read_suite("run", Runner::Debug, printing(NATIVE_CASES, &digests::OF_THE_SUITE));
+        report.begin("other");
+        report.read_suite("run", runner, printing(cases, digests));
+        report.compare_runs();
+        let text = report.to_string();
+        text.lines().filter_map(|line| line.strip_prefix("FAILED ")).map(String::from).collect()
+    }
+
+    #[test]
+    fn a_runner_owes_the_cases_of_its_kinds() {
+        let failures =
+            |runner, cases| failures_beside_native(runner, cases, &digests::OF_THE_SUITE);
+        let portable = "case a ... ok\ncase b ... ok";
+        assert_eq!(failures(Runner::Portable, portable), [""; 0]);
+        assert_eq!(
+            failures(Runner::Portable, "case a ... ok"),
+            ["other: run: 1 not run, such as b"]
+        );
+        assert_eq!(failures(Runner::Release, portable), ["other: run: 1 not run, such as c"]);
+        assert_eq!(failures(Runner::Debug, portable), ["other: run: 2 not run, such as c"]);
+    }
+
+    #[test]
+    fn a_runner_owes_every_digest() {
+        let all_but_one = &digests::OF_THE_SUITE[1..];
+        assert_eq!(
+            failures_beside_native(Runner::Debug, NATIVE_CASES, all_but_one),
+            ["same bits: frame: other (run) did not report it"]
+        );
+        assert_eq!(failures_beside_native(Runner::Debug, NATIVE_CASES, &[]).len(), 5);
     }
 }

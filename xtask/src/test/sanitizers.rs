@@ -1,6 +1,6 @@
 //! The `tsan` and `asan` legs. Nothing is suppressed.
 
-use super::{Report, native};
+use super::{Report, Runner, native};
 use crate::setup::{self, Missing, Toolchain};
 use anyhow::Result;
 
@@ -34,7 +34,8 @@ fn run(
     build.env("RUSTFLAGS", format!("-Zsanitizer={sanitizer}"));
     if report.command("build", &mut build).is_some() {
         let folder = toolchain.target_dir().join(host).join("sanitize");
-        native::suite(report, &folder, &[1, 3], &[options, ("FRAMEMILL_SANITIZER", sanitizer)]);
+        let env = [options, ("FRAMEMILL_SANITIZER", sanitizer)];
+        native::suite(report, Runner::Debug, &folder, &[1, 3], &env);
     }
     Ok(())
 }
