@@ -1,7 +1,7 @@
 //! Starting a pool's threads.
 
 use crate::pinning::{Pinning, Pins};
-use crate::placement::allow_steering_this_thread;
+use crate::placement::register_worker;
 use crate::platform::{Native, Threads, lock};
 use framemill_core::jobs::{Config, Pool, TooManyWorkers};
 use std::sync::{Arc, mpsc};
@@ -131,6 +131,7 @@ impl PoolBuilder {
     pub fn build_with_report(self) -> Result<(Pool, Pinning), StartError> {
         let available = thread::available_parallelism().ok().map(usize::from);
         let workers = self.workers.unwrap_or(available.map_or(0, |cores| cores - 1));
+        let is_crowded = available.is_some_and(|cores| workers >= cores);
         let threads = Threads::default();
         let platform = Native::new(threads.clone(), available, self.thread("standby").ok());
         let pool = Pool::new(platform, workers, self.config.clone())?;
@@ -145,7 +146,7 @@ impl PoolBuilder {
             let thread = self.thread(index).and_then(|thread| {
                 thread.spawn(move || {
                     let core = pin.apply();
-                    allow_steering_this_thread();
+                    register_worker(is_crowded);
                     if let Some(hook) = on_start {
                         hook(index);
                     }

@@ -4,4 +4,4 @@
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "other.rs")]
 mod system;
 
-pub(crate) use system::{Cores, Steering, allow_steering_this_thread};
+pub(crate) use system::{Cores, Steering, register_worker};

@@ -11,7 +11,7 @@ impl Cores {
     pub(crate) fn give_to_this_thread(self) {}
 }
 
-pub(crate) fn allow_steering_this_thread() {}
+pub(crate) fn register_worker(_is_crowded: bool) {}
 
 #[derive(Default)]
 pub(crate) struct Steering {}

@@ -107,12 +107,16 @@ pub trait Parker: Send + Sync {
 
 /// The word in which a pool remembers what the calling thread is doing.
 #[derive(Debug)]
-pub struct ThreadWord(pub(crate) Cell<*const ()>);
+pub struct ThreadWord {
+    pub(crate) context: Cell<*const ()>,
+    #[cfg_attr(feature = "std", allow(dead_code, reason = "a thread-local stands in for it"))]
+    pub(crate) joins: Cell<*const ()>,
+}
 
 impl ThreadWord {
     /// The word of a thread that is in no pool.
     pub const fn new() -> Self {
-        Self(Cell::new(core::ptr::null()))
+        Self { context: Cell::new(core::ptr::null()), joins: Cell::new(core::ptr::null()) }
     }
 }
 

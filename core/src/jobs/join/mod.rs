@@ -10,9 +10,7 @@ mod loom_models;
 mod stack;
 
 use super::Pool;
-use super::sched::{
-    JobRef, Meanwhile, Reservation, Scheduler, WakeHints, WorkKind, current_context,
-};
+use super::sched::{JobRef, Meanwhile, Reservation, Scheduler, WakeHints, WorkKind, current_joins};
 use crate::platform::Panic;
 use crate::sync::UnsafeCell;
 use core::mem::ManuallyDrop;
@@ -72,6 +70,18 @@ impl<F, R> Half<F, R> {
         // SAFETY: the thief has written the outcome, and is done with the half.
         self.contents.with_mut(|contents| unsafe { contents.cast::<Result<R, Panic>>().read() })
     }
+
+    /// Like [`wait`](Self::wait), and continues the closure's panic.
+    ///
+    /// # Safety
+    /// As for `wait`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn result(&self, stack: &JoinStack, index: u32) -> R {
+        // SAFETY: the caller's promise.
+        let outcome = unsafe { self.wait(stack, index, Meanwhile::Help) };
+        outcome.unwrap_or_else(|panic| stack.scheduler().services.resume(panic))
+    }
 }
 
 /// Gets a half back if the first closure panics. It is forgotten otherwise.
@@ -107,19 +117,24 @@ unsafe fn drop_half<F, R>(stack: &JoinStack, index: u32, half: &Half<F, R>) {
 }
 
 /// # Safety
-/// This thread must own `stack`, and be in the job that made it. `index` must be its next.
+/// This thread must own `stack`, and be in the job that made it. `index` must be its next. `half`
+/// must hold its closure, which this call takes.
 #[inline(always)]
-unsafe fn join_on<A, B, RA, RB>(stack: &JoinStack, index: u32, first: A, second: B) -> (RA, RB)
+unsafe fn join_on<A, B, RA, RB>(
+    stack: &JoinStack,
+    index: u32,
+    first: A,
+    half: &Half<B, RB>,
+) -> (RA, RB)
 where
     A: FnOnce() -> RA,
     B: FnOnce() -> RB + Send,
     RB: Send,
 {
-    let half = Half::new(second);
     // Made before the push, which may call the user's hook for helpers once the half is public.
-    let guard = OnUnwind { stack, index, half: &half };
+    let guard = OnUnwind { stack, index, half };
     // SAFETY: the half is popped below or by the guard, and waited for if it was stolen.
-    unsafe { stack.push(index, ptr::from_ref(&half).cast()) };
+    unsafe { stack.push(index, ptr::from_ref(half).cast()) };
     let first = first();
     core::mem::forget(guard);
     // SAFETY: the joins inside `first` have popped their halves, so this one is the newest.
@@ -129,10 +144,7 @@ where
         return (first, second());
     }
     // SAFETY: it was found stolen.
-    match unsafe { half.wait(stack, index, Meanwhile::Help) } {
-        Ok(second) => (first, second),
-        Err(panic) => stack.scheduler().services.resume(panic),
-    }
+    (first, unsafe { half.result(stack, index) })
 }
 
 impl Pool {
@@ -156,41 +168,51 @@ impl Pool {
         RA: Send,
         RB: Send,
     {
-        self.join_with(WakeHints::unknown(1), first, second)
+        self.join_with(&const { WakeHints::unknown(1) }, first, second)
     }
 
     /// `hints` apply if this is the outermost join of its job.
     #[inline(always)]
-    pub(super) fn join_with<A, B, RA, RB>(&self, hints: WakeHints, first: A, second: B) -> (RA, RB)
+    pub(super) fn join_with<A, B, RA, RB>(&self, hints: &WakeHints, first: A, second: B) -> (RA, RB)
     where
         A: FnOnce() -> RA,
         B: FnOnce() -> RB + Send,
         RB: Send,
     {
-        let Some(thread_word) = self.thread_word_if_sharing else {
-            if self.is_reordered() {
-                let second = second();
-                return (first(), second);
-            }
-            return (first(), second());
-        };
-        // SAFETY: the word is the platform's, and the record is only read, within this call.
-        if let Some(cx) = unsafe { current_context(thread_word) }
-            && ptr::eq(cx.scheduler, self.scheduler())
-            // SAFETY: only `join_outermost` sets this, to a stack that outlives the setting.
-            && let Some(stack) = unsafe { cx.joins().cast::<JoinStack>().as_ref() }
+        // Made before the paths part, so that the closure is built in place. Copying it here from
+        // where it had just been written, field by field, would stall the processor.
+        let half = Half::new(second);
+        let stack = current_joins(self.thread_word_if_sharing).cast::<JoinStack>();
+        // SAFETY: only `join_outermost` sets it, to a stack that outlives the setting.
+        if let Some(stack) = unsafe { stack.as_ref() }
+            && ptr::eq(stack.scheduler(), self.scheduler())
             && let Some(index) = stack.next_index()
         {
-            // SAFETY: the record is this thread's, and each job that it takes starts with no stack.
-            return unsafe { join_on(stack, index, first, second) };
+            // SAFETY: the setting is this thread's, and each job that it takes starts with no stack.
+            return unsafe { join_on(stack, index, first, &half) };
         }
-        self.join_outermost(hints, first, second)
+        if self.thread_word_if_sharing.is_none() && self.shuffle().is_none() {
+            // SAFETY: the half has just been made.
+            let second = unsafe { half.take_job() };
+            return (first(), second());
+        }
+        // The tuple is a copy that only this path makes. Without it, every join would put `first` in
+        // memory for the sake of this call.
+        // SAFETY: the half has just been made.
+        unsafe { self.join_outermost(hints, (first, &half)) }
     }
 
     /// Offers a new stack, for this join and those nested in it.
+    ///
+    /// # Safety
+    /// `half` must hold its closure, which this call takes.
     #[cold]
     #[inline(never)]
-    fn join_outermost<A, B, RA, RB>(&self, hints: WakeHints, first: A, second: B) -> (RA, RB)
+    unsafe fn join_outermost<A, B, RA, RB>(
+        &self,
+        hints: &WakeHints,
+        (first, half): (A, &Half<B, RB>),
+    ) -> (RA, RB)
     where
         A: FnOnce() -> RA,
         B: FnOnce() -> RB + Send,
@@ -198,13 +220,21 @@ impl Pool {
     {
         self.scheduler().with_context(|cx| {
             let reservation = Reservation::new(cx);
-            let Some(own) = reservation.own_slot() else { return (first(), second()) };
-            let stack = JoinStack::new(own, hints);
+            let Some(own) = reservation.own_slot() else {
+                // SAFETY: the caller's promise.
+                let second = unsafe { half.take_job() };
+                if self.is_reordered() {
+                    let second = second();
+                    return (first(), second);
+                }
+                return (first(), second());
+            };
+            let stack = JoinStack::new(own, *hints);
             let job = JobRef::new(&stack, WorkKind::Growing);
             // The first push wakes a thread, once there is something to take.
-            reservation.share(&job, WakeHints { wake: false, ..hints }, || {
+            reservation.share(&job, WakeHints { wake: false, ..*hints }, || {
                 // SAFETY: this thread has just made the stack, which is empty.
-                let join = || unsafe { join_on(&stack, 0, first, second) };
+                let join = || unsafe { join_on(&stack, 0, first, half) };
                 own.cx.with_joins(ptr::from_ref(&stack).cast(), join)
             })
         })

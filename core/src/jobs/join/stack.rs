@@ -134,6 +134,7 @@ impl<'c, 's> JoinStack<'c, 's> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn scheduler(&self) -> &Scheduler {
         self.scheduler
     }
@@ -163,7 +164,7 @@ impl<'c, 's> JoinStack<'c, 's> {
     #[inline(always)]
     pub(super) unsafe fn pop(&self, index: u32) -> bool {
         let is_private = self.set_len(index) >> State::SHARED_SHIFT <= index;
-        is_private || self.share_all(index).claimed <= index
+        is_private || self.share_all(index)
     }
 
     /// Returns the state, as it is after the write.
@@ -176,10 +177,10 @@ impl<'c, 's> JoinStack<'c, 's> {
         self.state.load(Relaxed)
     }
 
-    /// Makes the oldest `len` halves public, and no other. Returns the state before.
+    /// Makes the oldest `len` halves public, and no other. Returns false if a thief had claimed a newer.
     #[cold]
     #[inline(never)]
-    fn share_all(&self, len: u32) -> State {
+    fn share_all(&self, len: u32) -> bool {
         // Release, paired with `claim`: a thief sees the halves.
         let before = self.update(Release, |State { claimed, is_asked, .. }| {
             // If the half being popped was stolen, so were all the older ones.
@@ -190,7 +191,7 @@ impl<'c, 's> JoinStack<'c, 's> {
         if len > before.shared {
             self.notifier.notify_work(self.wakes * (len - before.shared) as usize);
         }
-        before
+        before.claimed <= len
     }
 
     /// Changes the state, and returns it as it was before.

@@ -25,7 +25,7 @@ impl<T: Send> Tree<'_, T> {
         let left = || self.reduce(start..middle);
         // By value, so that a thief has one line fewer to fetch before it starts.
         let right = move || self.reduce(middle..end);
-        let (left, right) = match self.hints {
+        let (left, right) = match &self.hints {
             Some(hints) => self.pool.join_with(hints, left, right),
             None => (left(), right()),
         };

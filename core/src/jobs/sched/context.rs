@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+use super::current_joins::JoinsGuard;
 use super::meter::{Cost, Meter};
 use super::queue::{JobPosition, Queue, Urgency};
 use super::scheduler::{Scheduler, ThreadWordFn};
@@ -34,14 +35,12 @@ pub(super) struct CurrentJob {
     /// what it forks has ended before the owner, who alone could wait for it, starts to wait.
     pub(super) position: JobPosition,
     pub(super) urgency: Urgency,
-    /// The stack that this job's joins go on, or null if it is in no join.
-    joins: *const (),
 }
 
 impl CurrentJob {
     #[inline]
     pub(super) fn new(position: JobPosition, urgency: Urgency) -> Self {
-        Self { position, urgency, joins: ptr::null() }
+        Self { position, urgency }
     }
 }
 
@@ -60,7 +59,8 @@ impl Context<'_> {
     #[inline]
     pub(super) fn run_as<R>(&self, job: CurrentJob, body: impl FnOnce() -> R) -> R {
         let _restore = Restore(&self.job, self.job.replace(job));
-        body()
+        // Its joins are not part of those of the job that this thread was in.
+        self.with_joins(ptr::null(), body)
     }
 
     /// Runs a background job: what it forks descends from nothing and counts against the cap.
@@ -68,15 +68,11 @@ impl Context<'_> {
         self.run_as(CurrentJob::new(JobPosition::ROOT, Urgency::Background(priority)), body)
     }
 
-    /// What the nearest enclosing [`with_joins`](Self::with_joins) in this job was given, or null.
-    #[inline]
-    pub(crate) fn joins(&self) -> *const () {
-        self.job.get().joins
-    }
-
+    /// Runs `body` with `joins` as this thread's [`current_joins`](super::current_joins()).
     #[inline]
     pub(crate) fn with_joins<R>(&self, joins: *const (), body: impl FnOnce() -> R) -> R {
-        self.run_as(CurrentJob { joins, ..self.job.get() }, body)
+        let _restore = JoinsGuard::set(self.scheduler.settings.thread_word, joins);
+        body()
     }
 
     /// Sleeps as an idle worker, unless `stay_up` finds a reason not to.
@@ -94,6 +90,8 @@ impl Context<'_> {
 struct SeatGuard<'s> {
     cx: Context<'s>,
     word: &'s ThreadWord,
+    /// An enclosing stack is another pool's, whose context cannot be reached from inside this one.
+    _no_joins: JoinsGuard,
 }
 
 impl<'s> SeatGuard<'s> {
@@ -112,10 +110,11 @@ impl<'s> SeatGuard<'s> {
             job: Cell::new(CurrentJob::new(JobPosition::ROOT, Urgency::Frame)),
             meter: Cell::new(None),
             inline_spawns: AtomicU32::new(0),
-            outer: word.0.get(),
+            outer: word.context.get(),
         };
-        let guard: &Self = storage.insert(Self { cx, word });
-        word.0.set(ptr::from_ref(&guard.cx).cast());
+        let _no_joins = JoinsGuard::set(scheduler.settings.thread_word, ptr::null());
+        let guard: &Self = storage.insert(Self { cx, word, _no_joins });
+        word.context.set(ptr::from_ref(&guard.cx).cast());
         &guard.cx
     }
 }
@@ -123,7 +122,7 @@ impl<'s> SeatGuard<'s> {
 impl Drop for SeatGuard<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.word.0.set(self.cx.outer);
+        self.word.context.set(self.cx.outer);
         self.cx.scheduler.seats.vacate(self.cx.seat);
     }
 }
@@ -134,11 +133,11 @@ impl Drop for SeatGuard<'_> {
 /// `thread_word` must be a platform's. The record must not be kept beyond the caller's return, and
 /// its lifetime must not be used to store anything in it.
 #[inline]
-pub(crate) unsafe fn current_context<'a>(thread_word: ThreadWordFn) -> Option<&'a Context<'a>> {
+unsafe fn current_context<'a>(thread_word: ThreadWordFn) -> Option<&'a Context<'a>> {
     // SAFETY: `Platform::thread_word` promises a live word that is this thread's alone.
     let word = unsafe { &*thread_word() };
     // SAFETY: a word that is set points to the record of a call that encloses the caller.
-    unsafe { word.0.get().cast::<Context>().as_ref() }
+    unsafe { word.context.get().cast::<Context>().as_ref() }
 }
 
 impl Scheduler {
@@ -171,7 +170,7 @@ impl Scheduler {
             let word = unsafe { &*thread_word() };
             // SAFETY: a word that is set points to the record of a call that encloses this one. To
             // `job` both lifetimes are opaque, so it can neither keep nor use them.
-            match unsafe { word.0.get().cast::<Context>().as_ref() } {
+            match unsafe { word.context.get().cast::<Context>().as_ref() } {
                 Some(cx) if ptr::eq(cx.scheduler, self) => Some(cx),
                 _ => {
                     let seat = self.seats.take_for_caller(word)?;

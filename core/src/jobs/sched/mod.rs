@@ -5,9 +5,10 @@
 //! and leave. The owner closes the slot and waits for the visitors, so the work can live on its stack.
 //!
 //! Each file imports only from those before it: `queue`, `sleep`, `permits`, `meter`, `seats`,
-//! `scheduler`, `spin`, `wake`, `context`, `work`, `steal`, `offer`.
+//! `scheduler`, `spin`, `wake`, `current_joins`, `context`, `work`, `steal`, `offer`.
 
 mod context;
+mod current_joins;
 mod meter;
 mod offer;
 mod permits;
@@ -20,7 +21,8 @@ mod steal;
 mod wake;
 mod work;
 
-pub(crate) use context::{Context, current_context};
+pub(crate) use context::Context;
+pub(crate) use current_joins::current_joins;
 pub(crate) use meter::Cost;
 pub(crate) use offer::{Meanwhile, Offer, OwnSlot, Reservation, WakeHints};
 pub(crate) use queue::{MAX_SLOTS, Urgency};

@@ -26,7 +26,7 @@ pub(crate) struct WakeHints {
 impl WakeHints {
     /// For work of unknown cost.
     #[inline]
-    pub(crate) fn unknown(takers: usize) -> Self {
+    pub(crate) const fn unknown(takers: usize) -> Self {
         Self { takers, wake: true, large: false }
     }
 }

@@ -94,7 +94,8 @@ impl<'c, 's> Thief<'c, 's> {
         }
     }
 
-    /// For a thread that has just been woken, which takes longer than any offer need age.
+    /// For a thread whose last visit paid, or that has just been woken: that takes longer than any
+    /// offer need age.
     pub(crate) fn take_next_at_once(&mut self) {
         self.patience = Duration::ZERO;
     }
@@ -119,15 +120,15 @@ impl<'c, 's> Thief<'c, 's> {
         self.found_at = scheduler.now();
         // The next search starts further on, so one busy seat cannot hide the others.
         self.first_seat = position.seat() + 1;
-        let at_once = seen.has(State::LARGE) || self.patience.is_zero();
-        if !at_once && !self.back_off(is_called_away) {
+        let is_large = seen.has(State::LARGE);
+        if !is_large && !self.patience.is_zero() && !self.back_off(is_called_away) {
             return Search::Missed;
         }
         let is_wanted = || wanted.accepts(scheduler, position, seen);
         let worked = self.cx.visit(position, seen, is_wanted, is_called_away);
         let worth_it = self.found_at + self.patience + WORTH_A_VISIT;
-        if worked && (at_once || scheduler.now() >= worth_it) {
-            self.patience = EAGER;
+        if worked && (is_large || scheduler.now() >= worth_it) {
+            self.take_next_at_once();
             self.offer_epoch = None;
         } else {
             self.grow_patient();
