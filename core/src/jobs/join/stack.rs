@@ -188,6 +188,9 @@ impl<'c, 's> JoinStack<'c, 's> {
             let has_private = !is_asked && len - claimed >= self.spare;
             State { claimed, shared: len, has_private, is_asked, must_share: !has_private }
         });
+        if len < before.claimed {
+            self.notifier.set_forks_below(len);
+        }
         if len > before.shared {
             self.notifier.notify_work(self.wakes * (len - before.shared) as usize);
         }
@@ -223,6 +226,7 @@ impl JoinStack<'_, '_> {
             Some(state.pack())
         };
         let before = State::unpack(self.state.fetch_update(Acquire, Relaxed, claim_one).ok()?);
+        self.notifier.set_forks_below(before.claimed + 1);
         // The owner wakes nobody for a private half, so each thief calls others while there may be any.
         let left = before.public() - 1 + u32::from(before.has_private);
         if left > 0 {

@@ -35,12 +35,15 @@ pub(super) struct CurrentJob {
     /// what it forks has ended before the owner, who alone could wait for it, starts to wait.
     pub(super) position: JobPosition,
     pub(super) urgency: Urgency,
+    /// How many forks lie above it, roughly. Fewer suggest a larger job.
+    pub(super) level: u32,
 }
 
 impl CurrentJob {
+    /// A job that descends from nothing.
     #[inline]
-    pub(super) fn new(position: JobPosition, urgency: Urgency) -> Self {
-        Self { position, urgency }
+    fn root(urgency: Urgency) -> Self {
+        Self { position: JobPosition::ROOT, urgency, level: 0 }
     }
 }
 
@@ -65,7 +68,7 @@ impl Context<'_> {
 
     /// Runs a background job: what it forks descends from nothing and counts against the cap.
     pub(crate) fn in_background<R>(&self, priority: i32, body: impl FnOnce() -> R) -> R {
-        self.run_as(CurrentJob::new(JobPosition::ROOT, Urgency::Background(priority)), body)
+        self.run_as(CurrentJob::root(Urgency::Background(priority)), body)
     }
 
     /// Runs `body` with `joins` as this thread's [`current_joins`](super::current_joins()).
@@ -107,7 +110,7 @@ impl<'s> SeatGuard<'s> {
             scheduler,
             seat,
             queue: &scheduler.seats.all[seat].queue,
-            job: Cell::new(CurrentJob::new(JobPosition::ROOT, Urgency::Frame)),
+            job: Cell::new(CurrentJob::root(Urgency::Frame)),
             meter: Cell::new(None),
             inline_spawns: AtomicU32::new(0),
             outer: word.context.get(),

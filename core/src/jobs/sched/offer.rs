@@ -171,6 +171,7 @@ impl<'s> OwnSlot<'_, 's> {
             slot: self.slot(),
             position: self.position,
             urgency: self.cx.job.get().urgency,
+            level: self.cx.job.get().level,
         }
     }
 
@@ -180,6 +181,7 @@ impl<'s> OwnSlot<'_, 's> {
         let open = if hints.takers > 0 { State::OPEN } else { 0 };
         let large = if hints.large { State::LARGE } else { 0 };
         let job = ptr::from_ref(job).cast();
+        self.slot().set_level(current.level);
         self.slot().post(job, current.position, current.urgency, open | large);
         // Background offers are not counted, or they would keep up a worker that the cap bars.
         if current.urgency == Urgency::Frame {

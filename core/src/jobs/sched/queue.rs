@@ -91,7 +91,7 @@ impl State {
 }
 
 /// The owner stores to the fields only while the slot is deserted. After that, `state` changes by
-/// read-modify-writes alone, and the others not at all.
+/// read-modify-writes alone, `level` as a hint, and the others not at all.
 #[derive(Default)]
 pub(super) struct Slot {
     state: AtomicU32,
@@ -99,6 +99,8 @@ pub(super) struct Slot {
     parent: AtomicU32,
     /// The bits of an `i32`. It has a meaning only for background work.
     priority: AtomicU32,
+    /// How many forks lie above the piece that a thief would get.
+    level: AtomicU32,
     job: AtomicPtr<()>,
 }
 
@@ -134,6 +136,16 @@ impl Slot {
     /// Exact while the caller is a visitor of this slot or of a descendant; otherwise a hint.
     pub(super) fn parent(&self) -> JobPosition {
         JobPosition(self.parent.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn level(&self) -> u32 {
+        self.level.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn set_level(&self, level: u32) {
+        self.level.store(level, Ordering::Relaxed);
     }
 
     /// Exact for a visitor that entered as it had `seen`; otherwise a hint.

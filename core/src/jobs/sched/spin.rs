@@ -35,10 +35,14 @@ impl<'s> Spin<'s> {
     /// For an owner whose work other threads are finishing. It never yields: a stranger who got the
     /// core could keep it for a whole time slice, whereas a sleeper gets it back when it is woken.
     pub(super) fn waiting(scheduler: &'s Scheduler) -> Self {
-        // The work is already running, so it is likelier to end soon than new work is to come. That
-        // fails if the thread that has it needs this very core.
-        let times = if scheduler.is_crowded { 1 } else { 6 };
-        Self::new(scheduler, scheduler.shortest_spin().saturating_mul(times), Duration::MAX)
+        // The work is already running and the frame needs this thread the moment that it ends, so the
+        // spin is long. It must not be if the thread that has the work may need this very core.
+        let limit = match scheduler.settings.spin {
+            _ if scheduler.is_crowded => scheduler.shortest_spin(),
+            Some(fixed) => fixed.saturating_mul(6),
+            None => LONGEST,
+        };
+        Self::new(scheduler, limit, Duration::MAX)
     }
 
     fn new(scheduler: &'s Scheduler, limit: Duration, yield_after: Duration) -> Self {

@@ -45,13 +45,27 @@ impl Wanted {
 }
 
 impl Scheduler {
-    fn find(&self, first_seat: usize, wanted: Wanted) -> Option<(JobPosition, State)> {
-        self.seats.find(first_seat, |position, state| wanted.accepts(self, position, state))
+    /// The offer that is `wanted` and has the fewest forks above it, searching from `first_seat` round.
+    ///
+    /// Its pieces are likely to be the largest. That matters because an owner whose half is stolen may
+    /// help with nothing else: every small steal can leave a thread idle, waiting for it.
+    fn find_largest(&self, first_seat: usize, wanted: Wanted) -> Option<(JobPosition, State)> {
+        let mut best = None;
+        let mut best_level = u32::MAX;
+        self.seats.find(first_seat, |position, state| {
+            let level = self.seats.slot(position).level();
+            if level < best_level && wanted.accepts(self, position, state) {
+                best = Some((position, state));
+                best_level = level;
+            }
+            best_level == 0
+        });
+        best
     }
 
     /// Whether an offer that is `wanted` looks open.
     pub(crate) fn sees(&self, wanted: Wanted) -> bool {
-        self.find(0, wanted).is_some()
+        self.seats.find(0, |position, state| wanted.accepts(self, position, state)).is_some()
     }
 
     /// The greatest urgency among the offers that look open.
@@ -108,7 +122,7 @@ impl<'c, 's> Thief<'c, 's> {
     /// Visits one offer. `is_called_away` ends the wait for it to age, and the visit between pieces.
     pub(crate) fn search(&mut self, wanted: Wanted, is_called_away: &dyn Fn() -> bool) -> Search {
         let scheduler = self.cx.scheduler;
-        let Some((position, seen)) = scheduler.find(self.first_seat, wanted) else {
+        let Some((position, seen)) = scheduler.find_largest(self.first_seat, wanted) else {
             if !self.has_missed_offers() {
                 return Search::Empty;
             }

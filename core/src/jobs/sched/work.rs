@@ -117,6 +117,7 @@ pub(crate) struct Notifier<'s> {
     pub(super) slot: &'s Slot,
     pub(super) position: JobPosition,
     pub(super) urgency: Urgency,
+    pub(super) level: u32,
 }
 
 impl Notifier<'_> {
@@ -157,6 +158,11 @@ impl Notifier<'_> {
         self.scheduler.wake_owner(self.position);
     }
 
+    /// Tells thieves that the next piece lies this many forks below the first that was on offer.
+    pub(crate) fn set_forks_below(&self, forks: u32) {
+        self.slot.set_level(self.level + forks);
+    }
+
     /// After publishing that `piece`, which the owner waits for by itself, has ended.
     pub(crate) fn notify_piece_ended(&self, piece: usize) {
         self.scheduler.wake_owner(self.position.piece(piece));
@@ -188,8 +194,9 @@ impl Visitor<'_> {
 
     /// Runs a piece that the owner waits for by itself, so that what it forks descends from it alone.
     pub(crate) fn run_piece(&self, piece: usize, body: impl FnOnce()) {
-        let Notifier { position, urgency, .. } = self.notifier;
-        self.cx.run_as(CurrentJob::new(position.piece(piece), urgency), body);
+        let position = self.notifier.position.piece(piece);
+        let urgency = self.notifier.urgency;
+        self.cx.run_as(CurrentJob { position, urgency, level: self.notifier.slot.level() }, body);
     }
 }
 
@@ -223,10 +230,11 @@ impl Context<'_> {
             // SAFETY: the slot points to live work until its last visitor leaves.
             let job = unsafe { &*job.cast::<JobRef>() };
             let urgency = slot.urgency(seen);
-            let notifier = Notifier { scheduler, slot, position, urgency };
+            let level = slot.level();
+            let notifier = Notifier { scheduler, slot, position, urgency, level };
             let visitor =
                 Visitor { cx: self, notifier, is_called_away, is_leaving: Cell::new(false) };
-            self.run_as(CurrentJob::new(position, urgency), || job.serve(&visitor));
+            self.run_as(CurrentJob { position, urgency, level: level + 1 }, || job.serve(&visitor));
         }
         if slot.leave() {
             scheduler.wake_owner(position);
