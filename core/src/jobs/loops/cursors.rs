@@ -65,7 +65,9 @@ impl<'r> Cursors<'r> {
             // Each thread tours the parts in its own order, so thieves spread out.
             let part = (seat ^ step) & (self.claims.len() - 1);
             let (claims, chunks) = (&self.claims[part], self.part(part));
-            let mut next = chunks.start + claims.load(Relaxed);
+            // Reading first spares a write to a part that is used up. A home part seldom is, and there
+            // the read would only fetch the line twice.
+            let mut next = chunks.start + if step == 0 { 0 } else { claims.load(Relaxed) };
             while next < chunks.end {
                 next = chunks.start + claims.fetch_add(1, Relaxed);
                 if next < chunks.end && !run(chunk(next, self.chunk_len, self.len)) {

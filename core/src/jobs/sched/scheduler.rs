@@ -36,8 +36,8 @@ pub(crate) struct Scheduler {
     pub(crate) thread_bits: u32,
     /// Whether `Platform::fence_all_threads` works.
     pub(crate) can_fence_all_threads: bool,
-    /// There are more threads than cores, so one that spins may keep another from working.
-    pub(super) is_crowded: bool,
+    /// How many threads can run at once, or the largest number if that is not known.
+    pub(super) cores: usize,
     pub(super) settings: Settings,
 }
 
@@ -53,7 +53,7 @@ impl Scheduler {
             workers,
             thread_bits: (workers + 1).next_power_of_two().ilog2(),
             can_fence_all_threads: workers > 0 && services.fence_all_threads(),
-            is_crowded: workers > 0 && services.cores().is_some_and(|cores| workers >= cores),
+            cores: services.cores().unwrap_or(usize::MAX).max(1),
             services,
             settings,
         }
@@ -67,6 +67,11 @@ impl Scheduler {
     #[inline]
     pub(crate) fn now(&self) -> Duration {
         self.services.now()
+    }
+
+    /// Whether there are more threads than cores, so that one that spins may keep another from working.
+    pub(super) fn is_crowded(&self) -> bool {
+        self.workers >= self.cores
     }
 
     /// A hint of how many workers and helpers would have to be woken to take work.

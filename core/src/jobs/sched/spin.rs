@@ -28,7 +28,7 @@ impl<'s> Spin<'s> {
 
     /// For a worker with nothing to do. It has nothing to lose by letting other threads go first.
     pub(crate) fn idle(scheduler: &'s Scheduler, limit: Duration) -> Self {
-        let yield_after = if scheduler.is_crowded { Duration::ZERO } else { SHORTEST };
+        let yield_after = if scheduler.is_crowded() { Duration::ZERO } else { SHORTEST };
         Self::new(scheduler, limit, yield_after)
     }
 
@@ -38,7 +38,7 @@ impl<'s> Spin<'s> {
         // The work is already running and the frame needs this thread the moment that it ends, so the
         // spin is long. It must not be if the thread that has the work may need this very core.
         let limit = match scheduler.settings.spin {
-            _ if scheduler.is_crowded => scheduler.shortest_spin(),
+            _ if scheduler.is_crowded() => scheduler.shortest_spin(),
             Some(fixed) => fixed.saturating_mul(6),
             None => LONGEST,
         };
@@ -87,7 +87,7 @@ impl Scheduler {
 
     /// The longest gap in frame work that a worker can learn to stay up for.
     pub(crate) fn longest_spin(&self) -> Duration {
-        if self.is_crowded { self.shortest_spin() } else { self.settings.spin.unwrap_or(LONGEST) }
+        if self.is_crowded() { self.shortest_spin() } else { self.settings.spin.unwrap_or(LONGEST) }
     }
 }
 

@@ -25,7 +25,8 @@ impl Scheduler {
 
     #[cold]
     fn wake_takers(&self, slot: JobPosition, urgency: Urgency, wanted: usize) {
-        let mut wanted = wanted.min(FAN_OUT);
+        // On a single core a woken thread runs only if its waker blocks, so one at a time is enough.
+        let mut wanted = wanted.min(FAN_OUT).min(self.cores);
         if urgency == Urgency::Frame || self.permits.any_free() {
             wanted -= self.wake_idle(wanted);
         }
