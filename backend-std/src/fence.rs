@@ -1,24 +1,25 @@
-//! A fence on every thread of the process, from the systems that have one.
+//! A fence on every thread of the process, from the systems that have one. Android is left out, as its
+//! older releases kill a process that asks.
 
 #![allow(unsafe_code)]
 
 /// Returns whether it fenced. Kernels before 4.14 and some sandboxes refuse.
-#[cfg(any(target_os = "linux", target_os = "android"))]
+#[cfg(all(target_os = "linux", not(miri)))]
 pub(crate) fn fence_all_threads() -> bool {
-    // From `linux/membarrier.h`. The libc crate lacks them for Android.
-    const PRIVATE_EXPEDITED: libc::c_int = 1 << 3;
-    const REGISTER_PRIVATE_EXPEDITED: libc::c_int = 1 << 4;
+    use libc::{
+        MEMBARRIER_CMD_PRIVATE_EXPEDITED as FENCE,
+        MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED as REGISTER,
+    };
 
     // SAFETY: the call takes only numbers.
     let membarrier =
         |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 };
     // A process must register once. That can take milliseconds, and happens as a pool is built.
-    membarrier(PRIVATE_EXPEDITED)
-        || membarrier(REGISTER_PRIVATE_EXPEDITED) && membarrier(PRIVATE_EXPEDITED)
+    membarrier(FENCE) || membarrier(REGISTER) && membarrier(FENCE)
 }
 
 /// Returns whether it fenced.
-#[cfg(windows)]
+#[cfg(all(windows, not(miri)))]
 pub(crate) fn fence_all_threads() -> bool {
     use std::sync::atomic::{Ordering::SeqCst, fence};
 
@@ -34,7 +35,7 @@ pub(crate) fn fence_all_threads() -> bool {
 }
 
 /// Returns whether it fenced.
-#[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
+#[cfg(not(any(all(target_os = "linux", not(miri)), all(windows, not(miri)))))]
 pub(crate) fn fence_all_threads() -> bool {
     false
 }

@@ -58,7 +58,7 @@ impl Plan {
     }
 
     #[inline]
-    fn successors(&self, node: u32) -> &[Successor] {
+    pub(super) fn successors(&self, node: u32) -> &[Successor] {
         let (start, end) = (self.starts[node as usize], self.starts[node as usize + 1]);
         &self.successors[start as usize..end as usize]
     }

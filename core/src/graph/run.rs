@@ -133,6 +133,14 @@ impl Run<'_> {
     /// it, for this thread to go on with, and shares out the others.
     #[inline(always)]
     fn release_successors(&self, node: u32, runner: Runner) -> Option<u32> {
+        // Most nodes are links in a chain, and this keeps the rest of the work out of their way.
+        match self.plan.successors(node) {
+            [only] if only.inputs <= 1 && !only.on_caller => Some(only.node),
+            _ => self.release_many(node, runner),
+        }
+    }
+
+    fn release_many(&self, node: u32, runner: Runner) -> Option<u32> {
         let ready = &self.plan.ready;
         let mut next = None;
         let mut for_anyone = Chain::default();

@@ -13,17 +13,19 @@ use super::context::{Context, Runner, call_stage};
 use super::ids::{Joiner, Stage, TaskIndex};
 use super::report::Recorder;
 use super::rules::Rules;
-use crate::jobs::sched::{
-    self, JobRef, MAX_SLOTS, Offer, Reservation, Visitor, WakeHints, Work, WorkKind,
-};
+use crate::jobs::sched::{self, JobRef, Offer, Reservation, Visitor, WakeHints, Work, WorkKind};
 use crate::sync::{AtomicUsize, CachePadded, Ordering::Relaxed};
 use core::cell::{Cell, OnceCell, RefCell};
 use core::ops::Range;
 use core::time::Duration;
 
-/// How many batches can be outstanding: a quarter of a thread's queue, leaving the rest for tasks' own
-/// loops. The last place is for a batch that must be joined at once.
-const PLACES: usize = if cfg!(loom) { 3 } else { MAX_SLOTS / 4 };
+/// How many batches can be outstanding, which costs stack. The last place is for a batch that must be
+/// joined at once.
+const PLACES: usize = match (cfg!(loom), usize::BITS) {
+    (true, _) => 3,
+    (false, 64) => 64,
+    (false, _) => 17,
+};
 
 /// The part of a batch that threads share. The owner sets it before it is posted.
 struct BatchWork<'a, G: Game> {
@@ -220,8 +222,10 @@ impl<'a, 'p, G: Game> Batches<'a, 'p, G> {
         work.end.store(indices.end, Relaxed);
         work.chunk.store(indices.len().div_ceil((pool.workers() + 1) * 16), Relaxed);
         work.next.store(indices.start, Relaxed);
+        // Half of the thread's queue is left for tasks' own loops. A batch with no slot is not shared.
+        let is_shared = self.overlap && place < pool.scheduler().queue_capacity().div_ceil(2);
         let slot =
-            self.slots[place].get_or_init(|| Reservation::new(self.cx.filter(|_| self.overlap)));
+            self.slots[place].get_or_init(|| Reservation::new(self.cx.filter(|_| is_shared)));
         // SAFETY: the place is free, so its last offer has been dropped. This one is kept in `self`,
         // which drops it before the slot.
         let offer = unsafe { slot.offer(&self.jobs[place], WakeHints::unknown(indices.len())) };

@@ -130,7 +130,7 @@ impl Pool {
         } else if lane.is_load_crowded_out() {
             match &self.shared.standby {
                 Some(standby) => self.call_standby(standby),
-                None => _ = scheduler.wake_idle(1),
+                None => scheduler.wake_idle(1),
             }
         }
     }

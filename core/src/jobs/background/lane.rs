@@ -126,9 +126,9 @@ impl Lane {
         self.running[class as usize].load(Relaxed) > 0
     }
 
-    /// Only a user's job that is running can have forks on offer.
+    /// Only a job that is running can have forks on offer.
     pub(super) fn may_have_forks(&self) -> bool {
-        self.is_running(Class::User)
+        self.is_running(Class::User) || self.is_running(Class::Load)
     }
 
     /// With the cap reached: whether a load is queued, and only users' jobs are making progress.

@@ -150,8 +150,9 @@ where
 impl Pool {
     /// Runs two closures, in parallel if a thread is free, and returns both results.
     ///
-    /// Use it for recursive work such as trees. A join deep in a recursion costs a few nanoseconds,
-    /// and an idle thread can still take `second` at any time while `first` runs.
+    /// Use it for recursive work such as trees. An idle thread can take `second` at any time while
+    /// `first` runs. Even so, a join deep in a recursion costs only a few nanoseconds on Linux and
+    /// Windows, and in a pool with no workers. Elsewhere it costs a few atomic operations.
     ///
     /// ```
     /// # use framemill_core::jobs::{Config, Pool};

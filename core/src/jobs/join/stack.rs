@@ -209,7 +209,10 @@ impl<'c, 's> JoinStack<'c, 's> {
         let bit = 1 << index;
         // Acquire, paired with `run_halves`: the owner sees the half's result.
         let has_ended = || self.ended.load(Acquire) & bit != 0;
-        self.own.wait_for_piece(index as usize, meanwhile, &has_ended);
+        // The entry and its bit are in use until then, so a join that the platform makes while this
+        // thread spins or sleeps must not go on this stack.
+        let wait = || self.own.wait_for_piece(index as usize, meanwhile, &has_ended);
+        self.own.cx.with_joins(core::ptr::null(), wait);
         self.ended.fetch_and(!bit, Relaxed);
     }
 }
@@ -251,8 +254,15 @@ impl JoinStack<'_, '_> {
 
         // After the fence, every push or pop that missed the question shows in `len`, and any later
         // one goes through `share_all`.
-        let fenced = !is_answered() && self.scheduler.services.fence_all_threads();
-        let len = fenced.then(|| self.len.load(Acquire));
+        let mut len = None;
+        if !is_answered() {
+            if !self.scheduler.services.fence_all_threads() {
+                // A sandbox may have come since the pool was built. The question stays open, so the
+                // owner shares everything from its next join on, and no other thief asks in vain.
+                return;
+            }
+            len = Some(self.len.load(Acquire));
+        }
         // Release, paired with `claim`: other thieves see the halves that this one has seen.
         let before = self.update(Release, |mut state| {
             state.is_asked = false;

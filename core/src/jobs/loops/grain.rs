@@ -19,8 +19,9 @@ const CHUNKS_A_THREAD: usize = 16;
 /// With a count as the grain the cost is unknown, but this many items are worth a steal.
 const MANY_ITEMS: usize = 16_384;
 
+#[inline]
 pub(super) fn nanos(time: Duration) -> f32 {
-    time.as_secs_f32() * 1e9
+    time.as_secs() as f32 * 1e9 + time.subsec_nanos() as f32
 }
 
 /// How many items make one job of a loop.
@@ -196,6 +197,9 @@ impl Sealed for &Tuner {
         let split = if item == 0.0 {
             let chunk = len.div_ceil((pool.workers() + 1) * CHUNKS_A_THREAD).max(1);
             Split { chunk, wake: true, ..Split::INLINE }
+        } else if item * (len as f32) < WORTH_SHARING {
+            // Settled here, as a call to code that has left the cache can cost more than the loop.
+            Split::INLINE
         } else {
             Split::by_cost(pool, len, item)
         };

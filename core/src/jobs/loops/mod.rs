@@ -11,6 +11,7 @@ mod grain;
 mod items;
 mod reduce;
 mod share;
+mod timer;
 
 pub(crate) use burst::Burst;
 pub use grain::{FixedGrain, Grain, Tuner};

@@ -5,8 +5,9 @@
 
 use super::cursors::{self, Cursors, Room};
 use super::grain::{Split, Tuner, WORTH_SHARING, WORTH_WAKING, nanos};
+use super::timer::Timer;
 use crate::jobs::Pool;
-use crate::jobs::sched::{JobRef, Reservation, Visitor, WakeHints, Work, WorkKind};
+use crate::jobs::sched::{JobRef, Notifier, Reservation, Visitor, WakeHints, Work, WorkKind};
 use crate::jobs::shuffle::Shuffle;
 use crate::sync::{AtomicU32, AtomicUsize, Ordering};
 use core::ops::Range;
@@ -48,6 +49,44 @@ struct Loop<'a> {
     body: &'a Body<'a>,
     /// `None` if the body does not use its number.
     participants: Option<Participants>,
+}
+
+impl Loop<'_> {
+    /// The owner's part, from a chunk that it has claimed. `after` gets the length of each chunk.
+    #[inline(always)]
+    fn lead(&self, seat: usize, first: Option<Range<usize>>, mut after: impl FnMut(usize)) {
+        let mut run = |chunk: Range<usize>| {
+            let items = chunk.end - chunk.start;
+            (self.body)(0, chunk);
+            after(items);
+            true
+        };
+        if let Some(first) = first {
+            run(first);
+        }
+        self.cursors.claim_while(seat, run);
+    }
+
+    /// `unwoken` is set if the loop was thought too short to wake anyone for. It may prove otherwise.
+    #[inline(never)]
+    fn lead_timed(
+        &self,
+        seat: usize,
+        first: Option<Range<usize>>,
+        timer: &mut Timer,
+        unwoken: Option<Notifier>,
+    ) {
+        let mut unwoken = unwoken.filter(|_| timer.scheduler.resting() > 0);
+        let mut own_items = 0;
+        timer.start();
+        self.lead(seat, first, |items| {
+            own_items += items;
+            if let Some(notifier) = unwoken.take_if(|_| nanos(timer.elapsed()) > WORTH_WAKING) {
+                notifier.wake(|| self.unclaimed());
+            }
+        });
+        timer.end_own_part(own_items);
+    }
 }
 
 impl Work for Loop<'_> {
@@ -132,60 +171,25 @@ impl Pool {
         }
         let scheduler = self.scheduler();
         scheduler.with_context(|cx| {
-            let meter = cx.and_then(|cx| cx.meter.take());
-            let is_timed = split.tuner.is_some() || meter.is_some();
+            let mut timer = Timer::new(scheduler, cx, split.tuner);
             let reservation = Reservation::new(cx.filter(|_| self.workers() > 0));
-            let notifier = reservation.notifier();
-            if notifier.is_none() && !is_timed {
+            if reservation.notifier().is_none() && timer.is_none() {
                 return loop_alone(len, split.chunk, body);
             }
-
             let seat = reservation.seat();
             let mut room = Room::new();
             let cursors = Cursors::new(&mut room, len, split.chunk, scheduler.thread_bits);
             let first = cursors.claim_first(seat);
-            let chunks = cursors.chunks();
-            let takers = chunks.min(scratch.unwrap_or(usize::MAX)) - 1;
+            let takers = cursors.chunks().min(scratch.unwrap_or(usize::MAX)) - 1;
             let hints = WakeHints { takers, wake: split.wake, large: split.large };
             let work = Loop { cursors, body, participants: scratch.map(Participants::new) };
-            // A tuned loop that was thought too short to wake anyone for may prove otherwise.
-            let mut late_waker = notifier
-                .filter(|_| split.tuner.is_some() && !split.wake && scheduler.resting() > 0);
-
-            let mut own_items = 0;
-            let own_part = || {
-                let began = is_timed.then(|| self.now());
-                let since_began = || self.now().saturating_sub(began.unwrap_or_default());
-                let mut run = |chunk: Range<usize>| {
-                    own_items += chunk.len();
-                    body(0, chunk);
-                    if let Some(waker) = late_waker.take_if(|_| nanos(since_began()) > WORTH_WAKING)
-                    {
-                        waker.wake(|| work.unclaimed().min(takers));
-                    }
-                    true
-                };
-                if let Some(first) = first {
-                    run(first);
-                }
-                work.cursors.claim_while(seat, run);
-                began.map(|began| (began, since_began()))
-            };
-            let timing = reservation.share(&JobRef::new(&work, WorkKind::Fixed), hints, own_part);
-            let Some((began, own_time)) = timing else { return };
-
-            // The owner's items stand for all, unless it then had to wait long for another's.
-            let elapsed = self.now().saturating_sub(began);
-            let mut all = own_time.mul_f32(len as f32 / own_items.max(1) as f32);
-            if nanos(elapsed.saturating_sub(own_time)) > WORTH_WAKING {
-                all = all.max(elapsed);
-            }
-            if let Some(tuner) = split.tuner {
-                tuner.record(nanos(all) / len as f32);
-            }
-            if let Some((cx, mut meter)) = cx.zip(meter) {
-                meter.add_loop(elapsed, all, chunks);
-                cx.meter.set(Some(meter));
+            let unwoken = if split.wake { None } else { reservation.notifier() };
+            reservation.share(&JobRef::new(&work, WorkKind::Fixed), hints, || match &mut timer {
+                Some(timer) => work.lead_timed(seat, first, timer, unwoken),
+                None => work.lead(seat, first, |_| {}),
+            });
+            if let Some(timer) = timer {
+                timer.record(len, work.cursors.chunks());
             }
         });
     }

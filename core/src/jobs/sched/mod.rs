@@ -23,7 +23,7 @@ mod work;
 
 pub(crate) use context::Context;
 pub(crate) use current_joins::current_joins;
-pub(crate) use meter::Cost;
+pub(crate) use meter::{Cost, Meter};
 pub(crate) use offer::{Meanwhile, Offer, OwnSlot, Reservation, WakeHints};
 pub(crate) use queue::{MAX_SLOTS, Urgency};
 pub(crate) use scheduler::{Scheduler, Settings, ThreadWordFn};

@@ -2,8 +2,9 @@
 //!
 //! The rule that all soundness rests on: a thief reads a slot's pointer only after it has raised
 //! the visitor count of an *open* slot, and an owner frees the work only after it has seen the slot
-//! *closed with no visitors*. Both facts are in one word, so no thief can slip in between. Only the
-//! owner or a visitor can open a slot, so once closed and empty it stays so.
+//! *closed with no visitors*. Both facts are in one word, so no thief can slip in between. A slot is
+//! opened only by its owner, a visitor, or a thread that one of them waits for, so once the owner has
+//! seen it closed and empty it stays so.
 
 use crate::sync::{AtomicPtr, AtomicU32, Ordering};
 

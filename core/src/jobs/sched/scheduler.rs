@@ -74,6 +74,11 @@ impl Scheduler {
         self.workers >= self.cores
     }
 
+    /// How many offers one thread may have out.
+    pub(crate) fn queue_capacity(&self) -> usize {
+        self.settings.queue_capacity
+    }
+
     /// A hint of how many workers and helpers would have to be woken to take work.
     pub(crate) fn resting(&self) -> usize {
         self.sleepers.counts().resting()

@@ -108,8 +108,8 @@ impl<'c, 's> Thief<'c, 's> {
         }
     }
 
-    /// For a thread whose last visit paid, or that has just been woken: that takes longer than any
-    /// offer need age.
+    /// Takes the next offer without letting it age. That is right after a visit that paid, and after a
+    /// sleep, because the offer that woke this thread has already stood for as long as the wake took.
     pub(crate) fn take_next_at_once(&mut self) {
         self.patience = Duration::ZERO;
     }

@@ -27,20 +27,21 @@ impl Scheduler {
     fn wake_takers(&self, slot: JobPosition, urgency: Urgency, wanted: usize) {
         // On a single core a woken thread runs only if its waker blocks, so one at a time is enough.
         let mut wanted = wanted.min(FAN_OUT).min(self.cores);
-        if urgency == Urgency::Frame || self.permits.any_free() {
-            wanted -= self.wake_idle(wanted);
-        }
+        // A waiting owner takes only its descendants, so no other is worth a wake. It goes first, as it
+        // can do nothing else, whereas an idle worker may prefer other work and a helper may not come.
         if self.sleepers.counts().waiting_owners() > 0 {
-            // A waiting owner takes only its descendants, so no other is worth a wake.
             let woken = self.seats.lineage(slot).filter(|&ancestor| self.wake_waiting(ancestor));
-            woken.take(wanted).for_each(drop);
+            wanted -= woken.take(wanted).count();
+        }
+        if urgency == Urgency::Frame || self.permits.any_free() {
+            self.wake_idle(wanted);
         }
     }
 
-    /// Wakes up to `wanted` idle workers or helpers, and returns how many. The caller has fenced.
-    pub(crate) fn wake_idle(&self, wanted: usize) -> usize {
+    /// Wakes up to `wanted` idle workers or helpers. The caller has fenced.
+    pub(crate) fn wake_idle(&self, wanted: usize) {
         if self.resting() == 0 {
-            return 0;
+            return;
         }
         let seats = self.seats.all.iter();
         let idle = seats.filter(|seat| self.sleepers.wake(&seat.sleep_slot, Reason::Idle));
@@ -51,7 +52,6 @@ impl Scheduler {
                 woken += 1;
             }
         }
-        woken
     }
 
     fn wake_waiting(&self, position: JobPosition) -> bool {

@@ -96,8 +96,8 @@ fn a_queue_hands_each_job_over_once() {
                 push_and_pop::<0>(&queue, &counts[1]);
             }
         });
-        push::<6>(&queue, &counts[2]);
-        push_and_pop::<6>(&queue, &counts[3]);
+        push::<14>(&queue, &counts[2]);
+        push_and_pop::<14>(&queue, &counts[3]);
         other.join().unwrap();
         drain(&queue);
         assert!(counts.iter().all(|count| count.get() == 1));

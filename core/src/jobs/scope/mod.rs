@@ -93,8 +93,9 @@ pub struct Scope<'scope, 'env: 'scope> {
 impl<'scope> Scope<'scope, '_> {
     /// Runs `job` before the scope ends.
     ///
-    /// If the scope's queue is full, the job runs before `spawn` returns. The queue has room for about
-    /// 128 small closures for each thread, or five of a kilobyte. Where jobs that run in this way are
+    /// If the scope's queue is full, the job runs before `spawn` returns. The queue always has room
+    /// for 32 closures of up to 112 bytes, and a larger closure takes the room of several. In a pool
+    /// with workers it grows to 64 for each thread, for up to four scopes at once. Where jobs that run in this way are
     /// already nested 64 deep, as in a flood fill, the queue grows on the heap instead.
     #[inline]
     pub fn spawn<F: FnOnce() + Send + 'scope>(&'scope self, job: F) {

@@ -13,11 +13,16 @@ use crate::sync::{AtomicBool, AtomicPtr};
 use alloc::boxed::Box;
 use core::ptr;
 
+/// Users may count on this many jobs of up to 112 bytes being queued, and not run inside `spawn`.
 const STACK_CELLS: usize = if cfg!(loom) { 2 } else { 32 };
 /// While the spawner runs a long job because the ring is full, the other threads live on what is
 /// queued, so each needs many small jobs there, or a few of a kilobyte.
-const CELLS_A_THREAD: usize = if cfg!(loom) { 1 } else { 128 };
-const MOST_ARENA_CELLS: usize = 1 << 15;
+const CELLS_A_THREAD: usize = match (cfg!(loom), usize::BITS) {
+    (true, _) => 1,
+    (false, 64) => 64,
+    (false, _) => 32,
+};
+const MOST_ARENA_CELLS: usize = 1 << 14;
 
 /// A ring that is not on a stack.
 struct Extra {
@@ -34,8 +39,8 @@ impl Extra {
     }
 }
 
-/// The large rings that a pool lends to scopes. Few scopes are large at once, and when that many are,
-/// their owners keep as many threads busy.
+/// The large rings that a pool lends to scopes. There are only a few: a scope that gets none still has
+/// its small ring, and by then several other scopes have plenty of jobs for idle threads.
 pub(crate) struct Arena(Box<[Extra]>);
 
 impl Arena {
@@ -66,7 +71,7 @@ unsafe fn give_back(extra: *mut Extra) {
 
 pub(super) struct JobQueue<'p> {
     arena: &'p Arena,
-    /// The head of a list, or null. Each ring is larger than the one before.
+    /// The head of a list, or null. No ring is smaller than the one before.
     newest: AtomicPtr<Extra>,
     on_stack: Storage<[Cell; STACK_CELLS]>,
 }

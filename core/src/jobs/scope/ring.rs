@@ -18,9 +18,10 @@ use core::cmp::Ordering;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ptr;
 
-type Bytes = MaybeUninit<[usize; 6]>;
+type Bytes = MaybeUninit<[u64; 14]>;
 
-/// Eight words, which is a cache line.
+/// Two cache lines, of which a small closure uses only the first.
+#[repr(C)]
 #[cfg_attr(target_pointer_width = "64", repr(align(64)))]
 pub(super) struct Cell {
     turn: AtomicUsize,
