@@ -1,5 +1,7 @@
 //! A fence on every thread of the process, from the systems that have one. Android is left out, as its
 //! older releases kill a process that asks.
+//!
+//! Sound because the calls take no pointers.
 
 #![allow(unsafe_code)]
 

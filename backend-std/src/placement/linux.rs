@@ -5,6 +5,8 @@
 //! there moves away, and has its next wakes *steered*: the waker takes its own core out of the worker's
 //! affinity mask, and the worker puts it back before it runs any job. That doubles the cost of a wake,
 //! so it is done only where it has proved necessary.
+//!
+//! Sound because the only pointers that the calls get are to sets on the stack, with their true size.
 
 #![allow(unsafe_code)]
 

@@ -1,4 +1,6 @@
 //! What a node runs.
+//!
+//! Sound because the closure is reached only through [`Body::call`], whose caller has the node to itself.
 
 #![allow(unsafe_code)]
 
