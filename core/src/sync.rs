@@ -24,7 +24,20 @@ pub(crate) fn light_fence() {
     #[cfg(not(loom))]
     core::sync::atomic::compiler_fence(Ordering::SeqCst);
     #[cfg(loom)]
-    fence(Ordering::SeqCst);
+    if loom_only::CAN_FENCE_ALL_THREADS.get() {
+        fence(Ordering::SeqCst);
+    }
+}
+
+#[cfg(loom)]
+pub(crate) mod loom_only {
+    extern crate std;
+
+    std::thread_local! {
+        /// For the model that this test runs: loom keeps all of its threads on the test's own.
+        pub(crate) static CAN_FENCE_ALL_THREADS: core::cell::Cell<bool> =
+            const { core::cell::Cell::new(true) };
+    }
 }
 
 /// `core::cell::UnsafeCell` with loom's interface, which brackets each access.

@@ -110,7 +110,8 @@ impl SpanningTree {
         edges.pairs().for_each(|(from, to)| parents[to as usize] = from as usize);
         let mut size = vec![1; nodes + 1];
         (0..nodes).rev().for_each(|node| size[parents[node]] += size[node]);
-        let (mut first, mut next_child) = (vec![0; nodes], vec![0; nodes + 1]);
+        let mut first = vec![0; nodes];
+        let mut next_child = vec![0; nodes + 1];
         for (node, &parent) in parents.iter().enumerate() {
             first[node] = next_child[parent];
             next_child[parent] += size[node];

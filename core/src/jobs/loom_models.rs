@@ -51,7 +51,10 @@ fn a_load_gets_its_place() {
             let loaded = alloc::sync::Arc::new(Meeting::default());
             let [awaited, reached] = [loaded.clone(), loaded.clone()];
             pool.spawn(1, move |_| awaited.of(3)).unwrap();
-            pool.spawner().spawn_load(0, move |_| ControlFlow::Break(reached.of(3)));
+            pool.spawner().spawn_load(0, move |_| {
+                reached.of(3);
+                ControlFlow::Break(())
+            });
             loaded.of(3);
         });
     });

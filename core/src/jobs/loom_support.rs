@@ -38,9 +38,14 @@ pub(crate) fn with_workers<R>(workers: usize, config: Config, body: impl FnOnce(
     })
 }
 
-/// Runs `body` on a pool that never spins, then drops the pool and joins its workers.
+/// A pool that never spins. Its workers have not been started.
+pub(crate) fn pool(workers: usize, config: Config) -> Pool {
+    Pool::new(Loom, workers, config.callers(1).spin(Duration::ZERO)).unwrap()
+}
+
+/// Runs `body` on a [`pool`], then drops the pool and joins its workers.
 pub(crate) fn with_shutdown<R>(workers: usize, config: Config, body: impl FnOnce(&Pool) -> R) -> R {
-    let pool = Pool::new(Loom, workers, config.callers(1).spin(Duration::ZERO)).unwrap();
+    let pool = pool(workers, config);
     let seats: Vec<_> = core::iter::from_fn(|| pool.worker()).collect();
     let threads: Vec<_> = seats.into_iter().map(|worker| spawn(|| worker.run())).collect();
     let result = body(&pool);
@@ -135,7 +140,7 @@ unsafe impl Platform for Loom {
     /// `light_fence` is a real fence under loom, so one on this side is all that is missing.
     fn fence_all_threads(&self) -> bool {
         loom::sync::atomic::fence(core::sync::atomic::Ordering::SeqCst);
-        true
+        crate::sync::loom_only::CAN_FENCE_ALL_THREADS.get()
     }
 
     fn lock(&self) -> Box<dyn RawLock> {

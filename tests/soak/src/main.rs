@@ -11,6 +11,7 @@ use framemill_acceptance::tools::Dice;
 use perform::{caught, perform};
 use plan::Plan;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -18,6 +19,8 @@ use std::time::{Duration, Instant};
 /// A round takes well under a second.
 const HANG: Duration = Duration::from_secs(120);
 const PLANS_A_CALLER: usize = 20;
+
+static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
 fn config(dice: &mut Dice) -> Config {
     let mut config =
@@ -85,14 +88,26 @@ fn main() -> ExitCode {
         eprintln!("usage: cargo xtask soak --seconds N [--seed N]");
         return ExitCode::from(2);
     };
+    // A check that fails in a job which nobody waits for would otherwise only be printed. Planned
+    // panics do not pass through the hook.
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |info| {
+        print_panic(info);
+        HAS_PANICKED.store(true, Ordering::Relaxed);
+    }));
     let (began, mut plans, mut panics, mut seed) = (Instant::now(), 0, 0, first);
     while seed == first || began.elapsed() < Duration::from_secs(seconds) {
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || sender.send(round(seed)));
-        match receiver.recv_timeout(HANG) {
+        let outcome = match receiver.recv_timeout(HANG) {
+            Err(mpsc::RecvTimeoutError::Timeout) => Err("hung"),
+            outcome => {
+                outcome.ok().filter(|_| !HAS_PANICKED.load(Ordering::Relaxed)).ok_or("failed")
+            }
+        };
+        match outcome {
             Ok((ran, panicked)) => (plans, panics) = (plans + ran, panics + panicked),
-            Err(error) => {
-                let what = if error == mpsc::RecvTimeoutError::Timeout { "hung" } else { "failed" };
+            Err(what) => {
                 println!("case soak ... FAILED\nthe round {what}; start there with --seed {seed}");
                 return ExitCode::FAILURE;
             }

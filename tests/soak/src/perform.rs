@@ -14,6 +14,10 @@ use std::sync::{Arc, LazyLock};
 /// The payload of a plan's own panic.
 struct Planned;
 
+/// The payload with which a job gives up when the pool is dropped under it. That happens only to one
+/// that a planned panic has left behind, so if it reaches a plan's caller, the round fails.
+struct PoolDropped;
+
 /// `None` for a planned panic. Any other goes on.
 pub(crate) fn caught(job: impl FnOnce() -> u64) -> Option<u64> {
     let unplanned = |panic: Box<dyn std::any::Any + Send>| {
@@ -163,8 +167,7 @@ fn in_background(pool: &Pool, children: &Arc<[Plan]>, in_steps: bool) -> Vec<u64
     };
     let jobs: Vec<_> = (0..children.len()).map(spawn).collect();
     let result = |(job, child): (Result<framemill::jobs::Job<u64>, _>, _)| match job {
-        // Every wait that matters ends before the pool does; a job left behind by a panic may not.
-        Ok(job) => job.wait().unwrap_or_else(|_| resume_unwind(Box::new(Planned))),
+        Ok(job) => job.wait().unwrap_or_else(|_| resume_unwind(Box::new(PoolDropped))),
         Err(_) => perform(pool, child),
     };
     jobs.into_iter().zip(children.iter()).map(result).collect()

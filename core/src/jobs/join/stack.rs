@@ -219,8 +219,8 @@ impl<'c, 's> JoinStack<'c, 's> {
 
 /// The thieves' side.
 impl JoinStack<'_, '_> {
-    /// Claims the oldest public half, and returns its index.
-    fn claim(&self) -> Option<u32> {
+    /// Claims the oldest public half, and returns its index and address.
+    pub(super) fn claim(&self) -> Option<(u32, *const ())> {
         let claim_one = |word| {
             let mut state = Some(State::unpack(word)).filter(|state| state.public() > 0)?;
             state.claimed += 1;
@@ -235,11 +235,14 @@ impl JoinStack<'_, '_> {
         if left > 0 {
             self.notifier.wake(|| self.wakes * left as usize);
         }
-        Some(before.claimed)
+        // SAFETY: the owner wrote the entry before it shared it, and leaves it until it has ended.
+        let half = self.halves[before.claimed as usize].with(|entry| unsafe { *entry });
+        // SAFETY: as above.
+        Some((before.claimed, unsafe { half.assume_init() }))
     }
 
     /// Has the private halves made public, unless there are none or another thief is seeing to it.
-    fn ask(&self) {
+    pub(super) fn ask(&self) {
         let put_question = |word| {
             let state = State::unpack(word);
             let asked = State { is_asked: true, must_share: true, ..state };
@@ -286,11 +289,7 @@ impl JoinStack<'_, '_> {
                 self.ask();
                 self.claim()
             });
-            let Some(index) = claimed else { return };
-            // SAFETY: the owner wrote the entry before it shared it, and leaves it until it has ended.
-            let half = self.halves[index as usize].with(|entry| unsafe { *entry });
-            // SAFETY: as above.
-            let half = unsafe { half.assume_init() };
+            let Some((index, half)) = claimed else { return };
             // SAFETY: a half begins with its function.
             let run = unsafe { *half.cast::<RunHalf>() };
             // SAFETY: this thread has claimed the half, so this is the one call.

@@ -24,7 +24,8 @@ struct Segments<'a, T> {
 
 impl<T> Drop for Segments<'_, T> {
     fn drop(&mut self) {
-        let (values, mut len) = (self.output.as_mut_ptr(), 0);
+        let values = self.output.as_mut_ptr();
+        let mut len = 0;
         for (segment, &count) in self.counts.iter().enumerate().filter(|(_, count)| **count > 0) {
             let (from, to) =
                 (values.wrapping_add(segment * self.segment_len), values.wrapping_add(len));

@@ -64,7 +64,8 @@ impl<'r> Cursors<'r> {
         for step in 0..self.claims.len() {
             // Each thread tours the parts in its own order, so thieves spread out.
             let part = (seat ^ step) & (self.claims.len() - 1);
-            let (claims, chunks) = (&self.claims[part], self.part(part));
+            let claims = &self.claims[part];
+            let chunks = self.part(part);
             // Reading first spares a write to a part that is used up. A home part seldom is, and there
             // the read would only fetch the line twice.
             let mut next = chunks.start + if step == 0 { 0 } else { claims.load(Relaxed) };

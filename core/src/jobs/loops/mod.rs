@@ -76,7 +76,8 @@ impl Pool {
     ) {
         let (raw, len) = items.into_raw(Token);
         self.run_split(len, &grain.split(self, len), None, &move |_, at| {
-            let (start, body) = (at.start, &body);
+            let start = at.start;
+            let body = &body;
             // SAFETY: no other chunk has these indices.
             unsafe { raw.lend(at, move |chunk| body(start, chunk)) };
         });

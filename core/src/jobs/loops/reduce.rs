@@ -61,7 +61,8 @@ impl Pool {
         merge: impl Fn(T, T) -> T + Sync,
     ) -> T {
         let (raw, len) = items.into_raw(Token);
-        let (leaf_len, split) = (grain.leaf(len), grain.split(self, len));
+        let leaf_len = grain.leaf(len);
+        let split = grain.split(self, len);
         let shared = split.chunk < len || self.shuffle().is_some();
         let tree = Tree {
             pool: self,

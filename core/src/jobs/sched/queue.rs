@@ -163,8 +163,8 @@ impl Slot {
     pub(super) fn enter(&self, seen: State) -> Option<*const ()> {
         let mut state = seen;
         while state.has(State::OPEN) && state.is_same_offer(seen) {
-            let (old, entered) = (state.0, state.0 + 1);
-            match self.state.compare_exchange(old, entered, Ordering::Acquire, Ordering::Relaxed) {
+            let old = state.0;
+            match self.state.compare_exchange(old, old + 1, Ordering::Acquire, Ordering::Relaxed) {
                 Ok(_) => return Some(self.job.load(Ordering::Relaxed)),
                 Err(now) => state = State(now),
             }

@@ -116,7 +116,8 @@ impl<'p> JobQueue<'p> {
     pub(super) fn reserve_or_spill<F>(&self) -> Span<'_> {
         loop {
             // Read first: if another thread adds a ring from here on, `add` fails and that is tried.
-            let newest = self.newest.load(Acquire);
+            // It is only compared and linked to here, and `reserve` acquires it.
+            let newest = self.newest.load(Relaxed);
             if let Some(span) = self.reserve::<F>() {
                 return span;
             }
