@@ -107,7 +107,10 @@ pub trait Parker: Send + Sync {
 
 /// The word in which a pool remembers what the calling thread is doing.
 #[derive(Debug)]
-pub struct ThreadWord {
+pub struct ThreadWord(pub(crate) ThreadState);
+
+#[derive(Debug)]
+pub(crate) struct ThreadState {
     pub(crate) context: Cell<*const ()>,
     #[cfg_attr(feature = "std", allow(dead_code, reason = "a thread-local stands in for it"))]
     pub(crate) joins: Cell<*const ()>,
@@ -116,7 +119,10 @@ pub struct ThreadWord {
 impl ThreadWord {
     /// The word of a thread that is in no pool.
     pub const fn new() -> Self {
-        Self { context: Cell::new(core::ptr::null()), joins: Cell::new(core::ptr::null()) }
+        Self(ThreadState {
+            context: Cell::new(core::ptr::null()),
+            joins: Cell::new(core::ptr::null()),
+        })
     }
 }
 

@@ -113,11 +113,11 @@ impl<'s> SeatGuard<'s> {
             job: Cell::new(CurrentJob::root(Urgency::Frame)),
             meter: Cell::new(None),
             inline_spawns: AtomicU32::new(0),
-            outer: word.context.get(),
+            outer: word.0.context.get(),
         };
         let _no_joins = JoinsGuard::set(scheduler.settings.thread_word, ptr::null());
         let guard: &Self = storage.insert(Self { cx, word, _no_joins });
-        word.context.set(ptr::from_ref(&guard.cx).cast());
+        word.0.context.set(ptr::from_ref(&guard.cx).cast());
         &guard.cx
     }
 }
@@ -125,7 +125,7 @@ impl<'s> SeatGuard<'s> {
 impl Drop for SeatGuard<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.word.context.set(self.cx.outer);
+        self.word.0.context.set(self.cx.outer);
         self.cx.scheduler.seats.vacate(self.cx.seat);
     }
 }
@@ -140,7 +140,7 @@ unsafe fn current_context<'a>(thread_word: ThreadWordFn) -> Option<&'a Context<'
     // SAFETY: `Platform::thread_word` promises a live word that is this thread's alone.
     let word = unsafe { &*thread_word() };
     // SAFETY: a word that is set points to the record of a call that encloses the caller.
-    unsafe { word.context.get().cast::<Context>().as_ref() }
+    unsafe { word.0.context.get().cast::<Context>().as_ref() }
 }
 
 impl Scheduler {
@@ -173,7 +173,7 @@ impl Scheduler {
             let word = unsafe { &*thread_word() };
             // SAFETY: a word that is set points to the record of a call that encloses this one. To
             // `job` both lifetimes are opaque, so it can neither keep nor use them.
-            match unsafe { word.context.get().cast::<Context>().as_ref() } {
+            match unsafe { word.0.context.get().cast::<Context>().as_ref() } {
                 Some(cx) if ptr::eq(cx.scheduler, self) => Some(cx),
                 _ => {
                     let seat = self.seats.take_for_caller(word)?;

@@ -22,7 +22,7 @@ fn with_cell<R>(
     access: impl FnOnce(&Cell<*const ()>) -> R,
 ) -> Option<R> {
     // SAFETY: `Platform::thread_word` promises a live word that is this thread's alone.
-    Some(access(&unsafe { &*thread_word?() }.joins))
+    Some(access(&unsafe { &*thread_word?() }.0.joins))
 }
 
 /// The stack may be another pool's.

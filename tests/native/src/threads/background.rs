@@ -74,8 +74,14 @@ fn urgent_work_gets_through(_: &dyn Backend) {
     type Step = fn(&Endless, &Pool) -> ControlFlow<()>;
     // The first stands both for a long job and for one that waits for the load.
     let ways: [Step; 3] = [
-        |endless, _| ControlFlow::Break(endless.block()),
-        |endless, pool| ControlFlow::Break(pool.for_each(0..100, 1, |_| endless.block())),
+        |endless, _| {
+            endless.block();
+            ControlFlow::Break(())
+        },
+        |endless, pool| {
+            pool.for_each(0..100, 1, |_| endless.block());
+            ControlFlow::Break(())
+        },
         |endless, _| endless.step(),
     ];
     for workers in [1, 2, 7] {

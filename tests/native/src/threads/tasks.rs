@@ -270,7 +270,7 @@ fn many_async_kinds_run_at_once(_: &dyn Backend) {
         }
         list.set_async(Which::All, join_at_end()).unwrap();
         update(&mut list, &pool).unwrap();
-        assert_eq!(all.count(), kinds.into());
+        assert_eq!(all.count(), usize::from(kinds));
     }
 }
 
