@@ -302,15 +302,19 @@ fn barred_workers_sleep(_: &dyn Backend) {
     let pool = PoolBuilder::new().workers(2).name("idler").config(config).build().unwrap();
     let forks = Arc::new(Gate::default());
     let counted = forks.clone();
+    let (keep_forking, stop) = std::sync::mpsc::channel::<()>();
+    // One step, because between steps the other worker could take the job over, and rightly stay up.
     let fork = move |pool: &Pool| {
-        (0..1000).for_each(|_| pool.for_each(0..2, 1, |_| {}));
-        counted.raise();
-        std::ops::ControlFlow::<()>::Continue(())
+        while stop.try_recv() == Err(std::sync::mpsc::TryRecvError::Empty) {
+            (0..1000).for_each(|_| pool.for_each(0..2, 1, |_| {}));
+            counted.raise();
+        }
     };
-    pool.spawn_steps(0, fork).unwrap();
+    pool.spawn(0, fork).unwrap();
     forks.wait_for(1);
-    let all_three = Gate::default();
-    pool.for_each(0..3, 1, |_| all_three.meet(3));
+    let both = Gate::default();
+    pool.for_each(0..2, 1, |_| both.meet(2));
     wait_until_idlers_sleep(1);
     forks.wait_for(forks.count() + 1);
+    drop(keep_forking);
 }
