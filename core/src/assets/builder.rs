@@ -185,7 +185,7 @@ impl<H: Host> AssetsBuilder<H> {
         let clock = self.clock.unwrap_or_else(|| Box::new(move || pools.now()));
         let engine = Engine::new(spawner, config, registry, mounts.clone(), self.job_priority);
         let (store, local) = Store::new(config.capacity);
-        let ticker = Ticker::new(self.finishers, clock, self.allowance);
+        let ticker = Ticker::new(self.finishers, clock, self.allowance, mounts.subscribe());
         Assets { shared: SharedAssets { store, engine, mounts }, local, ticker }
     }
 }

@@ -61,5 +61,5 @@ pub use path::{AssetPath, PathError, fold_name};
 pub use request::{AsRequest, AssetList, Request};
 pub use shared::SharedAssets;
 pub use size::{Memory, Size};
-pub use source::{MemorySource, MountId, Mounts, Read, ReadAt, Reader, Source};
+pub use source::{Interest, MemorySource, MountId, Mounts, Read, ReadAt, Reader, Source};
 pub use text::{TextError, decode_text};

@@ -3,12 +3,12 @@
 use super::engine::Engine;
 use super::finisher::AnyFinisher;
 use super::machine::{Attempt, Finish, Machine, Notice, Value};
+use super::source::Subscription;
 use super::store::Local;
 use super::{AssetError, AssetPath, Event, FinishContext, Host, Memory, SharedAssets, Size};
 use crate::platform::Clock;
 use alloc::boxed::Box;
 use alloc::collections::{BTreeSet, VecDeque};
-use alloc::format;
 use alloc::vec::Vec;
 use core::any::Any;
 use core::mem::take;
@@ -68,6 +68,7 @@ pub(super) struct Ticker<H: Host> {
     leaving: VecDeque<(Leaving, Size)>,
     /// Assets whose finisher has put off their unloading until the next tick.
     lingering: Vec<(Leaving, Size)>,
+    sources: Subscription,
     pub(super) changed: BTreeSet<AssetPath>,
     pub(super) events: Vec<Event>,
 }
@@ -77,8 +78,10 @@ impl<H: Host> Ticker<H> {
         finishers: Vec<Box<dyn AnyFinisher<H>>>,
         clock: Box<dyn Clock>,
         allowance: Allowance,
+        sources: Subscription,
     ) -> Self {
         Self {
+            sources,
             finishers,
             clock,
             allowance,
@@ -116,7 +119,7 @@ impl<H: Host> Ticker<H> {
         let _span = trace.span_of("assets", "tick");
         let mut spent =
             Spent { began: self.clock.now(), finishes: 0, unloads: 0, freed: Size::ZERO };
-        self.hear_sources(shared);
+        self.sources.poll(&mut |path| self.changed.extend([path]));
         // They go last, or those that never stop waiting would use up every allowance.
         self.leaving.extend(self.lingering.drain(..));
         let mut resumable = self.unfinished.len();
@@ -184,14 +187,6 @@ impl<H: Host> Ticker<H> {
             let weight = |event| if let Event::Dropped { count } = event { count } else { 1 };
             let count = take(&mut self.events).into_iter().map(weight).sum();
             self.events.push(Event::Dropped { count });
-        }
-    }
-
-    fn hear_sources(&mut self, shared: &SharedAssets) {
-        for mount in shared.engine.with(|machine| machine.route()).mounts() {
-            mount.source.tick(&mut |path| {
-                self.changed.extend(AssetPath::prefix(&format!("{}/{path}", mount.prefix)));
-            });
         }
     }
 

@@ -174,6 +174,7 @@ pub(crate) struct Machine {
     errors: BTreeMap<u32, AssetError>,
     /// The files besides its own that a record's last load depended on.
     inputs: BTreeMap<u32, Vec<AssetPath>>,
+    interests: BTreeMap<u32, Vec<super::source::InterestGuard>>,
     retained: BTreeMap<u32, (u64, Hold)>,
     /// How often running loaders have named a record, whose id must stay good until they end.
     claimed: BTreeMap<u32, u32>,
@@ -248,6 +249,7 @@ impl Machine {
             index: Index::with_capacity(config.capacity),
             errors: BTreeMap::new(),
             inputs: BTreeMap::new(),
+            interests: BTreeMap::new(),
             retained: BTreeMap::new(),
             claimed: BTreeMap::new(),
             graph: graph::Graph::default(),
@@ -403,6 +405,7 @@ impl Machine {
         let record = core::mem::take(&mut self.records[index]);
         self.index.remove(index, record.hash);
         self.inputs.remove(&index);
+        self.interests.remove(&index);
         self.free.push(index);
         self.stats.known -= 1;
         self.notices.push(Notice::Forgotten(index));

@@ -164,6 +164,9 @@ impl Machine {
         };
         // From here on the source has none of the load's bytes.
         self.set_step(index, Step::Suspended);
+        if let Some(guard) = answer.interest {
+            self.interests.entry(index).or_default().push(guard);
+        }
         if let Some(actual) = answer.found_as {
             let requested = self.file_of(index).0;
             self.inputs.entry(index).or_default().push(actual.clone());

@@ -3,19 +3,31 @@
 use super::{Read, Reader, Source};
 use crate::assets::{AssetPath, Bytes, SourceError, fold_name};
 use crate::sync::Arc;
-use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
+use core::hash::BuildHasher;
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
 use spin::mutex::SpinMutex;
 
 /// Files held in memory: embedded, generated or downloaded. Clones share the same files, so one
 /// can be mounted and another kept to change them.
 #[derive(Clone, Default)]
-pub struct MemorySource(Arc<SpinMutex<Files>>);
+pub struct MemorySource(Arc<SpinMutex<HashTable<File>>>);
 
-/// Files by folded name, then by exact name.
-type Files = BTreeMap<String, Vec<(AssetPath, Bytes)>>;
+/// The allocator may block, so files are made and dropped only outside the table's lock.
+struct File {
+    path: AssetPath,
+    folded: String,
+    /// Of `folded`, so that names that differ only by case or Unicode form lie together.
+    hash: u64,
+    bytes: Bytes,
+}
+
+fn hash_of(folded: &str) -> u64 {
+    FixedState::default().hash_one(folded)
+}
 
 impl MemorySource {
     /// A source with no files.
@@ -43,38 +55,58 @@ impl MemorySource {
             Ok(path) => path,
             Err(error) => panic!("{path:?}: {error}"),
         };
-        let (key, bytes) = (fold_name(&path), bytes.into());
-        let mut files = self.0.lock();
-        let alike = files.entry(key).or_insert_with(|| Vec::with_capacity(1));
-        if let Some((_, old)) = alike.iter_mut().find(|(name, _)| *name == path) {
-            return Some(core::mem::replace(old, bytes));
+        let folded = fold_name(&path);
+        let hash = hash_of(&folded);
+        let file = File { path, folded, hash, bytes: bytes.into() };
+        let mut spare = HashTable::new();
+        loop {
+            let mut files = self.0.lock();
+            if let Some(old) = files.find_mut(hash, |old| old.path == file.path) {
+                return Some(core::mem::replace(&mut old.bytes, file.bytes));
+            }
+            if spare.capacity() > files.len() {
+                for moved in files.drain() {
+                    spare.insert_unique(moved.hash, moved, |file: &File| file.hash);
+                }
+                core::mem::swap(&mut spare, &mut files);
+            }
+            let len = files.len();
+            if len < files.capacity() {
+                files.insert_unique(hash, file, |file| file.hash);
+                return None;
+            }
+            drop(files);
+            spare = HashTable::with_capacity(2 * len + 1);
         }
-        alike.push((path, bytes));
-        None
     }
 
     /// Removes a file and returns it.
     pub fn remove(&self, path: &str) -> Option<Bytes> {
         let path = AssetPath::new(path).ok()?;
-        let key = fold_name(&path);
+        let hash = hash_of(&fold_name(&path));
         let mut files = self.0.lock();
-        let alike = files.get_mut(&key)?;
-        let (_, bytes) = alike.remove(alike.iter().position(|(name, _)| *name == path)?);
-        if alike.is_empty() {
-            files.remove(&key);
-        }
-        Some(bytes)
+        let (file, _) = files.find_entry(hash, |file| file.path == path).ok()?.remove();
+        drop(files);
+        Some(file.bytes)
     }
 
+    /// The file named `path`, or else the only one that differs from it by case or Unicode form.
     fn find(&self, path: &str) -> Result<(AssetPath, Bytes), SourceError> {
-        let key = fold_name(path);
+        let folded = fold_name(path);
+        let hash = hash_of(&folded);
         let files = self.0.lock();
-        let alike = files.get(&key).map_or(&[][..], Vec::as_slice);
-        match (alike.iter().find(|(name, _)| **name == *path), alike) {
-            (Some(file), _) | (None, [file]) => Ok(file.clone()),
-            (None, []) => Err(SourceError::not_found()),
-            (None, [first, second, ..]) => Err(SourceError::ambiguous(&first.0, &second.0)),
+        if let Some(exact) = files.find(hash, |file| *file.path == *path) {
+            return Ok((exact.path.clone(), exact.bytes.clone()));
         }
+        let mut alike = files.iter_hash(hash).filter(|file| file.folded == folded);
+        let mut names = match (alike.next(), alike.next()) {
+            (None, _) => return Err(SourceError::not_found()),
+            (Some(only), None) => return Ok((only.path.clone(), only.bytes.clone())),
+            (Some(first), Some(second)) => [first.path.clone(), second.path.clone()],
+        };
+        drop(files);
+        names.sort_unstable();
+        Err(SourceError::ambiguous(&names[0], &names[1]))
     }
 
     pub(crate) fn serve(&self, read: &mut Read) -> Result<Bytes, SourceError> {

@@ -1,16 +1,23 @@
 //! Where bytes come from.
 
+mod interest;
+mod journal;
 mod memory;
 mod mounts;
 mod read;
 mod reader;
+mod route;
+mod subscription;
 
+pub use interest::Interest;
+pub(crate) use interest::InterestGuard;
 pub use memory::MemorySource;
-pub(crate) use mounts::Route;
 pub use mounts::{MountId, Mounts};
 pub use read::Read;
 pub(crate) use read::{Answer, Payload, ReadPolicy, Signal, Sink};
 pub use reader::{ReadAt, Reader};
+pub(crate) use route::{Mount, Route};
+pub(crate) use subscription::Subscription;
 
 use super::{ErrorKind, SourceError};
 use alloc::vec::Vec;
@@ -39,7 +46,8 @@ pub trait Source: Send + Sync + 'static {
     }
 
     /// Called at the start of every tick: the time to abort [cancelled](Read::is_cancelled) reads
-    /// and to report files that have `changed`, which are then reloaded.
+    /// and to report files that have `changed`, which are then reloaded. Report each change
+    /// once: it reaches every manager that shares the [`Mounts`].
     fn tick(&self, changed: &mut dyn FnMut(&str)) {
         let _ = changed;
     }

@@ -1,10 +1,12 @@
 //! Sources under prefixes.
 
-use super::{Answer, Read, ReadPolicy, Reader, Signal, Sink, Source};
+use super::journal::Journal;
+use super::route::Table;
+use super::{Answer, Mount, Read, ReadPolicy, Reader, Route, Signal, Sink, Source};
 use crate::assets::{AssetError, AssetPath, Bytes, ErrorKind, Limits, PathError, SourceError};
-use crate::sync::Arc;
+use crate::sync::Ordering::{Acquire, Release};
+use crate::sync::{Arc, AtomicBool, AtomicU32};
 use alloc::boxed::Box;
-use alloc::vec::Vec;
 use core::fmt;
 use core::future::poll_fn;
 use core::ops::Range;
@@ -19,39 +21,18 @@ pub struct MountId(u32);
 ///
 /// Clones share one table, which may change at any time. It works without a manager too.
 #[derive(Clone, Default)]
-pub struct Mounts(Arc<SpinMutex<Route>>);
+pub struct Mounts(pub(super) Arc<Shared>);
 
-/// The table at one moment, oldest mount first.
-#[derive(Clone, Default)]
-pub(crate) struct Route {
-    mounts: Arc<Vec<Mount>>,
-    next_id: u32,
-}
-
-#[derive(Clone)]
-pub(crate) struct Mount {
-    pub(crate) id: u32,
-    pub(crate) prefix: AssetPath,
-    pub(crate) source: Arc<dyn Source>,
-}
-
-impl Route {
-    /// Above the id of every mount.
-    pub(crate) const TOP: u32 = u32::MAX;
-
-    pub(crate) fn mounts(&self) -> &[Mount] {
-        &self.mounts
-    }
-
-    /// The latest mount older than `below` that covers `path`, and the length of its prefix.
-    pub(crate) fn next(&self, path: &AssetPath, below: u32) -> Option<(&Mount, usize)> {
-        let mut older = self.mounts.iter().rev().filter(|mount| mount.id < below);
-        older.find_map(|mount| Some((mount, path.below(&mount.prefix)?)))
-    }
-
-    pub(crate) fn uncovered() -> SourceError {
-        SourceError::new(ErrorKind::NotFound, "no source is mounted over this path")
-    }
+#[derive(Default)]
+pub(super) struct Shared {
+    pub(super) route: SpinMutex<Route>,
+    /// This and `has_unmounted` repeat what `route` says, for those who must not take its lock.
+    version: AtomicU32,
+    has_unmounted: AtomicBool,
+    pub(super) journal: Journal,
+    /// How many subscriptions there are. A single one needs no journal.
+    pub(super) subscriptions: AtomicU32,
+    pub(super) next_subscription: AtomicU32,
 }
 
 impl Mounts {
@@ -65,39 +46,31 @@ impl Mounts {
     pub fn mount(&self, prefix: &str, source: impl Source) -> Result<MountId, PathError> {
         let prefix = AssetPath::prefix(prefix)?;
         let source = Arc::from(Box::new(source) as Box<dyn Source>);
-        let mut route = self.0.lock();
-        let id = route.next_id;
-        route.next_id += 1;
-        Arc::make_mut(&mut route.mounts).push(Mount { id, prefix, source });
-        Ok(MountId(id))
+        Ok(MountId(self.edit(|table| table.add(prefix, source))))
     }
 
     /// Removes a mount and returns whether it was there. Open readers keep working.
     pub fn unmount(&self, id: MountId) -> bool {
-        let mut route = self.0.lock();
-        let Some(at) = route.mounts.iter().position(|mount| mount.id == id.0) else { return false };
-        let mount = Arc::make_mut(&mut route.mounts).remove(at);
-        // The source's destructor is user code.
-        drop(route);
-        drop(mount);
-        true
+        let removed = self.edit(|table| {
+            let mount = table.remove(id.0)?;
+            self.0.has_unmounted.store(true, Release);
+            Some(mount)
+        });
+        // The source's destructor is user code, so it runs here, outside the lock.
+        removed.is_some()
     }
 
     /// Opens a file for reading in pieces. It may block.
     pub fn open(&self, path: &str) -> Result<Reader, AssetError> {
-        let (path, route) = (parse(path)?, self.route());
-        let (mut below, mut error) = (Route::TOP, Route::uncovered());
-        while let Some((mount, offset)) = route.next(&path, below) {
-            below = mount.id;
-            error = match mount.source.open(&path[offset..]) {
+        let path = parse(path)?;
+        let mut search = Search::new(self.route(), &path);
+        loop {
+            let (mount, offset) = search.next_mount()?;
+            match mount.source.open(&path[offset..]) {
                 Ok(reader) => return Ok(reader),
-                Err(error) => error,
-            };
-            if error.kind() != ErrorKind::NotFound {
-                break;
+                Err(error) => search.failed(error)?,
             }
         }
-        Err(AssetError::from_source(&path, error))
     }
 
     /// Reads a whole file under the default [`Limits`], with no budget, retry or time-out.
@@ -112,29 +85,95 @@ impl Mounts {
     }
 
     pub(crate) fn route(&self) -> Route {
-        self.0.lock().clone()
+        self.0.route.lock().clone()
+    }
+
+    /// Changes with every mount and unmount.
+    #[inline]
+    pub(crate) fn version(&self) -> u32 {
+        self.0.version.load(Acquire)
+    }
+
+    /// Whether any mount has ever been removed.
+    #[inline]
+    #[allow(dead_code)]
+    pub(crate) fn has_unmounted(&self) -> bool {
+        self.0.has_unmounted.load(Acquire)
+    }
+
+    /// Calls `change` under the lock, on a table that nobody else sees and that has room for one
+    /// more mount. The allocator may block, so a copy is made and freed only outside the lock.
+    fn edit<R>(&self, change: impl FnOnce(&mut Table) -> R) -> R {
+        let mut copied: Option<(Route, Route)> = None;
+        loop {
+            let mut route = self.0.route.lock();
+            // While the original is held here, nobody can change it in place. So if it is still
+            // the current table, the copy is up to date.
+            if let Some((original, copy)) = &mut copied
+                && Arc::ptr_eq(&original.0, &route.0)
+            {
+                core::mem::swap(&mut *route, copy);
+            }
+            if let Some(table) = Arc::get_mut(&mut route.0).filter(|table| table.has_room()) {
+                let result = change(table);
+                self.0.version.store(table.version(), Release);
+                return result;
+            }
+            let original = route.clone();
+            drop(route);
+            let copy = Route(Arc::new(original.0.copy_with_room()));
+            copied = Some((original, copy));
+        }
     }
 
     async fn fetch(&self, path: AssetPath, range: Option<Range<u64>>) -> Result<Bytes, AssetError> {
-        let route = self.route();
         let policy = ReadPolicy { max_size: Limits::new().file_size(), strict_names: false };
-        let (mut below, mut error) = (Route::TOP, Route::uncovered());
-        while let Some((mount, offset)) = route.next(&path, below) {
-            below = mount.id;
+        let mut search = Search::new(self.route(), &path);
+        loop {
+            let (mount, offset) = search.next_mount()?;
             let mailbox = Mailbox::default();
             let signal = Signal::new(0, Arc::from(Box::new(mailbox.clone()) as Box<dyn Sink>));
             let _cancel = CancelOnDrop(signal.clone());
             mount.source.read(Read::new(signal, path.clone(), offset, range.clone(), policy, 0));
             let answer = poll_fn(|cx| mailbox.poll(cx.waker().clone())).await;
-            error = match answer.result.and_then(|(payload, _)| payload.into_bytes()) {
+            match answer.result.and_then(|(payload, _)| payload.into_bytes()) {
                 Ok(bytes) => return Ok(bytes),
-                Err(error) => error,
-            };
-            if error.kind() != ErrorKind::NotFound {
-                break;
+                Err(error) => search.failed(error)?,
             }
         }
-        Err(AssetError::from_source(&path, error))
+    }
+}
+
+/// Falls through the mounts that cover a path, latest first, while they do not have the file.
+struct Search<'a> {
+    route: Route,
+    path: &'a AssetPath,
+    below: u32,
+    /// What to report if no mount is left.
+    miss: SourceError,
+}
+
+impl<'a> Search<'a> {
+    fn new(route: Route, path: &'a AssetPath) -> Self {
+        Self { route, path, below: Route::TOP, miss: Route::uncovered() }
+    }
+
+    /// The mount to ask now, and the length of its prefix.
+    fn next_mount(&mut self) -> Result<(&Mount, usize), AssetError> {
+        let Some((mount, offset)) = self.route.next(self.path, self.below) else {
+            return Err(AssetError::from_source(self.path, self.miss.clone()));
+        };
+        self.below = mount.id;
+        Ok((mount, offset))
+    }
+
+    /// Ends the search, unless the mount only lacks the file.
+    fn failed(&mut self, error: SourceError) -> Result<(), AssetError> {
+        if error.kind() != ErrorKind::NotFound {
+            return Err(AssetError::from_source(self.path, error));
+        }
+        self.miss = error;
+        Ok(())
     }
 }
 
@@ -178,6 +217,6 @@ impl Sink for Mailbox {
 
 impl fmt::Debug for Mounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.route().mounts.iter().map(|mount| &mount.prefix)).finish()
+        f.debug_list().entries(self.route().mounts().iter().map(|mount| &mount.prefix)).finish()
     }
 }

@@ -1,5 +1,6 @@
 //! One read, on its way through a source.
 
+use super::{Interest, InterestGuard};
 use crate::assets::{AssetPath, Bytes, ErrorKind, SourceError};
 use crate::sync::{Arc, AtomicBool, AtomicUsize, Ordering::Relaxed};
 use alloc::boxed::Box;
@@ -64,6 +65,9 @@ pub(crate) struct Answer {
     /// The reservation that was refused, which overrides `result`.
     pub(crate) refused: Option<u64>,
     pub(crate) found_as: Option<AssetPath>,
+    /// There if the source asked for an [`Interest`], whether the read succeeded or failed. Keep
+    /// it for as long as a record made from this read exists.
+    pub(crate) interest: Option<InterestGuard>,
 }
 
 #[derive(Clone, Copy)]
@@ -88,6 +92,7 @@ pub struct Read {
     granted: u64,
     refused: Option<u64>,
     found_as: Option<AssetPath>,
+    interest: Option<InterestGuard>,
 }
 
 impl Read {
@@ -100,7 +105,17 @@ impl Read {
         granted: u64,
     ) -> Self {
         let signal = Some(signal);
-        Self { signal, path, offset, range, policy, granted, refused: None, found_as: None }
+        Self {
+            signal,
+            path,
+            offset,
+            range,
+            policy,
+            granted,
+            refused: None,
+            found_as: None,
+            interest: None,
+        }
     }
 
     /// The file's canonical path, relative to the source's root.
@@ -196,6 +211,13 @@ impl Read {
         self.policy.strict_names
     }
 
+    /// A token that tells when nothing made from this read is left, whether it succeeds or fails.
+    /// Until then, a change of the file is worth reporting from
+    /// [`Source::tick`](super::Source::tick).
+    pub fn interest(&mut self) -> Interest {
+        self.interest.get_or_insert_default().interest()
+    }
+
     /// Ends the read with the bytes asked for, reserving them if the source has not.
     pub fn finish(self, result: Result<Bytes, SourceError>) {
         self.send(result.map(with_length));
@@ -247,7 +269,13 @@ impl Read {
         let result = result.and_then(|(payload, len)| self.reserve(len).map(|()| (payload, len)));
         let signal = self.signal.take()?;
         let refused = self.refused.filter(|_| result.is_err());
-        let answer = Answer { id: signal.id, result, refused, found_as: self.found_as.take() };
+        let answer = Answer {
+            id: signal.id,
+            result,
+            refused,
+            found_as: self.found_as.take(),
+            interest: self.interest.take(),
+        };
         Some((signal, answer))
     }
 }
