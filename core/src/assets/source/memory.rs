@@ -22,6 +22,8 @@ struct File {
     folded: String,
     /// Of `folded`, so that names that differ only by case or Unicode form lie together.
     hash: u64,
+    /// Orders those names by age, so that an error lists them as they were inserted.
+    order: usize,
     bytes: Bytes,
 }
 
@@ -57,7 +59,7 @@ impl MemorySource {
         };
         let folded = fold_name(&path);
         let hash = hash_of(&folded);
-        let file = File { path, folded, hash, bytes: bytes.into() };
+        let mut file = File { path, folded, hash, order: 0, bytes: bytes.into() };
         let mut spare = HashTable::new();
         loop {
             let mut files = self.0.lock();
@@ -72,6 +74,7 @@ impl MemorySource {
             }
             let len = files.len();
             if len < files.capacity() {
+                file.order = files.iter_hash(hash).map(|old| old.order + 1).max().unwrap_or(0);
                 files.insert_unique(hash, file, |file| file.hash);
                 return None;
             }
@@ -98,15 +101,16 @@ impl MemorySource {
         if let Some(exact) = files.find(hash, |file| *file.path == *path) {
             return Ok((exact.path.clone(), exact.bytes.clone()));
         }
-        let mut alike = files.iter_hash(hash).filter(|file| file.folded == folded);
-        let mut names = match (alike.next(), alike.next()) {
-            (None, _) => return Err(SourceError::not_found()),
-            (Some(only), None) => return Ok((only.path.clone(), only.bytes.clone())),
-            (Some(first), Some(second)) => [first.path.clone(), second.path.clone()],
+        let alike = || files.iter_hash(hash).filter(|file| file.folded == folded);
+        let oldest = alike().min_by_key(|file| file.order).ok_or_else(SourceError::not_found)?;
+        let others = alike().filter(|file| file.path != oldest.path);
+        let Some(next) = others.min_by_key(|file| file.order) else {
+            return Ok((oldest.path.clone(), oldest.bytes.clone()));
         };
+        let first = oldest.path.clone();
+        let second = next.path.clone();
         drop(files);
-        names.sort_unstable();
-        Err(SourceError::ambiguous(&names[0], &names[1]))
+        Err(SourceError::ambiguous(&first, &second))
     }
 
     pub(crate) fn serve(&self, read: &mut Read) -> Result<Bytes, SourceError> {
