@@ -27,6 +27,23 @@ impl Cores {
         Self::of(THIS_THREAD)
     }
 
+    /// The cores that any thread of the process may run on. Unlike one thread's, they are the same
+    /// whoever is pinned, and they still respect a limit that the process was started with.
+    pub(crate) fn of_this_process() -> Option<Self> {
+        let mut all = Self::of(std::process::id() as libc::pid_t)?;
+        for thread in std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten() {
+            let id = thread.file_name().to_str().and_then(|name| name.parse().ok());
+            let Some(cores) = id.and_then(Self::of) else { continue };
+            for core in 0..8 * size_of::<libc::cpu_set_t>() {
+                // SAFETY: the set has a bit for each of these numbers.
+                if unsafe { libc::CPU_ISSET(core, &cores.0) } {
+                    all = all.with(core);
+                }
+            }
+        }
+        Some(all)
+    }
+
     pub(crate) fn give_to_this_thread(self) {
         self.give_to(THIS_THREAD);
     }
@@ -56,7 +73,7 @@ impl Cores {
     }
 
     fn with(mut self, core: usize) -> Self {
-        // SAFETY: `current_core` gives only numbers that a set has room for.
+        // SAFETY: the callers give only numbers that a set has room for.
         unsafe { libc::CPU_SET(core, &mut self.0) };
         self
     }

@@ -8,6 +8,10 @@ impl Cores {
         None
     }
 
+    pub(crate) fn of_this_process() -> Option<Self> {
+        None
+    }
+
     pub(crate) fn give_to_this_thread(self) {}
 }
 

@@ -29,6 +29,7 @@ static HEAP: Counting<System> = Counting::new(System);
 
 /// The cases that need threads or files.
 const NATIVE: &[&[Case]] = &[
+    assets::BLOCKING,
     assets::FOLDERS,
     assets::THREADS,
     packs::PACKS,

@@ -1,9 +1,11 @@
 //! The asset cases that need files or threads.
 
+mod blocking;
 mod folders;
 mod threads;
 mod watching;
 
+pub(crate) use blocking::CASES as BLOCKING;
 pub(crate) use folders::CASES as FOLDERS;
 pub(crate) use threads::CASES as THREADS;
 pub(crate) use watching::CASES as WATCHING;
