@@ -2,7 +2,7 @@
 
 use super::entry::Entry;
 use super::{PackOptions, damaged, names};
-use alloc::{format, vec::Vec};
+use alloc::{borrow::Cow, format, vec::Vec};
 use core::hash::BuildHasher;
 use framemill_core::assets::{AssetPath, ErrorKind, Read, SourceError, fold_name};
 use hashbrown::{DefaultHashBuilder, HashTable};
@@ -23,7 +23,7 @@ impl Index {
 
     /// Adds an entry. One with the same path is replaced, as appending to an archive intends.
     pub(super) fn insert(&mut self, path: AssetPath, entry: Entry) {
-        let hash = self.hasher.hash_one(fold_name(&path));
+        let hash = self.hasher.hash_one(&*fold(&path));
         if let Some(&(_, old)) = self.table.find(hash, |&(_, old)| self.entries[old].0 == path) {
             log::warn!("a pack has {path:?} more than once; using the last");
             self.entries[old].1 = entry;
@@ -35,18 +35,24 @@ impl Index {
 
     /// The entry named `path`, or else the only one that differs from it by case or Unicode form.
     pub(super) fn find(&self, path: &str) -> Result<&(AssetPath, Entry), SourceError> {
-        let folded = fold_name(path);
-        let hash = self.hasher.hash_one(&folded);
+        let folded = fold(path);
+        let hash = self.hasher.hash_one(&*folded);
         let candidates = || self.table.iter_hash(hash).map(|&(_, at)| &self.entries[at]);
         if let Some(exact) = candidates().find(|(name, _)| name.as_str() == path) {
             return Ok(exact);
         }
-        let mut alike = candidates().filter(|(name, _)| fold_name(name) == folded);
+        let mut alike = candidates().filter(|(name, _)| fold(name) == folded);
         match (alike.next(), alike.next()) {
             (Some(only), None) => Ok(only),
             (Some(first), Some(second)) => Err(SourceError::ambiguous(&first.0, &second.0)),
             (None, _) => Err(SourceError::not_found()),
         }
+    }
+
+    /// Whether [`find`](Self::find) is sure to say that there is no such file.
+    pub(super) fn lacks(&self, path: &str) -> bool {
+        let hash = self.hasher.hash_one(&*fold(path));
+        self.table.find(hash, |&(other, _)| other == hash).is_none()
     }
 
     /// The entry that `read` asks for, if it can be read.
@@ -55,6 +61,12 @@ impl Index {
         read.found_as(name)?;
         entry.check().map(|()| *entry)
     }
+}
+
+/// As [`fold_name`], but it allocates nothing for the usual name, which is its own folded form.
+fn fold(name: &str) -> Cow<'_, str> {
+    let is_folded = name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+    if is_folded { Cow::Borrowed(name) } else { Cow::Owned(fold_name(name)) }
 }
 
 /// Builds an index from the records of an archive's directory.

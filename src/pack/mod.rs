@@ -59,13 +59,23 @@ impl Pack {
     }
 }
 
+/// A mod misses most names that it is asked for. The index is in memory, so a miss is answered at
+/// once, with no thread and no job.
 impl Source for Pack {
     fn read(&self, read: Read) {
-        self.source.read(read);
+        if self.index.lacks(read.path()) {
+            read.finish(Err(SourceError::not_found()));
+        } else {
+            self.source.read(read);
+        }
     }
 
-    fn read_all(&self, reads: Vec<Read>) {
-        self.source.read_all(reads);
+    fn read_all(&self, mut reads: Vec<Read>) {
+        let misses = reads.extract_if(.., |read| self.index.lacks(read.path()));
+        Read::finish_all(misses.map(|read| (read, Err(SourceError::not_found()))));
+        if !reads.is_empty() {
+            self.source.read_all(reads);
+        }
     }
 
     fn open(&self, path: &str) -> Result<Reader, SourceError> {

@@ -8,7 +8,7 @@ use framemill_core::assets::{Bytes, Read, ReadAt, Reader, SourceError};
 use framemill_std::{BlockingSource, IoThreads};
 use portable_atomic_util::Arc;
 use rawzip::{FileReader, ReaderAt, ZipArchive};
-use std::{fs::File, path::Path};
+use std::path::Path;
 
 impl Pack {
     /// Opens a file and reads its directory. Entries are then read and inflated on I/O threads.
@@ -29,7 +29,7 @@ impl PackOptions {
 }
 
 fn open(path: &Path, options: PackOptions) -> Result<Pack, SourceError> {
-    let file = File::open(path)?;
+    let file = super::open_file(path)?;
     let size = file.metadata()?.len();
     let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
     let directory = ZipArchive::from_file(file, &mut buffer).map_err(not_an_archive)?;

@@ -6,7 +6,7 @@
 
 use crate::pack::{Pack, PackOptions};
 use framemill_core::assets::{Bytes, SourceError};
-use std::{fs::File, path::Path};
+use std::path::Path;
 
 impl Pack {
     /// Maps a file into memory, so that its stored entries reach loaders without a copy.
@@ -33,8 +33,9 @@ impl PackOptions {
     ///
     /// As [`Pack::map`].
     pub unsafe fn map(self, path: impl AsRef<Path>) -> Result<Pack, SourceError> {
+        let file = super::open_file(path.as_ref()).map_err(super::at(path.as_ref()))?;
         // SAFETY: see the top of this file.
-        let map = File::open(&path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
+        let map = unsafe { memmap2::Mmap::map(&file) };
         let pack =
             map.map_err(SourceError::from).and_then(|map| self.in_memory(Bytes::from_owner(map)));
         pack.map_err(super::at(path.as_ref()))

@@ -2,11 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use framemill::assets::{Assets, Bytes, Folder, Pack, PackWriter, Request};
+use framemill::assets::{Assets, Bytes, ErrorKind, Folder, Mounts, Pack, PackWriter, Request};
 use framemill_acceptance::{Backend, Case, cases};
 use std::fs;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 
-pub(crate) const PACKS: &[Case] = cases![pack_equals_folder];
+pub(crate) const PACKS: &[Case] = cases![pack_equals_folder, many_packs_share_a_few_threads];
 
 fn pack_equals_folder(backend: &dyn Backend) {
     let (pool, scratch) = (backend.pool(), tempfile::tempdir().unwrap());
@@ -55,4 +57,39 @@ fn pack_equals_folder(backend: &dyn Backend) {
             assert_eq!(read(&mut packed, Request::new(files[2].0).range(1..4))[..], [1, 4, 9]);
         }
     }
+}
+
+/// Counts all threads of the process, where Linux lists them.
+fn threads() -> usize {
+    fs::read_dir("/proc/self/task").map_or(0, Iterator::count)
+}
+
+fn many_packs_share_a_few_threads(backend: &dyn Backend) {
+    // Few enough to open under the usual limit of 256 descriptors on macOS.
+    const PACKS: usize = 200;
+    const MAX_READS: usize = 8;
+    let pool = backend.pool();
+    let scratch = tempfile::tempdir().unwrap();
+    let file = scratch.path().join("mod.pak");
+    PackWriter::new().file("file", "text").unwrap().write(&file).unwrap();
+    let before = threads();
+
+    let mounts = Mounts::new();
+    for _ in 0..PACKS {
+        mounts.mount("", Pack::open(&file).unwrap()).unwrap();
+    }
+    let miss = pin!(mounts.read("missing")).poll(&mut Context::from_waker(Waker::noop()));
+    assert!(matches!(miss, Poll::Ready(Err(error)) if error.kind() == ErrorKind::NotFound));
+    assert!(threads() <= before, "a miss needs no thread");
+
+    let mut assets = Assets::builder(&pool).max_reads(MAX_READS).build();
+    let mut handles = Vec::new();
+    for pack in 0..PACKS {
+        assets.mounts().mount(&pack.to_string(), Pack::open(&file).unwrap()).unwrap();
+        handles.push(assets.load::<Bytes>(format!("{pack}/file")));
+    }
+    assets.wait_until_idle(&mut ()).unwrap();
+    assert!(handles.iter().all(|handle| assets.is_ready(handle)));
+    // A thread that has answered its read may not be idle yet when the next read starts.
+    assert!(threads() <= before + 5 * MAX_READS, "{} threads after {before}", threads());
 }
