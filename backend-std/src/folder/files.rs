@@ -1,8 +1,9 @@
 //! Opening and reading the files under a root.
 
+use super::append::append;
 use super::names::Names;
 use framemill_core::assets::{AssetPath, Bytes, ErrorKind, Read, ReadAt, Reader, SourceError};
-use std::fs::File;
+use std::fs::{self, File, FileType, Metadata};
 use std::io::{self, Read as _, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -20,9 +21,9 @@ pub(super) struct Files {
 
 pub(super) struct Opened {
     pub(super) file: File,
-    pub(super) len: u64,
+    pub(super) metadata: Metadata,
     /// The real name, if it had to be looked for.
-    actual: Option<String>,
+    pub(super) actual: Option<String>,
 }
 
 impl Files {
@@ -38,32 +39,33 @@ impl Files {
 
     pub(super) fn read(&self, read: &mut Read) -> Result<Bytes, SourceError> {
         let check_case = IGNORES_CASE && (read.has_strict_names() || cfg!(debug_assertions));
-        let Opened { mut file, len, actual } = self.open(read.path(), check_case)?;
+        let Opened { file, metadata, actual } = self.open(read.path(), check_case)?;
         if let Some(actual) = actual {
             read.found_as(&actual)?;
         }
-        let span = read.span(len)?;
+        let span = read.span(metadata.len())?;
         let len = span.end - span.start;
         read.reserve(len)?;
         let mut bytes = Vec::new();
         usize::try_from(len).ok().and_then(|len| bytes.try_reserve_exact(len).ok()).ok_or_else(
             || SourceError::new(ErrorKind::TooLarge, format!("could not allocate {len} bytes")),
         )?;
-        if span.start > 0 {
-            file.seek(SeekFrom::Start(span.start))?;
-        }
-        let mut left = len;
-        while left > 0 {
-            if left < len {
-                read.progress(len - left);
+        let mut done = 0;
+        while done < len {
+            if done > 0 {
+                read.progress(done);
                 read.reserve(len)?;
             }
-            // The limit saves the system call that would find the end of the file.
-            let piece = left.min(PIECE);
-            if ((&file).take(piece).read_to_end(&mut bytes)? as u64) < piece {
-                return Err(SourceError::new(ErrorKind::Transient, "it shrank while it was read"));
+            let piece = (len - done).min(PIECE) as usize;
+            match append(&file, span.start + done, piece, &mut bytes)? {
+                0 => {
+                    return Err(SourceError::new(
+                        ErrorKind::Transient,
+                        "it shrank while it was read",
+                    ));
+                }
+                count => done += count as u64,
             }
-            left -= piece;
         }
         Ok(bytes.into())
     }
@@ -71,8 +73,8 @@ impl Files {
     pub(super) fn reader(&self, name: &str) -> Result<Reader, SourceError> {
         let name = AssetPath::new(name)
             .map_err(|error| SourceError::new(ErrorKind::InvalidName, error.to_string()))?;
-        let Opened { file, len, .. } = self.open(&name, false)?;
-        Ok(Reader::new(OpenFile { file: Mutex::new(file), len }))
+        let Opened { file, metadata, .. } = self.open(&name, false)?;
+        Ok(Reader::new(OpenFile { file: Mutex::new(file), len: metadata.len() }))
     }
 
     /// `name` is canonical.
@@ -83,22 +85,40 @@ impl Files {
                 "Windows gives it another meaning",
             ));
         }
-        let (file, actual) = match (!check_case).then(|| File::open(self.join(name))) {
-            Some(Err(error)) if !is_missing(&error) => return Err(self.error(error)),
-            Some(Ok(file)) => (file, None),
-            _ => {
-                let actual = self.names.find(&self.root, name)?.ok_or_else(|| self.missing())?;
-                (File::open(self.join(&actual)).map_err(|error| self.error(error))?, Some(actual))
+        if !check_case && let Some(opened) = self.open_exactly(name)? {
+            return Ok(opened);
+        }
+        let opened = match self.names.find(&self.root, name)? {
+            Some(actual) => {
+                let opened = self.open_exactly(&actual)?;
+                opened.map(|opened| Opened { actual: Some(actual), ..opened })
+            }
+            // The listing may be a moment old, so it cannot prove that the file is missing.
+            None if check_case => self.open_exactly(name)?,
+            None => None,
+        };
+        opened.ok_or_else(|| self.missing())
+    }
+
+    /// `None` if nothing has this name.
+    fn open_exactly(&self, name: &str) -> Result<Option<Opened>, SourceError> {
+        let path = self.join(name);
+        let file = match open_without_waiting(&path) {
+            Ok(file) => file,
+            Err(error) if is_missing(&error) => return Ok(None),
+            // A socket does not open at all, and the system's error does not say why.
+            Err(error) => {
+                return Err(match fs::metadata(&path) {
+                    Ok(metadata) if !metadata.is_file() => not_a_file(metadata.file_type()),
+                    _ => failed_to_open(error),
+                });
             }
         };
         let metadata = file.metadata()?;
         if !metadata.is_file() {
-            return Err(SourceError::new(
-                ErrorKind::NotFound,
-                "it is a folder or a device, not a file",
-            ));
+            return Err(not_a_file(metadata.file_type()));
         }
-        Ok(Opened { file, len: metadata.len(), actual })
+        Ok(Some(Opened { file, metadata, actual: None }))
     }
 
     fn join(&self, name: &str) -> PathBuf {
@@ -112,14 +132,35 @@ impl Files {
         let what = if self.root.is_dir() { "no such file in" } else { "there is no folder" };
         SourceError::new(ErrorKind::NotFound, format!("{what} {}", self.root.display()))
     }
+}
 
-    fn error(&self, error: io::Error) -> SourceError {
-        // ENFILE and EMFILE: descriptors come free again.
-        if cfg!(unix) && matches!(error.raw_os_error(), Some(23 | 24)) {
-            return SourceError::new(ErrorKind::Transient, error.to_string());
-        }
-        if is_missing(&error) { self.missing() } else { error.into() }
+/// A plain open of a FIFO waits for a writer. The flag that prevents this has no effect on the reads
+/// of a regular file, and it saves asking for the file's type first.
+fn open_without_waiting(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(
+        &mut options,
+        libc::O_NONBLOCK | libc::O_NOCTTY,
+    );
+    options.read(true).open(path)
+}
+
+fn not_a_file(kind: FileType) -> SourceError {
+    if kind.is_dir() {
+        // A lower mount may have a file of this name.
+        return SourceError::new(ErrorKind::NotFound, "it is a folder, not a file");
     }
+    let message = "it is a FIFO, a device or a socket; only regular files can be loaded";
+    SourceError::new(ErrorKind::Unsupported, message)
+}
+
+fn failed_to_open(error: io::Error) -> SourceError {
+    // ENFILE and EMFILE: descriptors come free again.
+    if cfg!(unix) && matches!(error.raw_os_error(), Some(23 | 24)) {
+        return SourceError::new(ErrorKind::Transient, error.to_string());
+    }
+    error.into()
 }
 
 pub(super) fn is_missing(error: &io::Error) -> bool {

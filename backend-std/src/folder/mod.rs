@@ -1,5 +1,7 @@
 //! Loose files under a folder.
 
+mod append;
+mod file_time;
 mod files;
 mod names;
 #[cfg(all(feature = "hot-reload", debug_assertions))]

@@ -1,16 +1,20 @@
 //! Hot reload's thread. An event only means "look again": a file is reported once it has been left
 //! alone for a moment and its contents differ from what was last read.
 
+mod changes;
+mod entry;
 mod served;
+#[cfg(test)]
+mod tests;
 
 use super::Files;
 use framemill_core::assets::{Bytes, Read, SourceError};
-use notify::event::{AccessKind, EventKind, ModifyKind};
+use notify::event::{AccessKind, AccessMode, CreateKind, EventKind, ModifyKind};
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
-use served::Served;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use served::{Served, Writer};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -39,17 +43,11 @@ impl Watcher {
     pub(super) fn start(files: &Arc<Files>, polling: Option<Duration>) -> Option<Self> {
         let (sender, receiver) = channel();
         let served = Arc::new(Served::new(files.clone()));
-        let mut watch = Watch {
-            served: served.clone(),
-            sender: sender.clone(),
-            events: None,
-            wants_events: polling.is_none(),
-            interval: polling.unwrap_or(FALLBACK_POLLING).max(Duration::from_millis(1)),
-        };
+        let mut watch = Watch::new(served.clone(), sender.clone(), polling);
         // Before returning, so that no edit after this call is missed.
         watch.subscribe();
         let builder = thread::Builder::new().name("framemill-watch".into());
-        let thread = builder.spawn(move || watch.run(&receiver));
+        let thread = builder.spawn(move || while watch.step(&receiver, Duration::MAX) {});
         thread.inspect_err(|error| log::error!("no thread to watch files: {error}")).ok()?;
         Some(Self { served, sender })
     }
@@ -63,7 +61,7 @@ impl Watcher {
     }
 
     pub(super) fn take_changes(&self) -> Vec<String> {
-        self.served.take_changes()
+        self.served.changes.take_some()
     }
 }
 
@@ -79,37 +77,51 @@ struct Watch {
     /// With the root as its events spell it. Without it, the thread polls more often.
     events: Option<(RecommendedWatcher, PathBuf)>,
     wants_events: bool,
+    /// How often it polls without events.
     interval: Duration,
+    /// How often it polls with them.
+    backstop: Duration,
+    polled: Instant,
 }
 
 impl Watch {
-    fn run(mut self, receiver: &Receiver<Message>) {
-        let mut polled = Instant::now();
-        loop {
-            let interval = if self.events.is_some() { BACKSTOP_POLLING } else { self.interval };
-            if polled.elapsed() >= interval {
-                if self.events.is_none() {
-                    self.subscribe();
-                }
-                self.served.poll(QUIET + interval.min(QUIET));
-                polled = Instant::now();
+    fn new(served: Arc<Served>, sender: Sender<Message>, polling: Option<Duration>) -> Self {
+        Self {
+            served,
+            sender,
+            events: None,
+            wants_events: polling.is_none(),
+            interval: polling.unwrap_or(FALLBACK_POLLING).max(Duration::from_millis(1)),
+            backstop: BACKSTOP_POLLING,
+            polled: Instant::now(),
+        }
+    }
+
+    /// Does what is due, and waits up to `longest` for messages. Returns `false` when told to stop.
+    fn step(&mut self, receiver: &Receiver<Message>, longest: Duration) -> bool {
+        let interval = if self.events.is_some() { self.backstop } else { self.interval };
+        if self.polled.elapsed() >= interval {
+            if self.events.is_none() {
+                self.subscribe();
             }
-            let poll = interval.saturating_sub(polled.elapsed());
-            let due = self.served.check().map(|due| due.saturating_duration_since(Instant::now()));
-            let wait = due.map_or(poll, |due| due.min(poll));
-            let first = match receiver.recv_timeout(wait) {
-                Err(RecvTimeoutError::Disconnected) => return,
-                message => message.ok(),
-            };
-            for message in first.into_iter().chain(receiver.try_iter().take(4096)) {
-                match message {
-                    Message::Event(Ok(event)) => self.hear(&event),
-                    Message::Event(Err(error)) => self.fall_back(&error),
-                    Message::Wake => {}
-                    Message::Stop => return,
-                }
+            self.served.poll(QUIET + interval.min(QUIET));
+            self.polled = Instant::now();
+        }
+        let next_look = self.served.check(Instant::now());
+        let mut wait = longest.min(interval.saturating_sub(self.polled.elapsed()));
+        if let Some(due) = next_look {
+            wait = wait.min(due.saturating_duration_since(Instant::now()));
+        }
+        let first = receiver.recv_timeout(wait).ok();
+        for message in first.into_iter().chain(receiver.try_iter().take(4096)) {
+            match message {
+                Message::Event(Ok(event)) => self.hear(&event),
+                Message::Event(Err(error)) => self.fall_back(&error),
+                Message::Wake => {}
+                Message::Stop => return false,
             }
         }
+        true
     }
 
     /// Asks for events, if they are wanted and the root exists.
@@ -127,7 +139,7 @@ impl Watch {
         match watcher {
             Ok(watcher) => {
                 self.events = Some((watcher, root));
-                self.served.look_again("", QUIET);
+                self.served.look_again("", Writer::Unknown);
             }
             Err(error) => self.fall_back(&error),
         }
@@ -148,16 +160,18 @@ impl Watch {
     fn hear(&mut self, event: &Event) {
         let Some((_, root)) = &self.events else { return };
         if event.need_rescan() {
-            return self.served.look_again("", QUIET);
+            return self.served.look_again("", Writer::Unknown);
         }
-        let quiet = match event.kind {
-            EventKind::Modify(ModifyKind::Data(_)) => QUIET_WHILE_OPEN,
-            EventKind::Access(kind) if !matches!(kind, AccessKind::Close(_)) => return,
-            _ => QUIET,
-        };
-        for path in event.paths.iter().filter_map(|path| path.strip_prefix(root).ok()) {
-            let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
-            self.served.look_again(&parts.join("/"), quiet);
+        // Reading changes nothing, and the watcher's own looks must not lead to further ones.
+        if event.kind.is_access()
+            && event.kind != EventKind::Access(AccessKind::Close(AccessMode::Write))
+        {
+            return;
+        }
+        for path in &event.paths {
+            let Ok(below_root) = path.strip_prefix(root) else { continue };
+            let parts: Vec<_> = below_root.iter().map(|part| part.to_string_lossy()).collect();
+            self.served.look_again(&parts.join("/"), what_it_says_of_a_writer(event.kind, path));
         }
         let moves =
             matches!(event.kind, EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)));
@@ -168,82 +182,19 @@ impl Watch {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{BlockingSource, IoThreads};
-    use framemill_core::assets::Assets;
-    use notify::event::Flag;
-    use std::fs;
-
-    struct Through(Arc<Served>);
-
-    impl BlockingSource for Through {
-        fn read(&self, read: &mut Read) -> Result<Bytes, SourceError> {
-            self.0.read(read).0
-        }
+fn what_it_says_of_a_writer(kind: EventKind, path: &Path) -> Writer {
+    let is_empty_file = || path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
+    match kind {
+        EventKind::Modify(ModifyKind::Data(_)) => Writer::AtWork,
+        // Its writer has yet to begin. A new link, by contrast, is never followed by a close.
+        EventKind::Create(CreateKind::File) if is_empty_file() => Writer::AtWork,
+        EventKind::Access(AccessKind::Close(AccessMode::Write)) => Writer::Done,
+        // Whoever had the old file open is no longer writing under this name.
+        EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)) => Writer::Done,
+        _ => Writer::Unknown,
     }
+}
 
-    /// Edits one of two files behind a watch whose own events go nowhere, lets `trouble` strike,
-    /// and returns what is then reported.
-    fn changes_after(name: &str, trouble: impl FnOnce(&mut Watch)) -> Vec<String> {
-        let root = std::env::temp_dir().join(format!("framemill-{name}-{}", std::process::id()));
-        fs::create_dir_all(&root).unwrap();
-        let served = Arc::new(Served::new(Arc::new(Files::new(&root))));
-        let (sender, interval) = (channel().0, Duration::from_millis(5));
-        let mut watch =
-            Watch { served: served.clone(), sender, events: None, wants_events: true, interval };
-        watch.subscribe();
-        let pool = crate::PoolBuilder::new().workers(0).build().unwrap();
-        let mut assets = Assets::new(&pool, IoThreads::new(Through(served.clone())));
-        for file in ["edited", "same"] {
-            fs::write(root.join(file), "old").unwrap();
-            assets.wait(&assets.load::<String>(file), &mut ()).unwrap();
-        }
-        fs::write(root.join("edited"), "new").unwrap();
-        trouble(&mut watch);
-
-        let (sender, receiver) = channel();
-        let thread = thread::spawn(move || watch.run(&receiver));
-        let mut changes = Vec::new();
-        for _ in 0..6_000 {
-            changes = served.take_changes();
-            if !changes.is_empty() {
-                break;
-            }
-            thread::sleep(Duration::from_millis(10));
-        }
-        sender.send(Message::Stop).unwrap();
-        thread.join().unwrap();
-        fs::remove_dir_all(root).unwrap();
-        changes.extend(served.take_changes());
-        changes
-    }
-
-    #[test]
-    fn lost_events_lead_to_a_look_at_everything() {
-        let overflow = Event::new(EventKind::Other).set_flag(Flag::Rescan);
-        let trouble = |watch: &mut Watch| {
-            assert!(watch.served.check().is_none());
-            watch.hear(&overflow);
-            let is_due = watch.served.check().is_some();
-            assert!(is_due || watch.served.has_changes(), "it looks before any poll");
-        };
-        assert_eq!(changes_after("rescan", trouble), ["edited"]);
-    }
-
-    #[test]
-    fn an_edit_with_no_event_is_found_in_the_end() {
-        assert_eq!(changes_after("silent", |watch| assert!(watch.events.is_some())), ["edited"]);
-    }
-
-    #[test]
-    fn the_watch_limit_leads_to_polling() {
-        let limit = notify::Error::new(notify::ErrorKind::MaxFilesWatch);
-        let trouble = |watch: &mut Watch| {
-            watch.fall_back(&limit);
-            assert!(watch.events.is_none() && !watch.wants_events);
-        };
-        assert_eq!(changes_after("limit", trouble), ["edited"]);
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

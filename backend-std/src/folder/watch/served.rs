@@ -1,176 +1,232 @@
-//! What each file held when it was last read, and when to look at it again.
+//! The files that assets were made from, and when to look at each again.
 
+use super::changes::Changes;
+use super::entry::{Contents, Entry, Seen, Stamp, Verdict};
+use super::{QUIET, QUIET_WHILE_OPEN, lock};
 use crate::folder::files::{Files, Opened};
-use crate::folder::names::is_settled;
 use framemill_core::assets::{Bytes, ErrorKind, Read, SourceError, fold_name};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hasher};
 use std::io::Read as _;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 /// Contents are hashed in pieces of this size, whether they are in memory or not.
 const PIECE: usize = 64 << 10;
 
-/// A file's length and time, or `None` if it cannot be opened.
-type Stamp = Option<(u64, Option<SystemTime>)>;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Print {
-    Missing,
-    Contents(u64),
-    /// For a file that is read in ranges, which may be far too large to hash.
-    Stamp(Stamp),
+/// Ordered by the folded name first, so that an event finds every spelling.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    folded: String,
+    name: String,
 }
 
-#[derive(Default)]
-struct Entry {
-    print: Option<Print>,
-    /// Reads have seen different contents, so some asset is out of date whatever is there now.
-    mixed: bool,
-    reading: usize,
-    /// As of the last poll.
-    stamp: Option<Stamp>,
-    due: Option<Instant>,
+/// What an event says of a writer.
+#[derive(Clone, Copy)]
+pub(super) enum Writer {
+    AtWork,
+    Done,
+    Unknown,
 }
-
-/// By folded name and then by the name asked for, so that an event finds every spelling.
-type Entries = BTreeMap<(String, String), Entry>;
 
 pub(super) struct Served {
     files: Arc<Files>,
-    entries: Mutex<Entries>,
-    changes: Mutex<Vec<String>>,
+    table: Mutex<Table>,
+    pub(super) changes: Changes,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+#[derive(Default)]
+struct Table {
+    entries: BTreeMap<Key, Entry>,
+    schedule: Schedule,
+}
+
+/// Exactly the entries that have a `due` time, so that finding the next walks no others.
+#[derive(Default)]
+struct Schedule(BTreeSet<(Instant, Key)>);
+
+impl Schedule {
+    /// Sets the look at a file for after `quiet`, or for when its writer's time is up.
+    fn set(&mut self, key: &Key, entry: &mut Entry, quiet: Duration) {
+        self.clear(key, entry);
+        let soonest = Instant::now() + quiet;
+        let due = entry.writer_deadline.map_or(soonest, |deadline| deadline.max(soonest));
+        entry.due = Some(due);
+        self.0.insert((due, key.clone()));
+    }
+
+    fn clear(&mut self, key: &Key, entry: &mut Entry) {
+        if let Some(due) = entry.due.take() {
+            let was_scheduled = self.0.remove(&(due, key.clone()));
+            debug_assert!(was_scheduled);
+        }
+    }
 }
 
 impl Served {
     pub(super) fn new(files: Arc<Files>) -> Self {
-        Self { files, entries: Mutex::default(), changes: Mutex::default() }
+        Self { files, table: Mutex::default(), changes: Changes::default() }
     }
 
     pub(super) fn root(&self) -> &Path {
         self.files.root()
     }
 
-    pub(super) fn take_changes(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.changes))
-    }
-
     #[cfg(test)]
-    pub(super) fn has_changes(&self) -> bool {
-        !lock(&self.changes).is_empty()
+    pub(super) fn len(&self) -> usize {
+        lock(&self.table).entries.len()
     }
 
-    /// Reads a file and notes what it held. Also returns whether a look at it is now due.
+    /// Reads a file and notes what it held. Also returns whether that has set a time for a look.
     pub(super) fn read(&self, read: &mut Read) -> (Result<Bytes, SourceError>, bool) {
         // Listed before it is opened, so that an edit during the read is not passed over.
-        let key = (fold_name(read.path()), String::from(read.path()));
-        let mut entries = lock(&self.entries);
-        let entry = entries.entry(key.clone()).or_default();
-        entry.reading += 1;
-        let by_stamp = read.range().is_some() || matches!(entry.print, Some(Print::Stamp(_)));
-        drop(entries);
+        let key = Key { folded: fold_name(read.path()), name: read.path().into() };
+        lock(&self.table).entries.entry(key.clone()).or_default().begin_read(read.interest());
 
-        let stamp = by_stamp.then(|| Print::Stamp(self.stamp(&key.1)));
+        let before = self.stamp(&key.name).unwrap_or(Stamp::Missing);
         let result = self.files.read(read);
-        let print = match &result {
-            Err(error) if error.kind() == ErrorKind::Cancelled => None,
-            _ if by_stamp => stamp,
-            Ok(bytes) => {
-                let mut hasher = DefaultHasher::new();
-                bytes.chunks(PIECE).for_each(|piece| hasher.write(piece));
-                Some(Print::Contents(hasher.finish()))
-            }
-            Err(_) => Some(Print::Missing),
+        let seen = match &result {
+            Ok(_) if read.range().is_some() => Some(Seen::Range(before.clone())),
+            Ok(bytes) => Some(Seen::Whole(hash_bytes(bytes))),
+            Err(error) => match error.kind() {
+                ErrorKind::Cancelled => None,
+                ErrorKind::NotFound => Some(Seen::Failure(Stamp::Missing)),
+                _ => Some(Seen::Failure(before.clone())),
+            },
         };
 
-        let mut entries = lock(&self.entries);
-        let entry = entries.entry(key).or_default();
-        entry.reading -= 1;
-        if let (Some(old), Some(new)) = (entry.print, print) {
-            let comparable = matches!(old, Print::Stamp(_)) == by_stamp;
-            entry.mixed |= comparable && old != new;
+        let Table { entries, schedule } = &mut *lock(&self.table);
+        let entry = entries.get_mut(&key).expect("the read's own interest keeps its entry");
+        let needs_look = entry.end_read(before, seen) && entry.due.is_none();
+        if needs_look {
+            schedule.set(&key, entry, QUIET);
         }
-        entry.print = print.or(entry.print);
-        if entry.mixed {
-            entry.due.get_or_insert_with(|| Instant::now() + super::QUIET);
-        }
-        (result, entry.due.is_some())
+        (result, needs_look)
     }
 
-    /// Puts off the look at the file or folder `path` until it has been `quiet`.
-    pub(super) fn look_again(&self, path: &str, quiet: Duration) {
-        let (folded, due) = (fold_name(path), Instant::now() + quiet);
-        let mut entries = lock(&self.entries);
-        let from_there = entries.range_mut((folded.clone(), String::new())..);
-        for ((name, _), entry) in from_there.take_while(|((name, _), _)| name.starts_with(&folded))
-        {
-            if folded.is_empty() || matches!(name.as_bytes().get(folded.len()), None | Some(b'/')) {
-                entry.due = Some(due);
+    /// Puts off the look at the file or folder `path` until it has been left alone.
+    pub(super) fn look_again(&self, path: &str, writer: Writer) {
+        let first = Key { folded: fold_name(path), name: String::new() };
+        let inside = if path.is_empty() { String::new() } else { format!("{}/", first.folded) };
+        let Table { entries, schedule } = &mut *lock(&self.table);
+
+        let spellings = entries.range_mut(&first..);
+        for (key, entry) in spellings.take_while(|(key, _)| key.folded == first.folded) {
+            match writer {
+                Writer::AtWork => entry.writer_deadline = Some(Instant::now() + QUIET_WHILE_OPEN),
+                Writer::Done => entry.writer_deadline = None,
+                Writer::Unknown => {}
             }
+            schedule.set(key, entry, QUIET);
+        }
+        // An event of a folder says nothing of who is writing the files in it.
+        let below = entries.range_mut(Key { folded: inside.clone(), name: String::new() }..);
+        for (key, entry) in below.take_while(|(key, _)| key.folded.starts_with(&inside)) {
+            schedule.set(key, entry, QUIET);
         }
     }
 
-    /// Does what events would, from lengths and times.
+    /// Forgets the files of which nothing is loaded. For the rest it does what events would, from
+    /// lengths and times.
     pub(super) fn poll(&self, quiet: Duration) {
-        let keys: Vec<_> = lock(&self.entries).keys().cloned().collect();
-        for key in keys {
-            let stamp = self.stamp(&key.1);
-            let may_hide_change = matches!(stamp, Some((_, time)) if !time.is_some_and(is_settled));
-            let mut entries = lock(&self.entries);
-            let entry = entries.entry(key).or_default();
-            if entry.stamp.replace(stamp) != Some(stamp) || (may_hide_change && entry.due.is_none())
-            {
-                entry.due = entry.due.max(Some(Instant::now() + quiet));
+        for key in self.forget_unwanted() {
+            let Some(stamp) = self.stamp(&key.name) else { continue };
+            let Table { entries, schedule } = &mut *lock(&self.table);
+            let Some(entry) = entries.get_mut(&key) else { continue };
+            match entry.poll(stamp) {
+                Verdict::Changed => schedule.set(&key, entry, quiet),
+                // Putting off a look that is set already would put it off at every poll.
+                Verdict::Unsure if entry.due.is_none() => schedule.set(&key, entry, quiet),
+                Verdict::Unsure | Verdict::Same => {}
             }
         }
     }
 
-    /// Looks at the files that are due, and returns when the next one is. One that is being read
-    /// is left until the read ends.
-    pub(super) fn check(&self) -> Option<Instant> {
-        let now = Instant::now();
-        let mut entries = lock(&self.entries);
-        let idle = entries.iter_mut().filter(|(_, entry)| entry.reading == 0);
-        let due = idle.filter_map(|(key, entry)| {
-            entry.due.take_if(|due| *due <= now).and(Some((key.clone(), entry.print?)))
+    /// Returns the files that are left.
+    fn forget_unwanted(&self) -> Vec<Key> {
+        let Table { entries, schedule } = &mut *lock(&self.table);
+        entries.retain(|key, entry| {
+            let is_wanted = entry.is_wanted();
+            if !is_wanted {
+                schedule.clear(key, entry);
+            }
+            is_wanted
         });
-        let due: Vec<_> = due.collect();
-        drop(entries);
+        entries.keys().cloned().collect()
+    }
 
-        let mut changes = Vec::new();
-        for (key, before) in due {
-            let print = match before {
-                Print::Stamp(_) => Print::Stamp(self.stamp(&key.1)),
-                _ => self.hash(&key.1).map_or(Print::Missing, Print::Contents),
-            };
-            let mut entries = lock(&self.entries);
-            let entry = entries.entry(key.clone()).or_default();
-            if std::mem::take(&mut entry.mixed) | (entry.print.replace(print) != Some(print)) {
-                changes.push(key.1);
+    /// Looks at the files that are due at `now`, and returns when the next one is.
+    pub(super) fn check(&self, now: Instant) -> Option<Instant> {
+        let due: Vec<Key> = {
+            let table = lock(&self.table);
+            let due = table.schedule.0.iter().take_while(|(due, _)| *due <= now);
+            due.map(|(_, key)| key.clone()).collect()
+        };
+        // They are added together, so that the files of one save reload in one batch.
+        let changed = due.into_iter().filter(|key| self.has_changed(key));
+        self.changes.add(changed.map(|key| key.name).collect());
+        lock(&self.table).schedule.0.first().map(|&(due, _)| due)
+    }
+
+    fn has_changed(&self, key: &Key) -> bool {
+        let needs_contents = lock(&self.table).entries.get(key).is_some_and(Entry::needs_contents);
+        let look = self.look(&key.name, needs_contents);
+
+        let Table { entries, schedule } = &mut *lock(&self.table);
+        let Some(entry) = entries.get_mut(key) else { return false };
+        match look {
+            // A read that is in flight, or that ended meanwhile, may have seen another file.
+            Some((stamp, contents))
+                if !entry.is_being_read() && entry.needs_contents() == needs_contents =>
+            {
+                schedule.clear(key, entry);
+                entry.is_wanted() && entry.compare(stamp, contents)
+            }
+            _ => {
+                schedule.set(key, entry, QUIET);
+                false
             }
         }
-        lock(&self.changes).append(&mut changes);
-        lock(&self.entries).values().filter(|at| at.reading == 0).filter_map(|at| at.due).min()
     }
 
-    fn stamp(&self, name: &str) -> Stamp {
-        let Opened { file, len, .. } = self.files.open(name, false).ok()?;
-        Some((len, file.metadata().and_then(|metadata| metadata.modified()).ok()))
+    fn stamp(&self, name: &str) -> Option<Stamp> {
+        self.look(name, false).map(|(stamp, _)| stamp)
     }
 
-    fn hash(&self, name: &str) -> Option<u64> {
-        let file = self.files.open(name, false).ok()?.file;
-        let (mut hasher, mut piece) = (DefaultHasher::new(), Vec::with_capacity(PIECE));
-        while (&file).take(PIECE as u64).read_to_end(&mut piece).ok()? > 0 {
-            hasher.write(&piece);
-            piece.clear();
+    /// `None` if the file cannot be told just now: running out of descriptors is not an edit.
+    fn look(&self, name: &str, needs_contents: bool) -> Option<(Stamp, Option<Contents>)> {
+        match self.files.open(name, false) {
+            Ok(Opened { file, metadata, actual }) => {
+                let modified = metadata.modified().ok();
+                let stamp = Stamp::File { len: metadata.len(), modified, actual };
+                Some((stamp, needs_contents.then(|| hash_file(&file, metadata.len()))))
+            }
+            Err(error) if error.kind() == ErrorKind::Transient => None,
+            Err(_) => Some((Stamp::Missing, needs_contents.then_some(Contents::Unreadable))),
         }
-        Some(hasher.finish())
+    }
+}
+
+fn hash_bytes(bytes: &[u8]) -> Contents {
+    let mut hasher = DefaultHasher::new();
+    bytes.chunks(PIECE).for_each(|piece| hasher.write(piece));
+    Contents::Hash(hasher.finish())
+}
+
+/// It stops at `len`, as a read does. Otherwise a file that holds more than its length says, like
+/// those in `/proc`, would differ from what was read at every look.
+fn hash_file(file: &File, len: u64) -> Contents {
+    let mut file = file.take(len);
+    let mut hasher = DefaultHasher::new();
+    let mut piece = Vec::with_capacity(PIECE);
+    loop {
+        piece.clear();
+        match file.by_ref().take(PIECE as u64).read_to_end(&mut piece) {
+            Ok(0) => return Contents::Hash(hasher.finish()),
+            Ok(_) => hasher.write(&piece),
+            Err(_) => return Contents::Unreadable,
+        }
     }
 }

@@ -8,6 +8,7 @@ use std::io::{Read, Seek, SeekFrom};
 pub(crate) const CASES: &[Case] = cases![
     folder_serves_files_ranges_and_readers,
     folder_finds_near_names,
+    special_files_fail_at_once,
     few_descriptors_suffice,
     huge_file_is_refused_under_a_memory_cap,
 ];
@@ -79,6 +80,33 @@ fn folder_finds_near_names(backend: &dyn Backend) {
         );
     }
 }
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn special_files_fail_at_once(backend: &dyn Backend) {
+    use std::os::unix::{ffi::OsStrExt, fs::symlink, net::UnixListener};
+
+    let scratch = Scratch::new();
+    let fifo = scratch.path().join("fifo");
+    let name = std::ffi::CString::new(fifo.as_os_str().as_bytes()).unwrap();
+    // SAFETY: the name ends in a zero, and outlives the call.
+    assert_eq!(unsafe { libc::mkfifo(name.as_ptr(), 0o600) }, 0);
+    let _socket = UnixListener::bind(scratch.path().join("socket")).unwrap();
+    symlink("/dev/null", scratch.path().join("device")).unwrap();
+
+    let pool = backend.pool();
+    let mut assets = Assets::new(&pool, Folder::new(scratch.path()).watch());
+    for name in ["fifo", "FIFO", "socket", "device"] {
+        let error = read(&mut assets, Request::new(name)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+        assert_eq!(assets.mounts().open(name).unwrap_err().kind(), ErrorKind::Unsupported);
+    }
+    assert_eq!(assets.stats().retries, 0);
+    assert!(framemill::assets::Pack::open(&fifo).is_err());
+}
+
+#[cfg(not(target_os = "linux"))]
+fn special_files_fail_at_once(_: &dyn Backend) {}
 
 #[derive(Clone, Copy)]
 enum Limit {

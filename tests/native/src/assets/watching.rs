@@ -10,7 +10,12 @@ use std::thread::sleep;
 use std::time::Duration;
 
 pub(crate) const CASES: &[Case] = if cfg!(debug_assertions) {
-    cases![editor_saves_reload_once, checkouts_and_new_files_reload, polling_sees_edits]
+    cases![
+        editor_saves_reload_once,
+        checkouts_and_new_files_reload,
+        polling_sees_edits,
+        an_edit_reaches_every_manager
+    ]
 } else {
     cases![release_has_no_hot_reload]
 };
@@ -26,7 +31,7 @@ struct Editor {
     /// A second file, whose edit shows that the watcher has got past all earlier ones.
     marker: Handle<String>,
     marks: u32,
-    _pool: Pool,
+    pool: Pool,
 }
 
 impl Editor {
@@ -39,7 +44,7 @@ impl Editor {
         let mut assets = Assets::new(&pool, folder);
         let (file, marker) = (assets.load("deep/file"), assets.load("marker"));
         assets.wait_until_idle(&mut ()).unwrap();
-        Self { scratch, assets, file, marker, marks: 0, _pool: pool }
+        Self { scratch, assets, file, marker, marks: 0, pool }
     }
 
     fn wait_for(&mut self, handle: &Handle<String>, text: &str) {
@@ -116,8 +121,10 @@ fn checkouts_and_new_files_reload(backend: &dyn Backend) {
         assert_eq!(editor.assets.get(&editor.file), Some(&text), "the last good value stays");
         editor.scratch.write("root/deep/file", "back");
         assert_eq!(editor.reloads_until("back"), 1);
-        editor.scratch.write("root/deep/file", "still watched");
-        assert_eq!(editor.reloads_until("still watched"), 1);
+        // A poll would find this too. The watcher's unit tests, which stop the polls, show that
+        // events still come.
+        editor.scratch.write("root/deep/file", "edited again");
+        assert_eq!(editor.reloads_until("edited again"), 1);
     }
 
     let late = editor.assets.load::<String>("later/late.txt");
@@ -137,6 +144,20 @@ fn polling_sees_edits(backend: &dyn Backend) {
         .unwrap();
         assert_eq!(editor.reloads_until(text), 1);
     }
+}
+
+fn an_edit_reaches_every_manager(backend: &dyn Backend) {
+    let mut editor = Editor::new(backend, Folder::watch);
+    let mut other = Assets::builder(&editor.pool).mounts(editor.assets.mounts().clone()).build();
+    let file = other.load::<String>("deep/file");
+    assert_eq!(other.wait(&file, &mut ()).unwrap(), "first");
+
+    // Only the first manager ticks until the source has reported the edit.
+    editor.scratch.write("root/deep/file", "edited");
+    assert_eq!(editor.reloads_until("edited"), 1);
+    other.tick(&mut ());
+    other.wait_until_idle(&mut ()).unwrap();
+    assert_eq!(other.get(&file).unwrap(), "edited");
 }
 
 fn release_has_no_hot_reload(backend: &dyn Backend) {
