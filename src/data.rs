@@ -1,14 +1,14 @@
 //! JSON and RON files, as any type that serde can deserialise.
 
-use alloc::{format, string::String, vec::Vec};
+use crate::parse::{self, Parser};
+use crate::reservation::Reservation;
+use alloc::vec::Vec;
 use core::fmt;
-use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader, Size, decode_text};
+use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader, Size};
 use serde::de::DeserializeOwned;
 
-/// Text has no header to say how large its value is, so this many times its length is reserved.
-const RESERVED_PER_BYTE: u64 = 4;
-
-/// Loads a `T` from JSON or RON, in any encoding that [`decode_text`] reads.
+/// Loads a `T` from JSON or RON, in any encoding that
+/// [`decode_text`](crate::assets::decode_text) reads.
 ///
 /// ```
 /// use framemill::assets::{Assets, MemorySource};
@@ -31,7 +31,7 @@ const RESERVED_PER_BYTE: u64 = 4;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct DataLoader<T> {
-    parse: fn(&str) -> Result<T, String>,
+    parser: Parser<T>,
     extensions: Vec<&'static str>,
     measure: Option<fn(&T) -> Size>,
 }
@@ -39,18 +39,12 @@ pub struct DataLoader<T> {
 impl<T: DeserializeOwned> DataLoader<T> {
     /// Loads `.json` files.
     pub fn json() -> Self {
-        Self { parse: crate::json::parse, extensions: ["json"].into(), measure: None }
+        Self { parser: parse::json::parser(), extensions: ["json"].into(), measure: None }
     }
 
     /// Loads `.ron` files.
     pub fn ron() -> Self {
-        let parse = |text: &str| {
-            ron::from_str(text).map_err(|error| {
-                let at = error.span.start;
-                format!("line {}, column {}: {}", at.line, at.col, error.code)
-            })
-        };
-        Self { parse, extensions: ["ron"].into(), measure: None }
+        Self { parser: parse::ron::parser(), extensions: ["ron"].into(), measure: None }
     }
 
     /// Also loads files with this extension, given without its dot.
@@ -76,8 +70,9 @@ impl<T: Send + Sync + 'static> Loader for DataLoader<T> {
 
     async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<T, BoxError> {
         let length = bytes.len() as u64;
-        cx.reserve(Size::ram(length * RESERVED_PER_BYTE)).await?;
-        let value = (self.parse)(&decode_text(&bytes)?)?;
+        let mut room = Reservation::new(cx);
+        let text = parse::text(&bytes, &mut room).await?;
+        let value = self.parser.parse(&text, &mut room).await??;
         cx.set_size(self.measure.map_or(Size::ram(length), |measure| measure(&value)));
         Ok(value)
     }

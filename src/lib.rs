@@ -28,10 +28,12 @@ pub mod gltf;
 #[cfg(feature = "image")]
 pub mod image;
 
-#[cfg(any(feature = "gltf", feature = "serde"))]
-mod json;
 #[cfg(feature = "pack")]
 mod pack;
+#[cfg(any(feature = "gltf", feature = "serde"))]
+mod parse;
+#[cfg(any(feature = "image", feature = "serde"))]
+mod reservation;
 
 pub use framemill_core::jobs::Pool;
 pub use framemill_core::{graph, jobs, platform, streaming, tasks, trace};

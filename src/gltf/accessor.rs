@@ -2,6 +2,7 @@
 
 use super::item;
 use super::schema::{Accessor, Document, SparsePart};
+use crate::parse::brief;
 use alloc::{format, string::String, vec, vec::Vec};
 use framemill_core::assets::Bytes;
 
@@ -90,7 +91,8 @@ impl Buffers<'_> {
     ) -> Result<Vec<[f32; N]>, String> {
         self.with_accessor(index, |accessor| {
             let lanes = (least..=N).find(|lanes| accessor.shape == format!("VEC{lanes}"));
-            let lanes = lanes.ok_or_else(|| format!("it is {}, not VEC{N}", accessor.shape))?;
+            let lanes =
+                lanes.ok_or_else(|| format!("it is {}, not VEC{N}", brief(&accessor.shape)))?;
             let component = Component::new(accessor.component_type)?;
             self.read(accessor, lanes * component.size(), |bytes| {
                 let lane = |lane: usize| {
@@ -104,7 +106,7 @@ impl Buffers<'_> {
     pub(super) fn indices(&self, index: usize) -> Result<Vec<u32>, String> {
         self.with_accessor(index, |accessor| {
             if accessor.shape != "SCALAR" {
-                return Err(format!("it is {}, not SCALAR", accessor.shape));
+                return Err(format!("it is {}, not SCALAR", brief(&accessor.shape)));
             }
             let component = Component::index(accessor.component_type)?;
             self.read(accessor, component.size(), |bytes| component.bits(bytes))

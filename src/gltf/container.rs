@@ -1,12 +1,17 @@
 //! From a file to its document and, in a GLB, its binary chunk.
 
 use super::schema::{About, Document, Versioned};
-use crate::json;
+use crate::parse::{self, brief, json};
+use crate::reservation::Reservation;
 use alloc::{format, string::String, vec::Vec};
-use framemill_core::assets::{BoxError, Bytes, decode_text};
+use core::fmt::{self, Write};
+use framemill_core::assets::{AssetError, BoxError, Bytes};
 
 /// The extensions that a file may require.
 const SUPPORTED: &[&str] = &["KHR_mesh_quantization"];
+
+/// How many unsupported extensions an error names.
+const MOST_NAMED: usize = 16;
 
 /// The JSON and the binary chunk. The contents decide which kind of file it is, not the name.
 pub(super) fn split(file: Bytes) -> Result<(Bytes, Option<Bytes>), String> {
@@ -48,44 +53,58 @@ pub(super) fn split(file: Bytes) -> Result<(Bytes, Option<Bytes>), String> {
     Ok((json.slice(..text), binary))
 }
 
-/// A bound on the memory that the document, and the nodes and materials made from it, can take.
-pub(super) fn parsing_bytes(json: &[u8]) -> u64 {
-    // An object as short as `{}` becomes a struct, in a vector that doubles as it grows.
-    let cost = |&byte: &u8| match byte {
-        b'{' => 3 + 1280,
-        b',' => 3 + 16,
-        _ => 3,
-    };
-    json.iter().map(cost).sum()
-}
-
-pub(super) fn parse(json: &[u8]) -> Result<Document, BoxError> {
-    let text = decode_text(json)?;
-    let document: Document =
-        match json::parse(&text).or_else(|_| json::parse(&with_plain_integers(&text))) {
-            Ok(document) => document,
-            Err(error) => {
-                // A file of another version fails to parse, and that is the better thing to say.
-                if let Ok(Versioned { asset }) = json::parse(&text) {
-                    check_version(&asset)?;
-                }
-                return Err(error.into());
+/// Parses and checks the document, and keeps room for it.
+pub(super) async fn parse(json: &[u8], room: &mut Reservation<'_>) -> Result<Document, BoxError> {
+    let text = parse::text(json, room).await?;
+    let mut parsed = json::parser::<Document>().parse(&text, room).await?;
+    if parsed.is_err() {
+        parsed = parse_with_plain_integers(&text, room).await?;
+    }
+    let document = match parsed {
+        Ok(document) => document,
+        Err(error) => {
+            // A file of another version fails to parse, and that is the better thing to say.
+            if let Ok(Versioned { asset }) = json::parser().parse(&text, room).await? {
+                check_version(&asset)?;
             }
-        };
+            return Err(error.into());
+        }
+    };
     check_version(document.asset.as_ref().ok_or("the file has no \"asset\", so it is not glTF")?)?;
     let required = document.extensions_required.iter().map(String::as_str);
-    let unsupported: Vec<_> = required.filter(|name| !SUPPORTED.contains(name)).collect();
-    if !unsupported.is_empty() {
-        let names = unsupported.join(", ");
+    let unsupported = required.filter(|name| !SUPPORTED.contains(name));
+    let named: Vec<_> = unsupported.take(MOST_NAMED).map(brief).collect();
+    if !named.is_empty() {
+        let names = named.join(", ");
         return Err(format!("the file requires {names}, which is not supported").into());
     }
     Ok(document)
 }
 
 /// The format allows an integer to be written `5.0` or `5e0`, which serde takes only as a float.
-/// Spaces keep what follows each in its column.
-fn with_plain_integers(mut text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
+async fn parse_with_plain_integers(
+    text: &str,
+    room: &mut Reservation<'_>,
+) -> Result<Result<Document, String>, AssetError> {
+    struct Length(usize);
+    impl Write for Length {
+        fn write_str(&mut self, more: &str) -> fmt::Result {
+            self.0 += more.len();
+            Ok(())
+        }
+    }
+    // `1e9` grows when it is written out, so the copy is measured before it is made.
+    let mut length = Length(0);
+    write_plain_integers(text, &mut length).expect("counting cannot fail");
+    room.keep(length.0 as u64).await?;
+    let mut plain = String::with_capacity(length.0);
+    write_plain_integers(text, &mut plain).expect("a string takes any text");
+    let parsed = json::parser().parse(&plain, room).await;
+    room.release(length.0 as u64);
+    parsed
+}
+
+fn write_plain_integers(mut text: &str, plain: &mut impl Write) -> fmt::Result {
     while let Some(start) = text.find(|letter| matches!(letter, '"' | '0'..='9')) {
         let (before, rest) = text.split_at(start);
         let (mut letters, mut escaped) = (rest.bytes().skip(1), false);
@@ -102,20 +121,24 @@ fn with_plain_integers(mut text: &str) -> String {
         };
         let token;
         (token, text) = rest.split_at(inner.map_or(rest.len(), |inner| inner + 1));
-        plain += before;
+        plain.write_str(before)?;
         match token.parse::<f64>() {
             Ok(number) if f64::from(number as u32) == number => {
-                plain += &format!("{:<1$}", number as u32, token.len())
+                let integer = number as u32;
+                write!(plain, "{integer}")?;
+                // Spaces keep what follows in its column.
+                let digits = integer.checked_ilog10().unwrap_or(0) as usize + 1;
+                (digits..token.len()).try_for_each(|_| plain.write_char(' '))?;
             }
-            _ => plain += token,
+            _ => plain.write_str(token)?,
         }
     }
-    plain + text
+    plain.write_str(text)
 }
 
 fn check_version(About { version }: &About) -> Result<(), String> {
     match version.split('.').next() {
         Some("2") => Ok(()),
-        _ => Err(format!("the file is glTF {version}; only 2 is supported")),
+        _ => Err(format!("the file is glTF {}; only 2 is supported", brief(version))),
     }
 }

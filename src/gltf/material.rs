@@ -3,6 +3,7 @@
 use super::item;
 use super::schema::{self, Document, TextureUse};
 use crate::image::Image;
+use crate::parse::brief;
 use alloc::{format, string::String, vec, vec::Vec};
 use core::fmt;
 use framemill_core::assets::AssetId;
@@ -137,15 +138,24 @@ pub(super) fn image_uses(document: &Document) -> Vec<Uses> {
     uses
 }
 
+/// The memory of what [`read_all`] returns.
+pub(super) fn kept_bytes<I>(document: &Document) -> u64 {
+    let bytes = |source: &schema::Material| {
+        (size_of::<Material<I>>() + source.name.as_ref().map_or(0, String::len)) as u64
+    };
+    document.materials.iter().map(bytes).sum()
+}
+
 pub(super) fn read_all<I>(
     document: &Document,
     images: &[ImageIds<I>],
 ) -> Result<Vec<Material<I>>, String> {
-    let each = document.materials.iter().enumerate();
-    each.map(|(index, source)| {
-        read(document, images, source).map_err(|error| format!("material {index}: {error}"))
-    })
-    .collect()
+    let mut materials = Vec::with_capacity(document.materials.len());
+    for (index, source) in document.materials.iter().enumerate() {
+        let material = read(document, images, source);
+        materials.push(material.map_err(|error| format!("material {index}: {error}"))?);
+    }
+    Ok(materials)
 }
 
 fn read<I>(
@@ -193,7 +203,7 @@ fn read<I>(
             None | Some("OPAQUE") => Alpha::Opaque,
             Some("MASK") => Alpha::Mask(source.alpha_cutoff.unwrap_or(0.5)),
             Some("BLEND") => Alpha::Blend,
-            Some(other) => return Err(format!("{other:?} is not an alpha mode")),
+            Some(other) => return Err(format!("{:?} is not an alpha mode", brief(other))),
         },
         double_sided: source.double_sided,
     })

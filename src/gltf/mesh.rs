@@ -63,7 +63,8 @@ impl Mesh {
                 + part.uvs.iter().map(|set| size_of_val(&**set)).sum::<usize>()
                 + size_of_val(&*part.indices)
         };
-        self.primitives.iter().map(|part| (size_of::<Primitive>() + arrays(part)) as u64).sum()
+        let primitives = self.primitives.iter().map(|part| size_of::<Primitive>() + arrays(part));
+        (primitives.sum::<usize>() + self.name().map_or(0, str::len)) as u64
     }
 }
 
@@ -82,7 +83,8 @@ pub(super) fn most_bytes(document: &Document, mesh: &schema::Mesh) -> u64 {
         let indices = count(part.indices.as_ref().or(part.attributes.get("POSITION"))) * 4 * copies;
         size_of::<Primitive>() as u128 + vertices.iter().sum::<u128>() + indices
     };
-    mesh.primitives.iter().map(bytes).sum::<u128>().try_into().unwrap_or(u64::MAX)
+    let name = mesh.name.as_ref().map_or(0, String::len) as u128;
+    (name + mesh.primitives.iter().map(bytes).sum::<u128>()).try_into().unwrap_or(u64::MAX)
 }
 
 /// What the indices of a [`Primitive`] list. Strips, fans and loops are turned into lists.

@@ -2,8 +2,10 @@
 
 mod accessor;
 mod container;
+mod load;
 mod material;
 mod mesh;
+mod pace;
 mod scene;
 mod schema;
 mod uri;
@@ -12,13 +14,10 @@ pub use material::{Alpha, Material, Texture, Wrap};
 pub use mesh::{Mesh, Primitive, Topology};
 pub use scene::Node;
 
-use crate::image::{Image, ImageSettings, PixelFormat};
-use accessor::Buffers;
+use crate::image::Image;
 use alloc::{format, string::String, vec::Vec};
 use core::{fmt, marker::PhantomData};
-use framemill_core::assets::{AssetId, BoxError, Bytes, LoadContext, Loader, Part, Request, Size};
-use material::ImageIds;
-use schema::Document;
+use framemill_core::assets::{AssetId, BoxError, Bytes, LoadContext, Loader};
 
 /// A glTF file. It keeps its meshes and images in memory, each as an asset of its own.
 ///
@@ -123,105 +122,7 @@ impl<M: 'static, I: 'static> Loader for GltfLoader<M, I> {
     }
 
     async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Model<M, I>, BoxError> {
-        let (json, binary) = container::split(bytes)?;
-        cx.reserve(Size::ram(container::parsing_bytes(&json))).await?;
-        let document = container::parse(&json)?;
-        let buffers = read_buffers(&document, binary, cx).await?;
-        let images = load_images(&document, &buffers, cx).await?;
-
-        let (mut meshes, mut boxes) = (Vec::new(), Vec::new());
-        for (index, source) in document.meshes.iter().enumerate() {
-            let within = |error| format!("mesh {index}: {error}");
-            cx.reserve(Size::ram(mesh::most_bytes(&document, source))).await?;
-            let mesh = Mesh::read(&buffers, source).map_err(within)?;
-            boxes.push(mesh.bounds());
-            let size = Size::ram(mesh.bytes());
-            meshes.push(cx.emit(Part::new(format!("mesh{index}"), mesh, size))?);
-        }
-
-        let nodes = scene::nodes(&document)?;
-        let materials = material::read_all(&document, &images)?;
-        let kept = size_of_val(&*nodes) + size_of_val(&*materials) + size_of::<Model<M, I>>();
-        cx.set_size(Size::ram((kept + nodes.iter().map(Node::heap_bytes).sum::<usize>()) as u64));
-        let images = images.iter().filter_map(|ids| ids.color.or(ids.data)).collect();
-        Ok(Model { meshes, images, materials, bounds: scene::bounds(&nodes, &boxes), nodes })
-    }
-}
-
-async fn read_buffers<'a>(
-    document: &'a Document,
-    mut binary: Option<Bytes>,
-    cx: &mut LoadContext,
-) -> Result<Buffers<'a>, BoxError> {
-    let mut data = Vec::new();
-    for (index, buffer) in document.buffers.iter().enumerate() {
-        let mut name = format!("buffer {index}");
-        let bytes = match &buffer.uri {
-            None => binary.take().ok_or_else(|| format!("{name} has no URI and no GLB chunk"))?,
-            Some(uri) if uri::is_data(uri) => uri::data(uri, &name, cx).await?,
-            Some(uri) => {
-                name = uri::file(uri).into();
-                cx.read(&name).await?
-            }
-        };
-        if bytes.len() < buffer.byte_length {
-            let (has, needs) = (bytes.len(), buffer.byte_length);
-            return Err(format!("{name} is cut short: it has {has} of {needs} bytes").into());
-        }
-        data.push(bytes);
-    }
-    Ok(Buffers { document, data })
-}
-
-async fn load_images<I: 'static>(
-    document: &Document,
-    buffers: &Buffers<'_>,
-    cx: &mut LoadContext,
-) -> Result<Vec<ImageIds<I>>, BoxError> {
-    let mut all = Vec::new();
-    for (index, (image, uses)) in
-        document.images.iter().zip(material::image_uses(document)).enumerate()
-    {
-        let mut ids = ImageIds { color: None, data: None };
-        let slots = [
-            (uses.color, PixelFormat::Rgba8Srgb, &mut ids.color),
-            (uses.data, PixelFormat::Rgba8Linear, &mut ids.data),
-        ];
-        let mut label = format!("image{index}");
-        for (_, format, id) in slots.into_iter().filter(|(is_used, ..)| *is_used) {
-            let name = format!("image {index}");
-            let file = match (&image.uri, image.buffer_view) {
-                (Some(uri), _) if uri::is_data(uri) => uri::data(uri, &name, cx).await?,
-                (Some(uri), _) => {
-                    let settings = ImageSettings::new().format(format);
-                    *id = Some(cx.load(Request::<I>::new(&*uri::file(uri)).settings(settings))?);
-                    continue;
-                }
-                (None, Some(view)) => {
-                    buffers.view(view).map_err(|error| format!("{name}: {error}"))?
-                }
-                (None, None) => return Err(format!("{name} has no URI and no buffer view").into()),
-            };
-            let image =
-                Image::decode(&file, format, cx).await.map_err(|error| within(name, error))?;
-            let size = image.size();
-            *id = Some(cx.emit(Part::new(&label, image, size))?);
-            label += "-linear";
-        }
-        all.push(ids);
-    }
-    Ok(all)
-}
-
-/// Says where in the file an error arose, leaving the manager's own errors for it to recognise.
-fn within(place: String, error: BoxError) -> BoxError {
-    #[derive(Debug, thiserror::Error)]
-    #[error("{0}")]
-    struct Within(String, #[source] BoxError);
-    if error.is::<framemill_core::assets::AssetError>() {
-        error
-    } else {
-        Within(place, error).into()
+        load::model(bytes, cx).await
     }
 }
 

@@ -40,10 +40,19 @@ impl Node {
     pub fn model_matrix(&self) -> &[f32; 16] {
         &self.model
     }
+}
 
-    pub(super) fn heap_bytes(&self) -> usize {
-        self.name().map_or(0, str::len)
-    }
+/// The memory of what [`nodes`] returns.
+pub(super) fn kept_bytes(document: &Document) -> u64 {
+    let bytes = |source: &schema::Node| {
+        (size_of::<Node>() + source.name.as_ref().map_or(0, String::len)) as u64
+    };
+    document.nodes.iter().map(bytes).sum()
+}
+
+/// What [`nodes`] needs beside its result, for the order in which it visits them.
+pub(super) fn working_bytes(document: &Document) -> u64 {
+    (document.nodes.len() * size_of::<usize>()) as u64
 }
 
 pub(super) fn nodes(document: &Document) -> Result<Vec<Node>, String> {
@@ -63,8 +72,8 @@ pub(super) fn nodes(document: &Document) -> Result<Vec<Node>, String> {
         }
     }
 
-    let mut order: Vec<_> =
-        (0..nodes.len()).filter(|&index| nodes[index].parent.is_none()).collect();
+    let mut order = Vec::with_capacity(nodes.len());
+    order.extend((0..nodes.len()).filter(|&index| nodes[index].parent.is_none()));
     let shown = match document.scene.or((!document.scenes.is_empty()).then_some(0)) {
         Some(scene) => &item(&document.scenes, scene, "scene")?.nodes,
         None => &order,

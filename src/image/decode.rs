@@ -1,12 +1,15 @@
 //! PNG and JPEG, in two steps: the header says what is needed before anything large is allocated.
 
-use super::{Image, PixelFormat};
+use super::{Image, PixelFormat, metadata};
 use alloc::vec;
 use png::{BitDepth, Transformations};
 use std::io::Cursor;
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
+
+const PNG_SIGNATURE: &[u8] = b"\x89PNG";
+const JPEG_SIGNATURE: &[u8] = b"\xff\xd8";
 
 /// The decoders' tables and windows, whatever the image's size.
 const FIXED_WORKING_BYTES: u64 = 160 << 10;
@@ -34,8 +37,19 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// What reading the header, and later the pixels, allocates for the file's metadata.
+    pub(super) fn metadata_bytes(file: &[u8]) -> u64 {
+        if file.starts_with(PNG_SIGNATURE) {
+            metadata::png_bytes(file)
+        } else if file.starts_with(JPEG_SIGNATURE) {
+            metadata::jpeg_bytes(file)
+        } else {
+            0
+        }
+    }
+
     pub(super) fn read(file: &[u8]) -> Result<Self, ImageError> {
-        if file.starts_with(b"\x89PNG") {
+        if file.starts_with(PNG_SIGNATURE) {
             let (width, height) = png(file).read_header_info()?.size();
             // Rows at the greatest depth, in a buffer that grows to a few hundred KiB or a few rows.
             let row = u64::from(width) * 8;
@@ -43,7 +57,7 @@ impl Header {
             let working_bytes = FIXED_WORKING_BYTES + buffer + 16 * row;
             return Ok(Self { width, height, working_bytes, is_png: true });
         }
-        if !file.starts_with(b"\xff\xd8") {
+        if !file.starts_with(JPEG_SIGNATURE) {
             return Err(identify(file));
         }
         let mut decoder = jpeg(file);
@@ -114,6 +128,8 @@ fn jpeg(file: &[u8]) -> JpegDecoder<ZCursor<&[u8]>> {
         .jpeg_set_out_colorspace(ColorSpace::RGB)
         .set_max_width(u16::MAX.into())
         .set_max_height(u16::MAX.into())
+        // Colour profiles and extended XMP can span many segments, and we read neither.
+        .jpeg_set_max_metadata_size(0)
         // Otherwise the missing part of a cut file comes out grey.
         .set_strict_mode(true);
     JpegDecoder::new_with_options(ZCursor::new(file), options)

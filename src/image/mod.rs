@@ -1,7 +1,9 @@
 //! PNG and JPEG.
 
 mod decode;
+mod metadata;
 
+use crate::reservation::Reservation;
 use alloc::vec::Vec;
 use core::fmt;
 use decode::Header;
@@ -100,16 +102,20 @@ impl Image {
         self.pixels
     }
 
-    /// Reserves what the header says, then decodes.
+    /// Makes room for what the header says, then decodes. Only the pixels' room stays in use.
     pub(crate) async fn decode(
         file: &[u8],
         format: PixelFormat,
-        cx: &mut LoadContext,
+        room: &mut Reservation<'_>,
     ) -> Result<Self, BoxError> {
+        let metadata_bytes = Header::metadata_bytes(file);
+        room.scratch(metadata_bytes).await?;
         let header = Header::read(file)?;
-        cx.reserve(Size::ram(header.pixel_bytes(format).saturating_add(header.working_bytes)))
-            .await?;
-        Ok(header.decode(file, format)?)
+        let working_bytes = metadata_bytes + header.working_bytes;
+        room.keep(header.pixel_bytes(format).saturating_add(working_bytes)).await?;
+        let image = header.decode(file, format)?;
+        room.release(working_bytes);
+        Ok(image)
     }
 
     pub(crate) fn size(&self) -> Size {
@@ -154,7 +160,7 @@ impl Loader for ImageLoader {
 
     async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Image, BoxError> {
         let format = cx.settings::<ImageSettings>()?.format;
-        let image = Image::decode(&bytes, format, cx).await?;
+        let image = Image::decode(&bytes, format, &mut Reservation::new(cx)).await?;
         cx.set_size(image.size());
         Ok(image)
     }

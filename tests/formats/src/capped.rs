@@ -1,4 +1,4 @@
-//! An allocator that refuses a thread more than a cap, and tells it its peak.
+//! An allocator that refuses a thread more than a cap, and tells it its peak and its total.
 
 #![allow(unsafe_code)]
 
@@ -10,6 +10,7 @@ const CAP: isize = 128 << 20;
 thread_local! {
     static LIVE: Cell<isize> = const { Cell::new(0) };
     static PEAK: Cell<isize> = const { Cell::new(0) };
+    static TOTAL: Cell<u64> = const { Cell::new(0) };
 }
 
 struct Capped;
@@ -26,6 +27,7 @@ unsafe impl GlobalAlloc for Capped {
         }
         LIVE.set(live);
         PEAK.set(PEAK.get().max(live));
+        TOTAL.set(TOTAL.get() + layout.size() as u64);
         // SAFETY: the caller's promises are the same.
         unsafe { System.alloc(layout) }
     }
@@ -43,4 +45,11 @@ pub(crate) fn peak_of<R>(work: impl FnOnce() -> R) -> (u64, R) {
     PEAK.set(before);
     let result = work();
     ((PEAK.get() - before) as u64, result)
+}
+
+/// All that `work` allocated, freed or not. Unlike its time, that is the same in every run.
+pub(crate) fn total_of<R>(work: impl FnOnce() -> R) -> (u64, R) {
+    let before = TOTAL.get();
+    let result = work();
+    (TOTAL.get() - before, result)
 }

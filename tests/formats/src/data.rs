@@ -3,6 +3,7 @@
 use crate::{Bench, assert_says};
 use framemill::assets::{AssetError, Memory, Request, Size};
 use framemill::data::DataLoader;
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, PartialEq, serde::Deserialize)]
 struct Monster {
@@ -79,4 +80,52 @@ fn a_value_is_charged_as_measured() {
     let mut bench = Bench::with(&[("a.json", b"[1, 2, 3]")], |builder| builder.loader(loader));
     let _list = bench.load(Request::<Vec<u64>>::new("a.json")).unwrap();
     assert_eq!(bench.assets.stats().charged.get(Memory::Ram), 24);
+}
+
+/// The loader stands between the parser and the type, and must change nothing that they say.
+#[test]
+fn every_way_that_serde_reads_a_type_works() {
+    #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+    struct Id(u8);
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    enum Plain {
+        Unit,
+        Pair(char, i8),
+    }
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(tag = "kind")]
+    enum Tagged {
+        Door { width: f32 },
+    }
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(untagged)]
+    enum Untagged {
+        Number(u8),
+        Plain(Plain),
+    }
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    struct Flat {
+        #[serde(flatten)]
+        monster: Monster,
+    }
+    type All = (BTreeMap<Id, Option<bool>>, [Plain; 2], Tagged, Vec<Untagged>, Flat);
+
+    let json = r#"[{"1": true, "2": null}, ["Unit", {"Pair": ["a", -1]}], {"kind": "Door", "width": 2},
+        [3, {"Pair": ["b", 0]}], {"name": "orc", "health": 7}]"#;
+    let ron = r#"({Id(1): Some(true), Id(2): None}, (Unit, Pair('a', -1)), (kind: "Door", width: 2.0),
+        [3, Pair('b', 0)], {"name": "orc", "health": 7})"#;
+    let expected: All = (
+        [(Id(1), Some(true)), (Id(2), None)].into(),
+        [Plain::Unit, Plain::Pair('a', -1)],
+        Tagged::Door { width: 2.0 },
+        vec![Untagged::Number(3), Untagged::Plain(Plain::Pair('b', 0))],
+        Flat { monster: Monster { name: "orc".into(), health: 7 } },
+    );
+    for (path, text) in [("a.json", json), ("a.ron", ron)] {
+        let mut bench = Bench::with(&[(path, text.as_bytes())], |builder| {
+            builder.loader(DataLoader::<All>::json()).loader(DataLoader::<All>::ron())
+        });
+        let handle = bench.load(Request::<All>::new(path)).unwrap();
+        assert_eq!(bench.assets.get(&handle), Some(&expected));
+    }
 }

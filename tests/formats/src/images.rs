@@ -20,7 +20,7 @@ pub(crate) fn png(size: [u32; 2], color: ColorType, depth: BitDepth, data: &[u8]
     file
 }
 
-fn jpeg(
+pub(crate) fn jpeg(
     side: u16,
     color: Jpeg,
     data: &[u8],

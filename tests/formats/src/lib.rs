@@ -9,6 +9,8 @@ mod data;
 mod images;
 mod models;
 mod packs;
+mod reserving;
+mod scaling;
 
 use framemill::assets::{AssetError, Assets, AssetsBuilder, Bytes, Handle, MemorySource, Request};
 use framemill::{Pool, PoolBuilder, gltf::GltfLoader, image::ImageLoader};
@@ -16,7 +18,7 @@ use framemill::{Pool, PoolBuilder, gltf::GltfLoader, image::ImageLoader};
 /// A manager with no workers, so that all it allocates is allocated on the test's thread.
 struct Bench {
     assets: Assets,
-    _pool: Pool,
+    pool: Pool,
 }
 
 impl Bench {
@@ -33,7 +35,7 @@ impl Bench {
             .mount("", source)
             .loader(ImageLoader::new())
             .loader(GltfLoader::new());
-        Self { assets: more(builder).build(), _pool: pool }
+        Self { assets: more(builder).build(), pool }
     }
 
     fn load<T: 'static>(&mut self, request: Request<T>) -> Result<Handle<T>, AssetError> {

@@ -1,0 +1,86 @@
+//! Parsing JSON, with errors placed as an editor would place them.
+
+use super::metered::Metered;
+use super::{Meter, Parser, brief};
+use alloc::{format, string::String};
+use core::marker::PhantomData;
+use serde::de::{DeserializeOwned, DeserializeSeed};
+
+pub(crate) fn parser<T: DeserializeOwned>() -> Parser<T> {
+    Parser { parse, working_bytes }
+}
+
+fn parse<T: DeserializeOwned>(text: &str, meter: &Meter) -> Result<T, String> {
+    if text.trim().is_empty() {
+        return Err("the file is empty".into());
+    }
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let value = Metered::new(PhantomData::<T>, meter).deserialize(&mut parser);
+    value.and_then(|value| parser.end().map(|()| value)).map_err(|error| describe(&error, text))
+}
+
+fn describe(error: &serde_json::Error, text: &str) -> String {
+    let message = brief(error);
+    let (line, byte) = (error.line(), error.column());
+    if line == 0 {
+        return message;
+    }
+    let what = message.strip_suffix(&format!(" at line {line} column {byte}")).unwrap_or(&message);
+    // The parser counts bytes, and editors count characters.
+    let letters = text.lines().nth(line - 1).unwrap_or_default().char_indices();
+    let column = letters.take_while(|&(at, _)| at < byte).count().max(1);
+    format!("line {line}, column {column}: {what}")
+}
+
+/// serde_json has one buffer, for a string with escapes or for the open brackets of a value that it
+/// skips. It also quotes a string of the wrong type, whole, in its error.
+fn working_bytes(text: &str) -> u64 {
+    let mut buffer = 0;
+    let mut quotation = 0;
+    let mut depth = 0_u64;
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'[' | b'{' => {
+                depth += 1;
+                buffer = buffer.max(depth);
+            }
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b'"' => {
+                let string = skip_string(&mut bytes);
+                quotation = quotation.max(string.quoted_length);
+                if string.has_escapes {
+                    buffer = buffer.max(string.quoted_length);
+                }
+            }
+            _ => {}
+        }
+    }
+    // Each doubles as it grows, and the old allocation is held until it has been copied.
+    3 * (buffer + quotation)
+}
+
+struct Skipped {
+    quoted_length: u64,
+    has_escapes: bool,
+}
+
+/// Passes over a string whose opening quotation mark has been read.
+fn skip_string(bytes: &mut impl Iterator<Item = u8>) -> Skipped {
+    /// A byte that is not printable is quoted like `\u{7f}`.
+    const UNPRINTABLE: u64 = 6;
+    let mut string = Skipped { quoted_length: 0, has_escapes: false };
+    while let Some(byte) = bytes.next() {
+        string.quoted_length += match byte {
+            b'"' => break,
+            b'\\' => {
+                bytes.next();
+                string.has_escapes = true;
+                UNPRINTABLE
+            }
+            0x7f.. => UNPRINTABLE,
+            _ => 1,
+        };
+    }
+    string
+}
