@@ -5,7 +5,7 @@ use crate::{heap, millis, pace, serve_warm};
 use bevy_app::{App, TaskPoolPlugin};
 use bevy_asset::io::Reader;
 use bevy_asset::{Asset, AssetApp, AssetLoader, AssetMetaCheck, AssetPlugin, AssetServer, Assets};
-use bevy_asset::{Handle, LoadContext};
+use bevy_asset::{AsyncReadExt, Handle, LoadContext};
 use bevy_reflect::TypePath;
 use bevy_tasks::{IoTaskPool, TaskPoolBuilder};
 use harness::{Entries, serve_mean};
@@ -13,12 +13,16 @@ use std::hint::black_box;
 use std::time::Duration;
 
 const NAME: &str = "bevy_asset";
+/// bevy hands each file operation to the `blocking` crate, which starts threads as it sees fit.
+const THREADS: &str = "3 threads and up to 500 readers";
 
 #[derive(Asset, TypePath)]
 struct Blob(Vec<u8>);
 
 #[derive(TypePath)]
-struct BlobLoader;
+struct BlobLoader {
+    file_size: usize,
+}
 
 impl AssetLoader for BlobLoader {
     type Asset = Blob;
@@ -31,8 +35,9 @@ impl AssetLoader for BlobLoader {
         (): &(),
         _: &mut LoadContext<'_>,
     ) -> std::io::Result<Blob> {
-        let mut bytes = Vec::new();
-        reader.read_to_end(&mut bytes).await?;
+        // `read_to_end` would leave the buffer twice as large as the file, and copy as it grew.
+        let mut bytes = vec![0; self.file_size];
+        reader.read_exact(&mut bytes).await?;
         Ok(Blob(bytes))
     }
 
@@ -56,7 +61,7 @@ impl Bevy {
             AssetPlugin { file_path, meta_check: AssetMetaCheck::Never, ..Default::default() };
         let mut app = App::new();
         app.add_plugins((TaskPoolPlugin::default(), plugin));
-        app.init_asset::<Blob>().register_asset_loader(BlobLoader).update();
+        app.init_asset::<Blob>().register_asset_loader(BlobLoader { file_size: set.size }).update();
         Self { server: app.world().resource::<AssetServer>().clone(), app, names }
     }
 
@@ -83,7 +88,7 @@ impl Bevy {
 
 pub fn enter(entries: &mut Entries) {
     for (row, set) in ROWS.into_iter().chain([("load-paced", SMALL)]) {
-        entries.add(row, NAME, "", move || {
+        entries.add(row, NAME, THREADS, move || {
             let (_, names) = (set.folder(), &*set.names().leak());
             serve_warm(|| {
                 let mut bevy = Bevy::new(set, names);

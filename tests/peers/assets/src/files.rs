@@ -43,11 +43,13 @@ impl Set {
         pack
     }
 
+    pub fn is_file(self, file: usize, bytes: &[u8]) -> bool {
+        bytes.len() == self.size && [bytes[0], bytes[self.size - 1]] == [file as u8; 2]
+    }
+
     /// Panics unless these are the files, in order.
     pub fn check<'a>(self, loaded: impl IntoIterator<Item = &'a [u8]>) {
-        let is_right = |(file, bytes): &(usize, &[u8])| {
-            bytes.len() == self.size && [bytes[0], bytes[self.size - 1]] == [*file as u8; 2]
-        };
+        let is_right = |&(file, bytes): &(usize, &[u8])| self.is_file(file, bytes);
         assert_eq!(loaded.into_iter().enumerate().filter(is_right).count(), self.count);
     }
 }

@@ -1,9 +1,11 @@
-//! The contestants in the rows about assets. Each reads on two threads, from a warm file cache.
+//! The contestants in the rows about assets. All read from a warm file cache, and each gives the
+//! threads that it uses as its setting.
 
 mod bevy;
 mod files;
 mod heap;
 mod manager;
+mod mass;
 mod ours;
 mod plain;
 mod ticks;
@@ -14,6 +16,7 @@ fn main() {
     let mut entries = harness::Entries::default();
     ours::enter(&mut entries);
     ticks::enter(&mut entries);
+    mass::enter(&mut entries);
     plain::enter(&mut entries);
     manager::enter(&mut entries);
     bevy::enter(&mut entries);

@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use std::hint::black_box;
 
 const NAME: &str = "assets_manager";
+const THREADS: &str = "2 threads";
 
 struct Blob(Vec<u8>);
 
@@ -45,12 +46,12 @@ fn serve_loads(set: Set, open: impl Fn() -> AssetCache) {
 
 pub fn enter(entries: &mut Entries) {
     for (row, set) in ROWS {
-        entries.add(row, NAME, "", move || {
+        entries.add(row, NAME, THREADS, move || {
             let folder = set.folder();
             serve_loads(set, || AssetCache::new(&folder).unwrap());
         });
     }
-    entries.add("load-pack", NAME, "", || {
+    entries.add("load-pack", NAME, THREADS, || {
         let pack = SMALL.pack();
         // SAFETY: nothing writes to the pack once it exists.
         serve_loads(SMALL, || AssetCache::with_source(unsafe { Zip::mmap(&pack) }.unwrap()));

@@ -6,7 +6,7 @@ use harness::Entries;
 
 pub fn enter(entries: &mut Entries) {
     for (row, set) in ROWS.into_iter().chain([("load-pack", SMALL)]) {
-        entries.add(row, "fs::read", "", move || {
+        entries.add(row, "fs::read", "2 threads", move || {
             let folder = set.folder();
             let paths: Vec<_> = set.names().iter().map(|name| folder.join(name)).collect();
             serve_warm(|| {

@@ -88,7 +88,7 @@ pub fn compare(row: &'static Row, entries: &[Entry], plan: &Plan) -> Outcome {
 
     let mut others = best_settings(&records, usual);
     let ours = others.iter().position(|figure| figure.name == OURS);
-    let ours = others.remove(ours.expect("framemill is in every row")).value;
+    let ours = others.remove(ours.expect("framemill is in every row"));
     let round_trip = (plan.keep == Keep::Steady).then_some(usual);
     let Entry { case, threads, .. } = &entries[0];
     Outcome { row, case: case.clone(), threads: *threads, round_trip, ours, others }

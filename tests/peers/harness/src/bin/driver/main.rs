@@ -44,7 +44,7 @@ fn run_row(choice: &Choice, options: &Options) -> Result<Outcome, String> {
     for case in &cases {
         let plan = match options.quick {
             Some(time) => Plan::quick(time, cases.len()),
-            None => Plan::full(choice.table, cases.len()),
+            None => Plan::full(choice.table, choice.row, cases.len()),
         };
         let outcome = compare::compare(choice.row, case, &plan);
         if options.every_case {

@@ -15,7 +15,7 @@ pub struct Outcome {
     pub threads: usize,
     /// In nanoseconds, if it was probed.
     pub round_trip: Option<f64>,
-    pub ours: f64,
+    pub ours: Figure,
     /// Best first.
     pub others: Vec<Figure>,
 }
@@ -31,7 +31,7 @@ impl Outcome {
     }
 
     pub fn ratio(&self) -> f64 {
-        self.peer().map_or(f64::NAN, |peer| self.ours / peer.value)
+        self.peer().map_or(f64::NAN, |peer| self.ours.value / peer.value)
     }
 
     /// How many times quicker framemill is than one thread, if the row is a time and has such an entry.
@@ -39,6 +39,6 @@ impl Outcome {
         if self.row.unit == "% core" {
             return None;
         }
-        Some(self.best_of(SEQUENTIAL)?.value / self.ours)
+        Some(self.best_of(SEQUENTIAL)?.value / self.ours.value)
     }
 }

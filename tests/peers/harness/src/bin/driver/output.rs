@@ -13,16 +13,21 @@ fn figure(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-fn contestant(Figure { name, setting, value }: &Figure) -> String {
-    let name = if name.contains('<') { format!("`{name}`") } else { name.clone() };
-    let setting = if setting.is_empty() { String::new() } else { format!(" ({setting})") };
-    format!("{name} {}{setting}", figure(*value))
+fn with_setting(Figure { setting, value, .. }: &Figure) -> String {
+    let value = figure(*value);
+    if setting.is_empty() { value } else { format!("{value} ({setting})") }
+}
+
+fn contestant(result: &Figure) -> String {
+    let name = &result.name;
+    let quote = if name.contains('<') { "`" } else { "" };
+    format!("{quote}{name}{quote} {}", with_setting(result))
 }
 
 pub fn line(outcome: &Outcome) -> String {
     let Outcome { row: Row { unit, target, .. }, case, threads, round_trip, ours, others } =
         outcome;
-    let ours = figure(*ours);
+    let ours = with_setting(ours);
     let speed_up = outcome.speed_up().map_or(String::new(), |times| format!("{times:.2}"));
     let peer = outcome.peer().map_or("not run".into(), contestant);
     let ratio = outcome.ratio();
@@ -41,6 +46,7 @@ pub fn json(outcomes: &[Outcome]) -> String {
     let object = |outcome: &Outcome| {
         let Figure { name: peer_name, value: peer, .. } = outcome.peer()?;
         let Outcome { row: Row { name, unit, .. }, threads, ours, .. } = outcome;
+        let ours = ours.value;
         let ratio = outcome.ratio();
         Some(format!(
             r#"  {{"row": "{name}", "ours": {ours}, "peer": {peer}, "peer_name": "{peer_name}", "unit": "{unit}", "ratio": {ratio}, "threads": {threads}}}"#

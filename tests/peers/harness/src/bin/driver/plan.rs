@@ -1,6 +1,6 @@
 //! How long each case is sampled.
 
-use crate::rows::Table;
+use crate::rows::{Row, TICK_WORST, Table};
 use std::time::Duration;
 
 /// Which samples count.
@@ -22,7 +22,11 @@ pub struct Plan {
 
 impl Plan {
     /// For one of a row's `cases`, in a full run.
-    pub fn full(table: Table, cases: usize) -> Self {
+    pub fn full(table: Table, row: &Row, cases: usize) -> Self {
+        // A sample is already the worst of hundreds of ticks, all on one thread.
+        if row.name == TICK_WORST {
+            return Self { enough: 3, fewest: 1, time: Duration::from_secs(3), keep: Keep::All };
+        }
         let seconds = match table {
             // Sleeps take much the same time in every round, and in every state of the machine.
             Table::Wide => {
@@ -31,7 +35,7 @@ impl Plan {
             }
             Table::RealWork => 14,
             Table::Overheads => 7,
-            Table::Assets => 20,
+            Table::Assets => 14,
         };
         // However many cases there are, each needs a quarter of a row's time to mean anything.
         let time = Duration::from_secs(seconds) / cases.min(4) as u32;

@@ -2,6 +2,9 @@
 
 pub const OURS: &str = "framemill";
 
+/// The row whose every sample takes seconds.
+pub const TICK_WORST: &str = "tick-worst";
+
 /// The contestants that do a row's work on one thread.
 pub const SEQUENTIAL: &[&str] = &["sequential", "the list in order"];
 
@@ -116,12 +119,14 @@ const OVERHEADS: &[Row] = &[
 ];
 
 const ASSETS: &[Row] = &[
-    row("load-small", "ms", &["fs::read"], 1.15),
-    row("load-paced", "ms", &["bevy_asset"], 0.25),
-    row("load-large", "ms", &["fs::read"], 1.1),
-    row("load-pack", "ms", &["fs::read"], 0.5),
-    row("lookup-path", "ns", &["bevy_asset"], 0.2),
+    row("load-small", "ms", &["assets_manager"], 1.0),
+    row("load-paced", "ms", &["bevy_asset"], 0.15),
+    row("load-large", "ms", &["assets_manager"], 1.0),
+    row("load-pack", "ms", &["assets_manager"], 0.9),
+    row("load-budget", "ms", &["framemill, no budget"], 1.2),
+    row("lookup-path", "ns", &["assets_manager"], 1.0),
     row("lookup-handle", "ns", &["bevy_asset"], 1.0),
     row("tick-scale", "us", &["framemill, 10,000"], 1.3),
+    row(TICK_WORST, "ms", &["the allowance"], 2.0),
     row("asset-memory", "B", &["assets_manager"], 1.5),
 ];
