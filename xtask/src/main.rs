@@ -23,8 +23,8 @@ struct Task {
 const TASKS: &[Task] = &[
     Task {
         name: "test",
-        arguments: "[LEG...]",
-        summary: "run the test matrix, or the named legs of it",
+        arguments: "[--all | LEG...]",
+        summary: "run the test matrix, with its heavy legs too, or only the named legs",
         run: test::main,
     },
     Task {

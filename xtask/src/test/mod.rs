@@ -1,6 +1,7 @@
 //! `cargo xtask test`: the test matrix.
 
 mod bare_metal;
+mod big_world;
 mod browser;
 mod city;
 mod digests;
@@ -44,22 +45,49 @@ const LEGS: &[Leg] = &[
     Leg { name: "package", summary: "the quick start, from the packaged crates and from git", run: package::package },
 ];
 
+/// The legs that run only by name or with `--all`, so that the default run stays short.
+#[rustfmt::skip]
+const HEAVY_LEGS: &[Leg] = &[
+    Leg { name: "big-world", summary: "a flight over a million assets, optimised", run: big_world::run },
+];
+
+const ALL: &str = "--all";
+
 pub(crate) fn legs_help() -> String {
-    LEGS.iter().map(|leg| format!("  {:<12}{}\n", leg.name, leg.summary)).collect()
+    let lines = |legs: &[Leg]| -> String {
+        legs.iter().map(|leg| format!("  {:<12}{}\n", leg.name, leg.summary)).collect()
+    };
+    format!("{}\nheavy legs, run by name or with {ALL}:\n{}", lines(LEGS), lines(HEAVY_LEGS))
 }
 
-pub(crate) fn main(names: &[String]) -> Result<bool> {
-    if let Some(name) = names.iter().find(|name| LEGS.iter().all(|leg| leg.name != *name)) {
-        return Err(Usage(format!("there is no leg `{name}`")).into());
+fn is_named(leg: &Leg, args: &[String]) -> bool {
+    args.iter().any(|arg| arg == leg.name)
+}
+
+/// The legs that the arguments ask for, in the matrix's order.
+fn choose(args: &[String]) -> Result<Vec<&'static Leg>, Usage> {
+    let every_leg = || LEGS.iter().chain(HEAVY_LEGS);
+    let is_known = |arg: &String| arg == ALL || every_leg().any(|leg| leg.name == arg);
+    if let Some(name) = args.iter().find(|arg| !is_known(arg)) {
+        return Err(Usage(format!("there is no leg `{name}`")));
     }
+    if args.is_empty() {
+        return Ok(LEGS.iter().collect());
+    }
+    let wants_all = args.iter().any(|arg| arg == ALL);
+    Ok(every_leg().filter(|leg| wants_all || is_named(leg, args)).collect())
+}
+
+pub(crate) fn main(args: &[String]) -> Result<bool> {
+    let legs = choose(args)?;
     let in_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
     let mut report = Report::default();
-    for leg in LEGS.iter().filter(|leg| names.is_empty() || names.iter().any(|n| n == leg.name)) {
+    for leg in legs {
         println!("\n=== {} ===", leg.name);
         report.begin(leg.name);
         match (leg.run)(&mut report).map_err(anyhow::Error::downcast::<Missing>) {
             Ok(()) => {}
-            Err(Ok(missing)) => report.not_run(missing.to_string(), in_ci || !names.is_empty()),
+            Err(Ok(missing)) => report.not_run(missing.to_string(), in_ci || is_named(leg, args)),
             Err(Err(error)) => report.check("the leg itself", Err(format!("{error:#}"))),
         }
         report.end();
@@ -67,4 +95,23 @@ pub(crate) fn main(names: &[String]) -> Result<bool> {
     report.compare_runs();
     print!("{report}");
     Ok(report.succeeded())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(args: &str) -> Result<Vec<&'static str>, Usage> {
+        let args: Vec<String> = args.split_whitespace().map(String::from).collect();
+        Ok(choose(&args)?.iter().map(|leg| leg.name).collect())
+    }
+
+    #[test]
+    fn a_heavy_leg_runs_only_by_name_or_with_all() {
+        assert_eq!(chosen("").unwrap().len(), LEGS.len());
+        assert!(!chosen("").unwrap().contains(&"big-world"));
+        assert_eq!(chosen("big-world lint").unwrap(), ["lint", "big-world"]);
+        assert_eq!(chosen("--all").unwrap().len(), LEGS.len() + HEAVY_LEGS.len());
+        assert!(chosen("--all nonsense").is_err());
+    }
 }
