@@ -1,19 +1,21 @@
 //! A manager's settings.
 
-use super::engine::Engine;
-use super::finisher::AnyFinisher;
-use super::key::TypeInfo;
-use super::loader::FnLoader;
-use super::machine::Config;
-use super::registry::Registry;
-use super::store::Store;
-use super::tick::{Allowance, Ticker};
+use super::frame::allowance::Allowance;
+use super::frame::finisher::Finishers;
+use super::frame::store::Store;
+use super::frame::tick::Ticker;
+use super::identity::key::TypeInfo;
+use super::machine::MOST_READS;
+use super::machine::protocol::Config;
+use super::machine::recipes::Recipes;
+use super::runtime::driver::Driver;
+use super::runtime::loader::{FnLoader, SizedFnLoader};
+use super::runtime::loaders::Loaders;
 use super::{Assets, BoxError, Bytes, Finisher, Host, Limits, Loader, Memory, Mounts};
 use super::{SharedAssets, Size, Source};
 use crate::jobs::{Pool, Spawner};
 use crate::platform::Clock;
 use alloc::boxed::Box;
-use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
@@ -22,8 +24,9 @@ use core::time::Duration;
 pub struct AssetsBuilder<H: Host = ()> {
     spawner: Spawner,
     config: Config,
-    registry: Registry,
-    finishers: Vec<Box<dyn AnyFinisher<H>>>,
+    recipes: Recipes,
+    loaders: Loaders,
+    finishers: Finishers<H>,
     mounts: Mounts,
     clock: Option<Box<dyn Clock>>,
     allowance: Allowance,
@@ -33,22 +36,26 @@ pub struct AssetsBuilder<H: Host = ()> {
 impl<H: Host> AssetsBuilder<H> {
     pub(super) fn new(pool: &Pool) -> Self {
         let spawner = pool.spawner();
+        let mut recipes = Recipes::default();
         Self {
             config: Config {
                 budget: Size::MAX,
                 strict_budget: false,
                 strict_names: false,
                 limits: Limits::new(),
-                max_reads: 64,
-                max_decodes: spawner.background_cap().max(1),
+                reads_per_source: 64,
+                total_reads: MOST_READS,
+                decoder_jobs: spawner.background_cap().max(1),
+                max_decodes: usize::MAX,
                 retries: 3,
                 backoff: Duration::from_millis(100),
                 timeout: Duration::from_secs(30),
                 capacity: 0,
             },
             spawner,
-            registry: Registry::new(),
-            finishers: Vec::new(),
+            loaders: Loaders::built_in(&mut recipes),
+            recipes,
+            finishers: Finishers::new(),
             mounts: Mounts::new(),
             clock: None,
             allowance: Allowance { time: Duration::from_millis(2), count: usize::MAX },
@@ -77,11 +84,12 @@ impl<H: Host> AssetsBuilder<H> {
 
     /// Adds a loader.
     pub fn loader(mut self, loader: impl Loader) -> Self {
-        self.registry.add_loader(loader);
+        self.loaders.add(loader, &mut self.recipes);
         self
     }
 
-    /// Adds a function as the loader of `T`. Its assets are charged the length of their files.
+    /// Adds a function as the loader of `T`. Its assets are charged the length of their files; if
+    /// they take more, use [`sized_loader_fn`](Self::sized_loader_fn).
     pub fn loader_fn<T: Send + 'static>(
         self,
         decode: impl Fn(Bytes) -> Result<T, BoxError> + Send + Sync + 'static,
@@ -89,10 +97,36 @@ impl<H: Host> AssetsBuilder<H> {
         self.loader(FnLoader(decode))
     }
 
+    /// Like [`loader_fn`](Self::loader_fn), but first charges what `size` makes of the file,
+    /// waiting for room if need be. That stays the asset's size.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::builder(&pool)
+    ///     .mount("", MemorySource::new().with("heights", &[0, 128, 255]))
+    ///     .sized_loader_fn(
+    ///         |file| Size::ram(4 * file.len() as u64),
+    ///         |file| Ok(file.iter().map(|&height| f32::from(height)).collect::<Vec<_>>()),
+    ///     )
+    ///     .build();
+    /// let heights = assets.load::<Vec<f32>>("heights");
+    /// assets.wait(&heights, &mut ())?;
+    /// assert_eq!(assets.stats().charged, Size::ram(12));
+    /// # Ok::<(), AssetError>(())
+    /// ```
+    pub fn sized_loader_fn<T: Send + 'static>(
+        self,
+        size: impl Fn(&[u8]) -> Size + Send + Sync + 'static,
+        decode: impl Fn(Bytes) -> Result<T, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.loader(SizedFnLoader { size, decode })
+    }
+
     /// Adds a finisher, so that its asset type loads through the loaders of its input type.
     pub fn finisher<F: Finisher<H>>(mut self, finisher: F) -> Self {
-        self.registry.add_finisher(TypeInfo::of::<F::Asset>(), TypeInfo::of::<F::Input>());
-        self.finishers.push(Box::new(finisher));
+        self.recipes.add_finisher(TypeInfo::of::<F::Asset>(), TypeInfo::of::<F::Input>());
+        self.finishers.push(finisher);
         self
     }
 
@@ -121,16 +155,20 @@ impl<H: Host> AssetsBuilder<H> {
         self
     }
 
-    /// Sets the most reads that sources have at once, from 1 to 4,096. The default is 64; fewer
-    /// are started while files are large.
+    /// Sets the most reads that sources have at once, together, from 1 to 4,096. One of several
+    /// mounts then takes no more than it leaves free, in case it gets stuck. By default each source
+    /// may have 64. Fewer are started while files are large.
     pub fn max_reads(mut self, reads: usize) -> Self {
-        self.config.max_reads = reads.clamp(1, 4096);
+        self.config.total_reads = reads.clamp(1, MOST_READS);
+        self.config.reads_per_source = self.config.total_reads;
         self
     }
 
-    /// Sets the most loaders that run at once, at least 1. The default is the pool's background cap.
+    /// Sets the most loaders that run at once, at least 1. By default that is the pool's background
+    /// cap, and a thread that is blocked in [`wait`](Assets::wait) besides.
     pub fn max_decodes(mut self, decodes: usize) -> Self {
         self.config.max_decodes = decodes.max(1);
+        self.config.decoder_jobs = self.config.max_decodes;
         self
     }
 
@@ -142,7 +180,8 @@ impl<H: Host> AssetsBuilder<H> {
     /// Sets how often a transient error or a time-out is retried, and the first delay, which
     /// doubles each time. The default is 3 times from 100 ms.
     pub fn retries(mut self, count: u32, first_delay: Duration) -> Self {
-        (self.config.retries, self.config.backoff) = (count, first_delay);
+        self.config.retries = count;
+        self.config.backoff = first_delay;
         self
     }
 
@@ -152,8 +191,8 @@ impl<H: Host> AssetsBuilder<H> {
         self
     }
 
-    /// Sets the time after which a tick starts no more finishes or unloads, beyond the first of
-    /// each. The default is 2 ms.
+    /// Sets the time after which a tick starts no more work, beyond one slice of bookkeeping, one
+    /// finish and one unload. The default is 2 ms.
     pub fn tick_time(mut self, time: Duration) -> Self {
         self.allowance.time = time;
         self
@@ -180,13 +219,14 @@ impl<H: Host> AssetsBuilder<H> {
 
     /// Makes the manager, which stays on this thread.
     pub fn build(self) -> Assets<H> {
-        let Self { spawner, config, registry, mounts, .. } = self;
+        let Self { spawner, config, recipes, loaders, mounts, job_priority, .. } = self;
         let pools = spawner.clone();
         let clock = self.clock.unwrap_or_else(|| Box::new(move || pools.now()));
-        let engine = Engine::new(spawner, config, registry, mounts.clone(), self.job_priority);
+        let driver = Driver::new(spawner, config, recipes, loaders, mounts.clone(), job_priority);
         let (store, local) = Store::new(config.capacity);
-        let ticker = Ticker::new(self.finishers, clock, self.allowance, mounts.subscribe());
-        Assets { shared: SharedAssets { store, engine, mounts }, local, ticker }
+        let sources = mounts.subscribe();
+        let ticker = Ticker::new(driver.clone(), self.finishers, clock, self.allowance, sources);
+        Assets { shared: SharedAssets { store, driver, mounts }, local, ticker }
     }
 }
 

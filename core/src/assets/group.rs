@@ -1,7 +1,7 @@
 //! Many assets under one hold, one state and one progress.
 
-use super::node::Hold;
-use super::rank::Rank;
+use super::identity::node::Hold;
+use super::identity::rank::Rank;
 use super::{AssetError, SharedAssets, Size, State, UntypedId};
 use crate::sync::{AtomicU32, Ordering::Relaxed};
 use alloc::vec::Vec;
@@ -31,7 +31,7 @@ impl Group {
             let ready = self.members.iter().all(|&id| assets.is_ready(id));
             return if ready { State::Ready } else { State::Failed };
         }
-        assets.engine.with(|machine| machine.group_state(&self.members))
+        assets.driver.inspect(|machine| machine.group_state(&self.members))
     }
 
     /// Whether every member is ready or has failed.
@@ -45,7 +45,7 @@ impl Group {
         let now = if self.is_done(assets) {
             1.0
         } else {
-            assets.engine.with(|machine| machine.progress(&self.members)).min(0.99)
+            assets.driver.inspect(|machine| machine.progress(&self.members)).min(0.99)
         };
         f32::from_bits(self.progress.fetch_max(now.to_bits(), Relaxed)).max(now)
     }
@@ -57,7 +57,7 @@ impl Group {
 
     /// The memory charged to the members and all that they require.
     pub fn size(&self, assets: &SharedAssets) -> Size {
-        assets.engine.with(|machine| machine.footprint(&self.members))
+        assets.driver.inspect(|machine| machine.footprint(&self.members))
     }
 
     /// Raises or lowers the priority from the next tick on.
@@ -67,6 +67,15 @@ impl Group {
 
     pub(crate) fn set_rank(&self, rank: Rank) {
         self.hold.set_rank(rank);
+    }
+
+    /// Like `set_rank`, but a group that was optional protects its members from this moment.
+    pub(crate) fn require(&self, rank: Rank, assets: &SharedAssets) {
+        let was_required = self.hold.node().wish().is_required();
+        self.set_rank(rank);
+        if !was_required {
+            assets.driver.update(|machine| machine.promote(self.hold.node().id));
+        }
     }
 }
 

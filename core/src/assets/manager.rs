@@ -1,11 +1,12 @@
 //! The manager as its owner sees it.
 
-use super::engine::Engine;
-use super::key::{Key, TypeInfo};
-use super::machine::{Activity, Machine};
-use super::request::Spec;
-use super::store::Local;
-use super::tick::Ticker;
+use super::frame::store::{Local, StandsFor};
+use super::frame::tick::Ticker;
+use super::frame::wait::{Goal, Wait};
+use super::identity::key::{Key, TypeInfo};
+use super::identity::node::Hold;
+use super::machine::Machine;
+use super::machine::protocol::Attempt;
 use super::{AsRequest, AssetError, AssetId, AssetPath, AssetsBuilder, ErrorKind, Event, Group};
 use super::{Handle, Host, Memory, PathError, SharedAssets, Size, Source};
 use crate::jobs::Pool;
@@ -54,16 +55,16 @@ impl<H: Host> Assets<H> {
     /// Starts what was requested, and publishes, swaps and frees within the tick's allowance.
     /// Nothing else changes what a frame can read.
     ///
-    /// It decodes nothing: with no workers, also call [`Pool::pump`] each frame.
+    /// It decodes nothing while the pool exists: with no workers, also call [`Pool::pump`] each frame.
     pub fn tick(&mut self, host: &mut H::Lent<'_>) {
-        self.ticker.drop_unread_events();
-        self.ticker.tick(&mut self.shared, &self.local, host);
+        self.ticker.limit_events();
+        self.ticker.tick(&mut self.shared.store, &self.local, host);
     }
 
     /// Takes the events so far, oldest first. Those of one tick or wait are all kept; when more than 4,096
     /// are still unread at the next, they give way to an [`Event::Dropped`].
     pub fn events(&mut self) -> impl ExactSizeIterator<Item = Event> + use<H> {
-        core::mem::take(&mut self.ticker.events).into_iter()
+        self.ticker.take_events().into_iter()
     }
 
     /// The part that other threads can borrow.
@@ -85,18 +86,18 @@ impl<H: Host> Assets<H> {
 
     /// Sets what stands in for assets of this type that are not ready. It is charged to no budget.
     pub fn set_placeholder<T: 'static>(&mut self, value: T) {
-        self.ticker.retire(self.shared.store.set_placeholder(false, value), Size::ZERO);
+        self.ticker.retire(self.shared.store.set_placeholder(StandsFor::Unready, value));
     }
 
     /// Sets what stands in for failed assets of this type, in place of the ordinary placeholder.
     pub fn set_failure_placeholder<T: 'static>(&mut self, value: T) {
-        self.ticker.retire(self.shared.store.set_placeholder(true, value), Size::ZERO);
+        self.ticker.retire(self.shared.store.set_placeholder(StandsFor::Failed, value));
     }
 
     /// Adds an asset that has no name. It is ready at once, and is unloaded after its last handle.
     pub fn add<T: 'static>(&mut self, value: T, size: Size) -> Handle<T> {
         let key = Key::new(AssetPath::unchecked("an unnamed asset"), TypeInfo::of::<T>());
-        self.put(Err(key), value, size)
+        self.put(value, |machine| machine.add(&key, size))
     }
 
     /// Gives a name a value from code, replacing any that it has. Requests and loaders then find
@@ -107,59 +108,65 @@ impl<H: Host> Assets<H> {
         value: T,
         size: Size,
     ) -> Handle<T> {
-        self.put(Ok(&name.wish().to_spec::<T>()), value, size)
+        let spec = name.wish().to_spec::<T>();
+        self.put(value, |machine| machine.insert(&spec, size))
     }
 
-    fn put<T: 'static>(&mut self, name: Result<&Spec, Key>, value: T, size: Size) -> Handle<T> {
-        let ((hold, attempt), notices) = self.shared.engine.with(|machine| {
-            machine.hear_handles();
-            (machine.insert(name, size), machine.take_notices())
+    fn put<T: 'static>(
+        &mut self,
+        value: T,
+        enter: impl FnOnce(&mut Machine) -> (Hold, Attempt),
+    ) -> Handle<T> {
+        let ((hold, attempt), notices) = self.shared.driver.update(|machine| {
+            let entered = enter(machine);
+            (entered, machine.take_notices())
         });
         self.shared.store.keep(attempt, Box::new(value));
-        self.ticker.apply(notices, &mut self.shared);
+        self.ticker.apply(notices, &mut self.shared.store);
         Handle::new(hold)
     }
 
     /// From the next tick, loads again whatever read the file at `path`, or any file in that
-    /// folder, and all that depends on it. The new values appear together behind the same handles.
-    /// The empty path means everything.
+    /// folder, and all that depends on it. Values that depend on each other appear together,
+    /// behind the same handles, or not at all. The empty path means everything.
     pub fn reload(&mut self, path: &str) -> Result<(), PathError> {
-        self.ticker.changed.insert(AssetPath::prefix(path)?);
+        self.ticker.reload(AssetPath::prefix(path)?);
         Ok(())
     }
 
-    /// Changes a budget. The next tick evicts what no longer fits, or starts what now does.
+    /// Changes a budget. The next ticks evict what no longer fits, or start what now does.
     pub fn set_budget(&mut self, memory: Memory, bytes: u64) {
-        self.shared.engine.with(|machine| machine.set_budget(memory, bytes));
+        self.shared.driver.update(|machine| machine.set_budget(memory, bytes));
     }
 
-    /// Has the next tick evict every asset that nothing holds or wants, whatever the budget: to free
+    /// Has the next ticks evict every asset that nothing holds or wants, whatever the budget: to free
     /// a level that has been left, say.
     pub fn evict_unused(&mut self) {
-        self.shared.engine.with(Machine::evict_unused);
+        self.shared.driver.update(Machine::evict_unused);
     }
 
     /// Whether every request has ended, apart from optional ones that have no room.
     pub fn is_idle(&self) -> bool {
-        self.ticker.is_idle() && self.shared.engine.with(|machine| machine.is_idle())
+        self.ticker.is_idle() && self.shared.driver.inspect(Machine::is_idle)
     }
 
-    /// Ticks, decodes and sleeps until the asset is ready: for start-up, tools and tests.
+    /// Ticks, decodes and sleeps until the asset is ready: for start-up, tools and tests. After a
+    /// [`reload`](Self::reload) it gives the new value, or the old one if that fails.
+    ///
+    /// With no workers, it runs the pool's background jobs for as long as a loader awaits something.
     ///
     /// # Errors
     ///
     /// If the load fails, or needs a source that cannot be waited for, such as a browser's; or
-    /// if a finisher stays pending, with nothing else happening, for the whole
-    /// [`timeout`](AssetsBuilder::timeout). The load itself goes on then.
+    /// if a finisher, or with no workers a loader, stays pending with nothing else happening for the
+    /// whole [`timeout`](AssetsBuilder::timeout). The load itself goes on then.
     pub fn wait<T: 'static>(
         &mut self,
         handle: &Handle<T>,
         host: &mut H::Lent<'_>,
     ) -> Result<&T, AssetError> {
         let id = handle.id();
-        self.block(handle.path(), host, |assets| {
-            assets.is_ready(id) || assets.store.is_failed(id.untyped())
-        })?;
+        self.block(handle.path(), host, Goal::Assets(&[id.untyped()]))?;
         self.get(id).ok_or_else(|| match self.error(id) {
             Some(error) => error.clone(),
             None => error(handle.path(), ErrorKind::NotHeld, "the handle is another manager's"),
@@ -173,20 +180,21 @@ impl<H: Host> Assets<H> {
         group: &Group,
         host: &mut H::Lent<'_>,
     ) -> Result<(), AssetError> {
-        self.block("a group", host, |assets| group.is_done(assets))?;
+        self.block("a group", host, Goal::Assets(group.members()))?;
         group.errors(self).next().cloned().map_or(Ok(()), Err)
     }
 
     /// Like [`wait`](Self::wait), until the manager [is idle](Self::is_idle). Failed loads are no
     /// error here.
     pub fn wait_until_idle(&mut self, host: &mut H::Lent<'_>) -> Result<(), AssetError> {
-        self.block("a load", host, |_| false)
+        self.block("a load", host, Goal::Idle)
     }
 
     /// Unloads every asset through its finisher, each before those it needs, without calling
-    /// [`poll_unload`](super::Finisher::poll_unload). Merely dropping the manager drops them.
+    /// [`poll_unload`](super::Finisher::poll_unload). One that panics is logged, and the rest go on.
+    /// Merely dropping the manager drops them.
     pub fn shutdown(mut self, host: &mut H::Lent<'_>) {
-        let order = self.shared.engine.with(|machine| machine.dependents_first());
+        let order = self.shared.driver.inspect(Machine::dependents_first);
         let values = self.shared.store.take_all(&order);
         self.ticker.unload_all(values, host);
     }
@@ -195,50 +203,10 @@ impl<H: Host> Assets<H> {
         &mut self,
         name: &str,
         host: &mut H::Lent<'_>,
-        is_done: impl Fn(&SharedAssets) -> bool,
+        goal: Goal<'_>,
     ) -> Result<(), AssetError> {
-        self.ticker.drop_unread_events();
-        let timeout = self.shared.engine.with(|machine| machine.timeout());
-        let mut last_change = None;
-        loop {
-            self.ticker.tick(&mut self.shared, &self.local, host);
-            if is_done(self) || self.is_idle() {
-                return Ok(());
-            }
-            let engine = &self.shared.engine;
-            if Engine::help(engine) {
-                continue;
-            }
-            // A finisher may be waiting for a frame to be submitted, which this call holds up.
-            let (pending, now) = self.ticker.pending();
-            let progress = (pending, self.ticker.events.len());
-            match last_change.filter(|&(then, _)| pending > 0 && then == progress) {
-                Some((_, since)) if now.saturating_sub(since) > timeout => {
-                    let message = "a finisher stays pending; tick each frame until it is ready";
-                    return Err(error(name, ErrorKind::TimedOut, message));
-                }
-                Some(_) => {}
-                None => last_change = Some((progress, now)),
-            }
-            let (route, activity) = engine.with(|machine| (machine.route(), machine.activity()));
-            let mut mounts = route.mounts().iter();
-            let can_block = match activity {
-                Activity::Tick => true,
-                Activity::Thread => {
-                    engine.sleep_if(|machine| matches!(machine.activity(), Activity::Thread));
-                    true
-                }
-                Activity::Reading { mounts: ids, can_tick } => {
-                    let mut reading = mounts.filter(|mount| ids.contains(&mount.id));
-                    reading.all(|mount| mount.source.wait()) || can_tick
-                }
-                Activity::Time => mounts.all(|mount| mount.source.wait()),
-            };
-            if !can_block {
-                let message = "its source cannot be waited for; tick each frame until it is ready";
-                return Err(error(name, ErrorKind::Unsupported, message));
-            }
-        }
+        let Self { shared: SharedAssets { store, driver, .. }, local, ticker } = self;
+        Wait { ticker, store, local, driver, name }.until(goal, host)
     }
 }
 
@@ -258,7 +226,7 @@ impl<H: Host> Deref for Assets<H> {
 impl<H: Host> Drop for Assets<H> {
     /// Cancels what is under way without waiting for it.
     fn drop(&mut self) {
-        drop(self.shared.engine.with(Machine::close));
+        drop(self.shared.driver.update(Machine::close));
     }
 }
 

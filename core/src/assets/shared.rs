@@ -1,11 +1,11 @@
 //! The part of the manager that any thread of a frame may use.
 
-use super::engine::Engine;
-use super::key::TypeInfo;
-use super::node::Hold;
-use super::rank::{Class, Rank};
-use super::request::{Spec, Wish};
-use super::store::Store;
+use super::frame::store::Store;
+use super::identity::key::TypeInfo;
+use super::identity::node::{Hold, Node};
+use super::identity::rank::{Class, Rank};
+use super::identity::request::{Spec, Wish};
+use super::runtime::driver::Driver;
 use super::{AsRequest, AssetError, AssetId, AssetList, AssetPath, Explanation, Group, Handle};
 use super::{Mounts, State, Stats, UntypedId};
 use crate::sync::Arc;
@@ -18,7 +18,7 @@ use core::fmt;
 /// While it is borrowed no tick can run, so no value appears, changes or goes.
 pub struct SharedAssets {
     pub(super) store: Store,
-    pub(super) engine: Arc<Engine>,
+    pub(super) driver: Arc<Driver>,
     pub(super) mounts: Mounts,
 }
 
@@ -27,7 +27,8 @@ impl SharedAssets {
     /// request shows as a failed load.
     ///
     /// If the last tick knew the asset, this takes no lock, and for a canonical path it allocates
-    /// nothing. A higher priority than the asset has raises it.
+    /// nothing. (Once a mount has been removed, that needs another handle to be alive.) A higher
+    /// priority than the asset has raises it.
     #[inline]
     #[must_use = "dropping the handle cancels the load"]
     pub fn load<T: 'static>(&self, request: impl AsRequest<T>) -> Handle<T> {
@@ -35,11 +36,18 @@ impl SharedAssets {
         let priority = wish.spec().map_or(0, |spec| spec.priority);
         let declares = wish.spec().is_some_and(|spec| spec.needs.is_some());
         match self.store.find(wish.key::<T>()) {
-            Some(node) if !declares => {
+            Some(node) if !declares && self.is_current(node) => {
                 Handle::new(Hold::acquire(node, Rank::new(Class::Required, priority)))
             }
             _ => self.load_slowly(wish),
         }
+    }
+
+    /// Whether a request may have this asset without asking the machine, which alone knows if it
+    /// came from a mount that is gone.
+    #[inline]
+    fn is_current(&self, node: &Node) -> bool {
+        !self.mounts.has_unmounted() || node.holders() > 0
     }
 
     #[inline(never)]
@@ -48,10 +56,11 @@ impl SharedAssets {
         let respelled = spec.key.path.as_str() != wish.key::<T>().path;
         let known =
             (respelled || spec.needs.is_some()).then(|| self.store.find(spec.key.borrowed()));
-        let known = known.flatten().filter(|node| spec.needs.is_none() || self.is_ready(node.id));
+        let known = known.flatten().filter(|node| self.is_current(node));
+        let known = known.filter(|node| spec.needs.is_none() || self.is_ready(node.id));
         Handle::new(match known {
             Some(node) => Hold::acquire(node, Rank::new(Class::Required, spec.priority)),
-            None => self.engine.with(|machine| machine.request(&spec)),
+            None => self.driver.update(|machine| machine.request(&spec)),
         })
     }
 
@@ -77,7 +86,7 @@ impl SharedAssets {
         rank: Rank,
     ) -> Group {
         let mut ids = Vec::with_capacity(members.size_hint().0);
-        let hold = self.engine.with(|machine| machine.group(name, members, rank, &mut ids));
+        let hold = self.driver.update(|machine| machine.group(name, members, rank, &mut ids));
         Group::new(hold, ids)
     }
 
@@ -91,7 +100,7 @@ impl SharedAssets {
     /// A handle for an id, unless it is stale.
     pub fn upgrade<T: 'static>(&self, id: AssetId<T>) -> Option<Handle<T>> {
         let ty = Some(TypeInfo::of::<T>());
-        self.engine.with(|machine| machine.upgrade(id.untyped(), ty)).map(Handle::new)
+        self.driver.update(|machine| machine.upgrade(id.untyped(), ty)).map(Handle::new)
     }
 
     /// The asset, if it is ready.
@@ -120,7 +129,7 @@ impl SharedAssets {
         match asset.into() {
             id if self.store.is_ready(id) => State::Ready,
             id if self.store.is_failed(id) => State::Failed,
-            id => self.engine.with(|machine| machine.unpublished_state(id)),
+            id => self.driver.inspect(|machine| machine.unpublished_state(id)),
         }
     }
 
@@ -137,7 +146,7 @@ impl SharedAssets {
     /// If the id is stale. The error is also logged.
     pub fn retain(&self, asset: impl Into<UntypedId>) -> Result<(), AssetError> {
         let id = asset.into();
-        self.engine.with(|machine| machine.retain(id)).inspect_err(|error| log::error!("{error}"))
+        self.driver.update(|machine| machine.retain(id)).inspect_err(|error| log::error!("{error}"))
     }
 
     /// Undoes one [`retain`](Self::retain). It can never take away a handle's hold.
@@ -147,24 +156,26 @@ impl SharedAssets {
     /// If there is no retain left to undo. The error is also logged.
     pub fn release(&self, asset: impl Into<UntypedId>) -> Result<(), AssetError> {
         let id = asset.into();
-        self.engine.with(|machine| machine.release(id)).inspect_err(|error| log::error!("{error}"))
+        self.driver
+            .update(|machine| machine.release(id))
+            .inspect_err(|error| log::error!("{error}"))
     }
 
     /// Who keeps the asset in memory, or what it is waiting for; `None` if the id is stale.
     pub fn explain(&self, asset: impl Into<UntypedId>) -> Option<Explanation> {
         let id = asset.into();
-        self.engine.with(|machine| machine.explain(id))
+        self.driver.inspect(|machine| machine.explain(id))
     }
 
     /// The asset and all that it is so far known to require, each after what it needs.
     pub fn load_order(&self, asset: impl Into<UntypedId>) -> Vec<AssetPath> {
         let id = asset.into();
-        self.engine.with(|machine| machine.load_order(id))
+        self.driver.inspect(|machine| machine.load_order(id))
     }
 
     /// Memory and counts, as they are now.
     pub fn stats(&self) -> Stats {
-        self.engine.with(|machine| machine.stats())
+        self.driver.inspect(|machine| machine.stats())
     }
 
     /// The sources, which may be changed at any time.

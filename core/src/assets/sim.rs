@@ -13,6 +13,10 @@ use core::fmt;
 use core::time::Duration;
 use spin::mutex::SpinMutex;
 
+/// Each read that ends starts another, so a disk with no latency would get through the whole queue
+/// inside one tick. Those that are left keep their simulated times.
+const MOST_IN_A_TICK: usize = 256;
+
 /// A [`Clock`] that moves only when told to. Clones share one time.
 #[derive(Clone, Debug, Default)]
 pub struct SimClock(Arc<SpinMutex<Duration>>);
@@ -133,15 +137,20 @@ impl SimDisk {
     /// Moves the clock on, and finishes the reads that end by then.
     pub fn advance(&self, time: Duration) {
         self.clock.advance(time);
+        self.finish_due(usize::MAX);
+    }
+
+    fn finish_due(&self, most: usize) {
         let now = self.clock.now();
         let cancelled = self.state.lock().take_cancelled();
         drop(cancelled);
-        loop {
+        for _ in 0..most {
             let Some(Transfer { read, result, .. }) = self.state.lock().next_done(now) else {
                 break;
             };
             read.send(result.map(|(bytes, len)| (Payload::Ready(bytes), len)));
         }
+        self.state.lock().finishing_at = None;
     }
 
     fn find(&self, read: &mut Read, sizes: Option<Sizes>) -> Result<(Bytes, u64), SourceError> {
@@ -224,7 +233,7 @@ impl Source for SimDisk {
     }
 
     fn tick(&self, _changed: &mut dyn FnMut(&str)) {
-        self.advance(Duration::ZERO);
+        self.finish_due(MOST_IN_A_TICK);
     }
 
     fn wait(&self) -> bool {

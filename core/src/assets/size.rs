@@ -1,7 +1,7 @@
 //! Amounts of memory, by kind.
 
 use core::fmt;
-use core::ops::{Add, AddAssign, Sub, SubAssign};
+use core::ops::{Add, AddAssign, BitOr, Not, Sub, SubAssign};
 
 /// A kind of memory with a budget of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +15,52 @@ pub enum Memory {
 
 impl Memory {
     pub(crate) const ALL: [Self; 2] = [Self::Ram, Self::Gpu];
+}
+
+/// A set of kinds of memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Kinds([bool; 2]);
+
+impl Kinds {
+    pub(crate) const NONE: Self = Self([false; 2]);
+    pub(crate) const RAM: Self = Self([true, false]);
+    pub(crate) const ALL: Self = Self([true; 2]);
+
+    pub(crate) fn has(self, memory: Memory) -> bool {
+        self.0[memory as usize]
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self == Self::NONE
+    }
+
+    pub(crate) fn overlaps(self, other: Self) -> bool {
+        self.iter().any(|memory| other.has(memory))
+    }
+
+    pub(crate) fn contains(self, other: Self) -> bool {
+        self | other == self
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = Memory> {
+        Memory::ALL.into_iter().filter(move |&memory| self.has(memory))
+    }
+}
+
+impl BitOr for Kinds {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(Memory::ALL.map(|memory| self.has(memory) || other.has(memory)))
+    }
+}
+
+impl Not for Kinds {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(self.0.map(|has| !has))
+    }
 }
 
 /// Bytes of each kind of [`Memory`], such as `Size::ram(64) + Size::gpu(4096)`. Its arithmetic
@@ -58,9 +104,27 @@ impl Size {
         self.zip(other, u64::max)
     }
 
-    /// This size in the kinds that `other` has any of, and nothing in the rest.
-    pub(crate) fn in_kinds_of(self, other: Self) -> Self {
-        self.zip(other, |bytes, other| if other == 0 { 0 } else { bytes })
+    pub(crate) fn min(self, other: Self) -> Self {
+        self.zip(other, u64::min)
+    }
+
+    /// Whether it is at least `other` in every kind.
+    pub(crate) fn covers(self, other: Self) -> bool {
+        (other - self).is_zero()
+    }
+
+    pub(crate) fn scaled(self, times: u64, divisor: u64) -> Self {
+        Self(self.0.map(|bytes| (bytes / divisor).saturating_mul(times)))
+    }
+
+    /// The kinds of memory that it has any of.
+    pub(crate) fn kinds(self) -> Kinds {
+        Kinds(self.0.map(|bytes| bytes > 0))
+    }
+
+    /// This size in `kinds`, and nothing in the rest.
+    pub(crate) fn only(self, kinds: Kinds) -> Self {
+        Self(Memory::ALL.map(|memory| if kinds.has(memory) { self.get(memory) } else { 0 }))
     }
 
     pub(crate) fn zip(self, other: Self, merge: impl Fn(u64, u64) -> u64) -> Self {

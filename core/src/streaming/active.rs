@@ -10,7 +10,7 @@ use core::fmt;
 /// Priorities count this many steps of distance at most, and this many levels within a step.
 const MOST_STEPS: f32 = (1 << 19) as f32;
 const LEVELS: i32 = 16;
-/// Below every prefetch: a hole is worse than a blur.
+/// Below the priority of every region, also once both are cached.
 const DETAIL: i32 = -(1 << 20);
 
 /// A group that leaves its assets in the cache as equals, to be evicted oldest first: how near
@@ -19,7 +19,7 @@ pub(super) struct Claim(pub(super) Group);
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.0.set_rank(Rank::new(Class::Optional, i32::MIN));
+        self.0.set_rank(Rank::LOWEST_WANTED);
     }
 }
 
@@ -59,7 +59,12 @@ impl Active {
         (self.reason, self.distance) = (reason, distance);
         if moved {
             self.anchor = distance;
-            self.base.0.set_rank(base_rank(reason, steps(distance, step)));
+            let rank = base_rank(reason, steps(distance, step));
+            if rank.is_required() {
+                self.base.0.require(rank, assets);
+            } else {
+                self.base.0.set_rank(rank);
+            }
         }
         let steps = steps(self.anchor, step);
         for ((_, ladder), wanted) in region.ladders.iter().zip(&mut self.details) {
@@ -89,7 +94,7 @@ fn base_rank(reason: Reason, steps: i32) -> Rank {
 }
 
 fn detail_rank(steps: i32, level: usize) -> Rank {
-    Rank::new(Class::Optional, DETAIL - steps * LEVELS - level.min(LEVELS as usize - 1) as i32)
+    Rank::new(Class::Detail, DETAIL - steps * LEVELS - level.min(LEVELS as usize - 1) as i32)
 }
 
 /// A region that an observer requires, as of the last update.

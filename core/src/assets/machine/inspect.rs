@@ -1,12 +1,16 @@
 //! Questions that change nothing.
 
-use super::graph::Tie;
-use super::load::Step;
-use super::{Machine, Record, Stage};
+use super::Machine;
+use super::protocol::{RecordId, SourceId};
+use super::rules::{read, settle};
+use super::state::Owners;
+use super::state::dependencies::EdgeKinds;
+use super::state::flights::Purpose;
+use super::state::records::Stage;
+use super::state::step::Step;
 use crate::assets::explain::Explanation;
 use crate::assets::{AssetPath, Size, State, Stats, UntypedId};
-use alloc::collections::BTreeSet;
-use alloc::collections::VecDeque;
+use alloc::collections::{BTreeSet, VecDeque};
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -16,56 +20,102 @@ use hashbrown::{HashMap, HashSet};
 pub(crate) enum Activity {
     /// Nothing: it can get on by itself.
     Tick,
-    /// The mount of each read. Ticking for every answer would take a core from the readers.
-    Reading {
-        mounts: Vec<u32>,
-        can_tick: bool,
-    },
+    /// The mounts that have reads. Ticking for every answer would take a core from the readers.
+    Reading { mounts: BTreeSet<SourceId>, can_tick: bool },
     /// Another thread, which is decoding or is on its way to a source with reads.
     Thread,
+    /// A retry that is not yet due, or a future that a loader awaits.
     Time,
 }
 
 impl Machine {
     pub(crate) fn stats(&self) -> Stats {
-        let blocked = self.count(&[Step::Blocked]);
+        let Owners { records, loads, budget, outbox, .. } = &self.owners;
+        let without_room = loads.lanes().blocked.len() + loads.lanes().starved.len();
+        let counts = records.counts();
+        let totals = outbox.totals();
         Stats {
-            budget: self.ledger.budget,
-            charged: self.ledger.charged(),
-            peak: self.ledger.peak(),
-            queued: self.stats.queued + blocked,
-            loading: self.steps.iter().sum::<usize>() - blocked,
-            ..self.stats
+            budget: budget.ledger.budget(),
+            charged: budget.ledger.charged(),
+            peak: budget.ledger.peak(),
+            known: counts.known,
+            queued: counts.queued + without_room,
+            loading: loads.len() - without_room,
+            resident: counts.resident,
+            loads: totals.loads,
+            failures: totals.failures,
+            evictions: totals.evictions,
+            retries: totals.retries,
+            bytes_read: totals.bytes_read,
         }
     }
 
-    /// Whether nothing will happen until something is requested, released or changed.
+    /// How many slots the store needs.
+    pub(crate) fn slots(&self) -> usize {
+        self.owners.records.end().index()
+    }
+
+    /// Whether a tick has bookkeeping to do.
+    fn has_tick_work(&self) -> bool {
+        let owners = &self.owners;
+        !settle::is_settled(owners)
+            || owners.records.has_births()
+            || !owners.outbox.is_empty()
+            || !owners.loads.lanes().ended.is_empty()
+            || !owners.scan.is_idle()
+            || owners.reloads.has_complete()
+            || owners.outages.has_ended()
+            || owners.budget.has_work()
+            || owners.loads.is_starved_dirty()
+    }
+
+    /// Whether nothing will happen until something is requested, released or changed, or a source
+    /// comes back.
     pub(crate) fn is_idle(&self) -> bool {
-        let resting = [Step::Blocked, Step::Following, Step::Parked, Step::Waiting];
-        self.stats.queued == 0
-            && self.steps.iter().sum::<usize>() == self.count(&resting)
-            && self.blocked.waiting() == 0
-            && !self.stirred
-            && self.draining.is_zero()
-            && self.notices.is_empty()
-            && self.reloading.is_empty()
-            && self.ledger.releasing().is_zero()
-            && self.nodes.inbox.is_empty()
+        let Owners { records, loads, budget, reloads, .. } = &self.owners;
+        !self.has_tick_work()
+            && records.counts().queued == 0
+            && loads.lanes().active == 0
+            && loads.lanes().blocked.is_empty()
+            && reloads.is_empty()
+            && budget.ledger.releasing().is_zero()
+    }
+
+    /// Whether it is idle, and has no use even for the time.
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.is_idle() && self.owners.outages.is_empty() && self.owners.flights.is_empty()
+    }
+
+    /// Whether a reload that has been asked for may yet change what frames see of these.
+    pub(crate) fn is_reloading(&self, assets: &[UntypedId]) -> bool {
+        let Owners { records, scan, reloads, .. } = &self.owners;
+        let is_in_batch =
+            |&id: &UntypedId| records.resolve(id).is_some_and(|id| reloads.contains(id));
+        !scan.is_idle() || (!reloads.is_empty() && assets.iter().any(is_in_batch))
+    }
+
+    /// Whether a loader awaits a future that is not ours.
+    pub(crate) fn has_suspended_loader(&self) -> bool {
+        self.owners.loads.lanes().suspensions > 0
     }
 
     pub(crate) fn activity(&self) -> Activity {
-        let ticks = [Step::Publishable, Step::Finishable, Step::Finishing, Step::Runnable];
-        let can_tick = !self.notices.is_empty() || self.count(&ticks) > 0;
+        let Owners { loads, flights, decoders, config, .. } = &self.owners;
+        let lanes = loads.lanes();
+        let can_tick = self.has_tick_work()
+            || !lanes.finishable.is_empty()
+            || (!lanes.runnable.is_empty() && decoders.may_decode(config))
+            || (!self.is_dispatching && read::can_start(&self.owners));
         // To wait on a simulated source that lacks its read would only run the clock out, and
         // finishers have no other thread.
-        if self.flights.len() > 0 && !self.dispatching && self.count(&[Step::Finishable]) == 0 {
-            let mounts = self.flights.iter().map(|flight| flight.mount).collect();
-            Activity::Reading { mounts, can_tick }
+        if flights.reads() > 0 && !self.is_dispatching && lanes.finishable.is_empty() {
+            let reads = flights.iter().filter(|at| !matches!(at.purpose, Purpose::Probe(_)));
+            Activity::Reading { mounts: reads.map(|flight| flight.mount).collect(), can_tick }
         } else if can_tick {
             Activity::Tick
-        } else if self.dispatching || self.count(&[Step::Running]) > 0 {
+        } else if self.is_dispatching || decoders.is_busy() {
             Activity::Thread
-        } else if self.count(&[Step::BackingOff, Step::Suspended]) > 0 {
+        } else if lanes.is_backing_off() || self.has_suspended_loader() {
             Activity::Time
         } else {
             Activity::Tick
@@ -74,18 +124,24 @@ impl Machine {
 
     /// The state of an asset that frames see as neither ready nor failed.
     pub(crate) fn unpublished_state(&self, id: UntypedId) -> State {
-        let Some(index) = self.resolve(id) else { return State::Unloaded };
-        let record = &self.records[index];
-        match (record.stage, &record.load) {
-            (_, Some(load)) if load.step == Step::Blocked && load.bytes_read == 0 => State::Queued,
-            (_, Some(load)) => {
-                let flight = self.flights.get(load.flight).filter(|_| load.step == Step::Reading);
-                let receiving = flight.map_or(0, |flight| flight.signal.received());
+        let Owners { records, loads, flights, .. } = &self.owners;
+        let Some(id) = records.resolve(id) else { return State::Unloaded };
+        let Some(load) = loads.get(id) else {
+            return match records[id].stage() {
+                Stage::Unloaded | Stage::Group if records[id].node().holders() == 0 => {
+                    State::Unloaded
+                }
+                Stage::Ready(_) | Stage::Failed(_) => State::Loading { bytes: 0 },
+                _ => State::Queued,
+            };
+        };
+        match *load.step() {
+            Step::Blocked(_) | Step::Starved(_) if load.bytes_read == 0 => State::Queued,
+            Step::Reading(_, read) => {
+                let receiving = flights.get(read).map_or(0, |flight| flight.received());
                 State::Loading { bytes: load.bytes_read + receiving }
             }
-            (Stage::Unloaded | Stage::Group, _) if record.node().holders() == 0 => State::Unloaded,
-            (Stage::Ready | Stage::Failed, _) => State::Loading { bytes: 0 },
-            _ => State::Queued,
+            _ => State::Loading { bytes: load.bytes_read },
         }
     }
 
@@ -99,157 +155,169 @@ impl Machine {
     }
 
     /// `roots` and all that they require so far, each after what it needs.
-    fn closure(&self, roots: &[UntypedId]) -> Vec<u32> {
-        let roots = roots.iter().rev().filter_map(|&id| self.resolve(id));
-        let mut stack: Vec<(u32, bool)> = roots.map(|index| (index, false)).collect();
-        let (mut seen, mut order) = (HashSet::new(), Vec::new());
-        while let Some((index, expanded)) = stack.pop() {
-            if expanded {
-                order.push(index);
-            } else if seen.insert(index) {
-                stack.push((index, true));
-                let required = self.graph.down(index).filter(|edge| edge.tie != Tie::Likes);
-                stack.extend(required.map(|edge| (edge.child, false)));
+    fn closure(&self, roots: &[UntypedId]) -> Vec<RecordId> {
+        enum Visit {
+            Enter(RecordId),
+            Leave(RecordId),
+        }
+        let Owners { records, dependencies, .. } = &self.owners;
+        let roots = roots.iter().rev().filter_map(|&id| records.resolve(id));
+        let mut stack: Vec<Visit> = roots.map(Visit::Enter).collect();
+        let mut seen = HashSet::new();
+        let mut order = Vec::new();
+        while let Some(visit) = stack.pop() {
+            match visit {
+                Visit::Leave(id) => order.push(id),
+                Visit::Enter(id) if seen.insert(id) => {
+                    stack.push(Visit::Leave(id));
+                    let first = stack.len();
+                    let required = dependencies.children(id).filter(|(_, kinds)| !kinds.is_weak());
+                    stack.extend(required.map(|(child, _)| Visit::Enter(child)));
+                    stack[first..].reverse();
+                }
+                Visit::Enter(_) => {}
             }
         }
         order
     }
 
+    fn name(&self, id: RecordId) -> AssetPath {
+        self.owners.records[id].node().title()
+    }
+
+    /// All that is charged to a record.
+    pub(super) fn holding(&self, id: RecordId) -> Size {
+        let loading = self.owners.loads.get(id).map_or(Size::ZERO, |load| load.charge());
+        self.owners.records[id].resident_size() + loading
+    }
+
     pub(crate) fn load_order(&self, id: UntypedId) -> Vec<AssetPath> {
-        self.closure(&[id]).into_iter().map(|index| self.records[index].node().title()).collect()
+        self.closure(&[id]).into_iter().map(|id| self.name(id)).collect()
     }
 
     /// The memory of `roots` and all that they require.
     pub(crate) fn footprint(&self, roots: &[UntypedId]) -> Size {
-        let sizes = self.closure(roots).into_iter().map(|index| self.records[index].holding());
-        sizes.fold(Size::ZERO, |sum, size| sum + size)
-    }
-
-    pub(crate) fn timeout(&self) -> core::time::Duration {
-        self.config.timeout
+        self.closure(roots).into_iter().fold(Size::ZERO, |sum, id| sum + self.holding(id))
     }
 
     /// The share of the known work that is done. Decoding an asset counts as half of it.
     pub(crate) fn progress(&self, roots: &[UntypedId]) -> f32 {
+        let Owners { records, loads, .. } = &self.owners;
         let all = self.closure(roots);
-        let halves = all.iter().map(|&index| match &self.records[index] {
-            Record { stage: Stage::Ready | Stage::Failed, .. } => 2,
-            record => usize::from(record.load.as_ref().is_some_and(|load| load.value.is_some())),
+        let halves = all.iter().map(|&id| match (records[id].stage(), loads.step(id)) {
+            (Stage::Ready(_) | Stage::Reloading(_) | Stage::Failed(_), _) => 2,
+            (_, None | Some(Step::Following | Step::Parked)) => 0,
+            (_, Some(step)) => usize::from(!step.will_decode()),
         });
         halves.sum::<usize>() as f32 / (2 * all.len()).max(1) as f32
     }
 
+    /// Every record, each before those that its value needs.
+    pub(crate) fn dependents_first(&self) -> Vec<RecordId> {
+        let Owners { records, dependencies, .. } = &self.owners;
+        let needs = |id| dependencies.children_by(id, EdgeKinds::NEEDS);
+        let mut parents = alloc::vec![0_u32; records.end().index()];
+        records.ids().flat_map(needs).for_each(|child| parents[child.index()] += 1);
+        let mut order: Vec<RecordId> =
+            records.ids().filter(|id| parents[id.index()] == 0).collect();
+        let mut next = 0;
+        while let Some(&id) = order.get(next) {
+            next += 1;
+            for child in needs(id) {
+                parents[child.index()] -= 1;
+                if parents[child.index()] == 0 {
+                    order.push(child);
+                }
+            }
+        }
+        order
+    }
+
     pub(crate) fn explain(&self, id: UntypedId) -> Option<Explanation> {
-        let index = self.resolve(id)?;
-        let record = &self.records[index];
-        let name = |index: u32| self.records[index].node().title();
-        let retains = self.retained.get(&index).map_or(0, |&(count, _)| count);
+        let id = self.owners.records.resolve(id)?;
+        let record = &self.owners.records[id];
+        let retains = self.retained.get(&id).map_or(0, |&(count, _)| count);
         let awaited =
-            self.graph.down(index).filter(|edge| edge.awaited || edge.tie == Tie::Follows);
+            self.owners.dependencies.children_by(id, EdgeKinds::AWAITED | EdgeKinds::PART_OF);
         Some(Explanation {
-            path: name(index),
-            size: record.holding(),
-            priority: record.rank.priority(),
-            required: record.rank.is_required(),
+            path: self.name(id),
+            size: self.holding(id),
+            priority: record.rank().priority(),
+            required: record.rank().is_required(),
             handles: record.node().holders() as usize - usize::from(retains > 0),
             retains,
-            kept_by: self.keepers(index).into_iter().map(name).collect(),
-            waiting_for: awaited.map(|edge| name(edge.child)).collect(),
-            doing: self.describe(index),
+            kept_by: self.keepers(id).into_iter().map(|id| self.name(id)).collect(),
+            waiting_for: awaited.map(|id| self.name(id)).collect(),
+            doing: self.describe(id),
         })
     }
 
     /// The shortest chain of parents up to one that is held, or else up to a cached one.
-    fn keepers(&self, index: u32) -> Vec<u32> {
-        let wanted = self.records[index].rank.is_wanted();
-        let (mut child_of, mut line) = (HashMap::new(), VecDeque::from([index]));
-        let mut top = index;
+    fn keepers(&self, id: RecordId) -> Vec<RecordId> {
+        let Owners { records, dependencies, .. } = &self.owners;
+        let is_wanted = records[id].rank().is_wanted();
+        let mut child_of = HashMap::new();
+        let mut line = VecDeque::from([id]);
+        let mut top = id;
         while let Some(next) = line.pop_front() {
             top = next;
-            if next != index && self.records[next].own.is_wanted() {
+            if next != id && records[next].own().is_wanted() {
                 break;
             }
-            for (_, edge) in self.graph.up(next) {
-                let keeps = if wanted { edge.rank().is_wanted() } else { edge.tie == Tie::Needs };
-                if keeps && edge.parent != index && !child_of.contains_key(&edge.parent) {
-                    child_of.insert(edge.parent, next);
-                    line.push_back(edge.parent);
+            for (parent, kinds) in dependencies.parents(next) {
+                let keeps = if is_wanted {
+                    records[parent].rank().is_wanted()
+                } else {
+                    kinds.has(EdgeKinds::PINNING)
+                };
+                if keeps && parent != id && !child_of.contains_key(&parent) {
+                    child_of.insert(parent, next);
+                    line.push_back(parent);
                 }
             }
         }
         let chain = core::iter::successors(Some(top), |parent| child_of.get(parent).copied());
-        let mut chain: Vec<u32> = chain.take_while(|&link| link != index).collect();
+        let mut chain: Vec<RecordId> = chain.take_while(|&link| link != id).collect();
         chain.reverse();
         chain
     }
 
-    fn describe(&self, index: u32) -> String {
-        let record = &self.records[index];
-        let Some(load) = &record.load else {
-            return match record.stage {
-                Stage::Queued => {
-                    let live =
-                        || self.queue.iter().filter(|e| self.records[e.index()].is_queued_as(e));
-                    let own = live().find(|entry| entry.index() == index);
-                    let ahead: BTreeSet<_> = live().filter(|&e| Some(e) > own).collect();
-                    format!("queued behind {} more", ahead.len())
+    fn describe(&self, id: RecordId) -> String {
+        let Owners { records, loads, .. } = &self.owners;
+        let record = &records[id];
+        let Some(load) = loads.get(id) else {
+            return match record.stage() {
+                &Stage::Queued(mount) => {
+                    format!("queued behind {} more", records.queued_ahead_of(id, mount))
                 }
-                Stage::Failed => format!("failed ({:?})", self.errors[&index].root().kind()),
-                Stage::Ready if record.rank.is_wanted() => "ready".into(),
-                Stage::Ready => "cached".into(),
+                Stage::Failed(error) => format!("failed ({:?})", error.root().kind()),
+                Stage::Ready(_) if record.rank().is_wanted() => "ready".into(),
+                Stage::Ready(_) => "cached".into(),
                 _ => "unloaded".into(),
             };
         };
-        let file = load.input.as_ref().map_or(&load.key.path, |input| &input.0);
-        match load.step {
-            Step::Blocked => format!("waiting for room for {}", load.want - load.charge),
-            Step::Readable => format!("waiting for a slot to read {file}"),
-            Step::Reading => format!("reading {file}"),
-            Step::BackingOff => format!("waiting to retry {file}"),
-            Step::Runnable => "waiting for a decoder (with no workers, pump the pool)".into(),
-            Step::Running => "decoding".into(),
-            Step::Suspended => "awaiting a future of its loader's".into(),
+        let further = load.step().fetch().and_then(|fetch| fetch.further.as_ref());
+        let file = further.map_or(record.key().path, |further| &further.file.path);
+        match load.step() {
+            Step::Blocked(block) | Step::Starved(block) => match block.want - load.charge() {
+                Size::ZERO => "waiting for room behind a more urgent load".into(),
+                need => format!("waiting for room for {need}"),
+            },
+            Step::Readable(_) => format!("waiting for a slot to read {file}"),
+            Step::Reading(..) => format!("reading {file}"),
+            Step::BackingOff(..) => format!("waiting to retry {file}"),
+            Step::Runnable(_) => "waiting for a decoder (with no workers, pump the pool)".into(),
+            Step::Running(_) => "decoding".into(),
+            Step::Suspended(_) => "awaiting a future of its loader's".into(),
             Step::Following => "waiting for its file to be decoded".into(),
-            Step::Parked | Step::Waiting => "waiting for its dependencies".into(),
-            Step::Finishable | Step::Publishable => "waiting for a tick".into(),
+            Step::Parked | Step::Waiting(_) => "waiting for its dependencies".into(),
+            Step::Changing
+            | Step::Deferred
+            | Step::Finishable(_)
+            | Step::Publishable(_)
+            | Step::Failing(_) => "waiting for a tick".into(),
             Step::Finishing => "finishing".into(),
-            Step::Staged => "reloaded, and waiting for the rest of its batch".into(),
+            Step::Staged | Step::Rejected(_) => "waiting for the rest of its reload".into(),
         }
-    }
-
-    /// Panics unless the ledger, the counts and the pins agree with the records. `outside` is what
-    /// the tick has been told to free and has not.
-    #[cfg(all(test, not(loom)))]
-    pub(crate) fn audit(&self, outside: Size) {
-        let (mut held, mut steps) = (Size::ZERO, [0; Step::COUNT]);
-        let mut pins = alloc::vec![0; self.made as usize];
-        for (index, record) in self.records.iter() {
-            held += record.holding();
-            let needs = self.graph.down(index).filter(|edge| edge.tie == Tie::Needs);
-            needs.for_each(|edge| pins[edge.child as usize] += 1);
-            if let Some(load) = &record.load {
-                steps[load.step as usize] += 1;
-                let awaited = self.graph.down(index).filter(|edge| edge.awaited).count();
-                assert_eq!(load.pending as usize, awaited);
-            }
-            let parents = self.graph.up(index).map(|(_, edge)| edge.rank());
-            let rank = parents.filter(|rank| rank.is_wanted()).fold(record.own, Ord::max);
-            assert!(
-                record.reloading
-                    || rank == record.rank
-                    || !(rank.is_wanted() || record.rank.is_wanted())
-            );
-        }
-        assert!((0..).zip(pins).all(|(index, pins)| pins == self.graph.pins(index)));
-        assert_eq!(steps, self.steps);
-        let orphans = self.flights.iter().filter_map(|flight| flight.owner.err());
-        let unheard = self.notices.iter().map(|notice| match notice {
-            super::Notice::Trash(_, size) | super::Notice::Discarded(_, size) => *size,
-            _ => Size::ZERO,
-        });
-        let leaving = orphans.chain(unheard).chain(self.abandoned.values().copied());
-        let leaving = leaving.fold(outside, |sum, size| sum + size);
-        assert_eq!(self.ledger.releasing(), leaving);
-        assert_eq!(self.ledger.charged(), held + leaving);
     }
 }

@@ -1,413 +1,366 @@
 //! The manager's decisions: a state machine with no I/O, threads or clock of its own.
 //!
-//! It runs under one lock and so calls no user code but the `Eq` of settings.
-//! Reads to start come out of `advance`, values
-//! to decode out of `take_tasks`, and everything that a frame can see leaves as a [`Notice`], which
-//! only a tick applies.
+//! It runs under one lock, and so calls no user code but the `Eq` of settings. Reads to start come
+//! out of `advance`, loaders to poll out of `take_tasks`, and everything that a frame can see
+//! leaves as a [`Notice`], which only the manager's owner applies.
 //!
-//! The data structures (`queue`, `ledger`, `graph`, `eviction`, `blocked`, `flights`) know nothing
-//! of each other. The rules that join them are `wants` (ranks), `load` (a load's steps), `reads`,
-//! `decode` and `publish` (its stages), `room` (the budget) and `reload`.
+//! The data is in [`state`], under owners that each keep their own invariants. The [`rules`] join
+//! them. This file has the ways in, and `inspect` the questions.
 
-mod blocked;
-mod decode;
-mod eviction;
-mod flights;
-mod graph;
+#[cfg(all(test, not(loom)))]
+mod audit;
 mod inspect;
-mod ledger;
-mod load;
-mod paged;
-mod publish;
-mod queue;
-mod reads;
-mod reload;
-mod room;
-mod thrash;
-mod wants;
+pub(crate) mod protocol;
+pub(crate) mod recipes;
+mod rules;
+mod state;
 
-pub(crate) use decode::{Ask, Decoded, DecodedPart, Polled, Task, Work};
-pub(crate) use graph::Tie;
 pub(crate) use inspect::Activity;
-pub(crate) use load::Attempt;
-pub(crate) use publish::Finish;
-pub(crate) use reads::Effects;
+pub(crate) use state::clock::TickClock;
+pub(crate) use state::flights::MOST_READS;
 
-use super::index::{Index, KeyHash};
-use super::key::{Key, KeyRef};
-use super::node::{Hold, Node, Nodes};
-use super::rank::Rank;
-use super::registry::Registry;
-use super::request::Spec;
-use super::source::Sink;
-use super::{AssetError, AssetPath, Event, Limits, Mounts, PathError, Size, Stats, UntypedId};
+use super::identity::key::{Key, TypeInfo};
+use super::identity::node::{Hold, Inbox, Nodes};
+use super::identity::rank::{Class, Rank};
+use super::identity::request::Spec;
+use super::source::{Answer, Payload, Sink};
+use super::{AssetError, AssetPath, ErrorKind, Memory, Mounts, Size, UntypedId};
 use crate::sync::Arc;
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::format;
 use alloc::vec::Vec;
-use core::any::Any;
-use core::cmp::Reverse;
+use core::task::Poll;
 use core::time::Duration;
-use load::{Load, Step};
-use paged::Paged;
+use protocol::{Attempt, Config, Effects, FileRange, Finish, Notice, Polled, RecordId, Task};
+use rules::{budget, deadlines, decode, finish, links, names, outcome, read, reload, settle};
+use rules::{step, swap};
+use state::dependencies::EdgeKinds;
+use state::records::Stage;
+use state::step::ReadId;
+use state::{Fuel, Owners};
 
-/// A decoded asset of any type.
-pub(crate) type Value = Box<dyn Any + Send>;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Config {
-    pub(crate) budget: Size,
-    pub(crate) strict_budget: bool,
-    pub(crate) strict_names: bool,
-    pub(crate) limits: Limits,
-    pub(crate) max_reads: usize,
-    pub(crate) max_decodes: usize,
-    pub(crate) retries: u32,
-    pub(crate) backoff: Duration,
-    pub(crate) timeout: Duration,
-    pub(crate) capacity: usize,
+/// Who is to start the reads that have become possible.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dispatch {
+    /// The calling thread starts one round of them.
+    Here,
+    /// It has done its share. A source that answers at once could keep it for the whole queue.
+    InBackground,
 }
-
-/// A change to what frames see, or something to drop outside the lock.
-pub(crate) enum Notice {
-    /// A record was made; with the hash of its key, if it can be looked up.
-    Born(Node, Option<KeyHash>),
-    Forgotten(u32),
-    /// A value to show: this one, or the one that the tick keeps for the attempt.
-    Ready {
-        attempt: Attempt,
-        value: Option<Value>,
-        replaces: Size,
-        took: Duration,
-    },
-    /// A reloaded value for the tick to keep until its batch is swapped.
-    Staged(Attempt, Value),
-    /// The value that the tick keeps for this attempt will not be shown.
-    Discarded(Attempt, Size),
-    Failed(u32, AssetError),
-    Unfailed(u32),
-    Evicted(u32, Size),
-    Trash(Value, Size),
-    Event(Event),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Stage {
-    #[default]
-    Unloaded,
-    Queued,
-    Loading,
-    /// In memory. It also has a load while it is being reloaded.
-    Ready,
-    Failed,
-    Group,
-}
-
-#[derive(Default)]
-struct Record {
-    /// `None` while the slot is free.
-    node: Option<Node>,
-    load: Option<Box<Load>>,
-    /// Its charge when ready; before that, what it is expected to take.
-    size: Size,
-    /// The highest of `own` and what its parents pass down.
-    rank: Rank,
-    /// What its handles ask for; with none, the priority at which it was last wanted.
-    own: Rank,
-    /// `None` if nothing can look it up.
-    hash: Option<KeyHash>,
-    stage: Stage,
-    /// Its value came from code, so there is no file to read again.
-    inserted: bool,
-    reloading: bool,
-    /// It is in `Machine::stale`, and whether its rank may have risen.
-    stale: Option<bool>,
-}
-
-impl Record {
-    fn node(&self) -> &Node {
-        self.node.as_ref().expect("the record is in use")
-    }
-
-    fn key(&self) -> KeyRef<'_> {
-        self.node().key()
-    }
-
-    fn load(&self) -> &Load {
-        self.load.as_ref().expect("the record is loading")
-    }
-
-    fn load_mut(&mut self) -> &mut Load {
-        self.load.as_mut().expect("the record is loading")
-    }
-
-    fn step(&self) -> Option<Step> {
-        self.load.as_ref().map(|load| load.step)
-    }
-
-    /// All that is charged to it.
-    fn holding(&self) -> Size {
-        let resident = if self.stage == Stage::Ready { self.size } else { Size::ZERO };
-        resident + self.load.as_ref().map_or(Size::ZERO, |load| load.charge)
-    }
-}
-
-/// Attempts that are ready for a stage: highest rank first, then oldest.
-type Lane = BinaryHeap<(Rank, Reverse<Attempt>)>;
 
 pub(crate) struct Machine {
-    config: Config,
-    registry: Arc<Registry>,
-    mounts: Mounts,
-    sink: Arc<dyn Sink>,
-    nodes: Nodes,
-    /// The time of the last tick.
-    now: Duration,
-    /// Numbers attempts and queue entries, and dates loads.
-    serial: u64,
-    generation: u32,
-
-    records: Paged<Record>,
-    made: u32,
-    free: Vec<u32>,
-    index: Index,
-    errors: BTreeMap<u32, AssetError>,
-    /// The files besides its own that a record's last load depended on.
-    inputs: BTreeMap<u32, Vec<AssetPath>>,
-    interests: BTreeMap<u32, Vec<super::source::InterestGuard>>,
-    retained: BTreeMap<u32, (u64, Hold)>,
-    /// How often running loaders have named a record, whose id must stay good until they end.
-    claimed: BTreeMap<u32, u32>,
-
-    graph: graph::Graph,
-    queue: queue::Queue,
-    ledger: ledger::Ledger,
-    eviction: eviction::EvictionOrder,
-    blocked: blocked::Blocked,
-    flights: flights::Flights,
-    thrash: thrash::ThrashWatch,
-
-    /// Records whose rank must be worked out again, then those whose stage must follow it, then
-    /// those that may be forgotten.
-    stale: VecDeque<u32>,
-    touched: VecDeque<u32>,
-    vacant: Vec<u32>,
-
-    /// How many loads are at each step.
-    steps: [usize; Step::COUNT],
-    #[allow(clippy::vec_box)]
-    spare_loads: Vec<Box<Load>>,
-    readable: VecDeque<Attempt>,
-    backing_off: Vec<(Duration, Attempt)>,
-    runnable: Lane,
-    finishable: Lane,
-    publishable: VecDeque<Attempt>,
-    /// Attempts given up while a decoder had their task, with their charge.
-    abandoned: BTreeMap<Attempt, Size>,
-    /// The batch of reloads that will be swapped together.
-    reloading: Vec<u32>,
-
-    decoders: usize,
-    /// The manager is gone, and only reads and decoders under way still call.
-    closed: bool,
+    owners: Owners,
+    /// For each record that is retained by hand: how often, and the one hold for all of those.
+    retained: BTreeMap<RecordId, (u64, Hold)>,
     /// Some thread is handing reads to sources, and will look for more when it is done.
-    dispatching: bool,
-    /// Something has changed since room was last made.
-    stirred: bool,
-    /// Whether the next tick evicts all that is merely cached.
-    purging: bool,
-    /// The kinds of memory whose overrun has been reported.
-    overrun: Size,
-    /// The kinds of memory in which spare room is still being made.
-    draining: Size,
-    loads_at_drain: u64,
-    misnamed: BTreeSet<AssetPath>,
-    stats: Stats,
-    notices: Vec<Notice>,
+    is_dispatching: bool,
+    /// The manager is gone, and only reads and decoders under way still call.
+    is_closed: bool,
 }
 
+/// For any thread.
 impl Machine {
     pub(crate) fn new(
         config: Config,
-        registry: Arc<Registry>,
+        recipes: Arc<recipes::Recipes>,
         mounts: Mounts,
         sink: Arc<dyn Sink>,
         first_generation: u32,
     ) -> Self {
-        Self {
+        let owners = Owners {
             config,
-            registry,
-            mounts,
-            sink,
+            recipes,
+            clock: state::clock::TickClock::new(config.timeout),
+            routing: state::routing::Routing::new(mounts),
             nodes: Nodes::new(),
-            now: Duration::ZERO,
-            serial: 0,
-            generation: first_generation,
-            records: Paged::default(),
-            made: 0,
-            free: Vec::new(),
-            index: Index::with_capacity(config.capacity),
-            errors: BTreeMap::new(),
-            inputs: BTreeMap::new(),
-            interests: BTreeMap::new(),
-            retained: BTreeMap::new(),
-            claimed: BTreeMap::new(),
-            graph: graph::Graph::default(),
-            queue: queue::Queue::default(),
-            ledger: ledger::Ledger::new(config.budget),
-            eviction: eviction::EvictionOrder::default(),
-            blocked: blocked::Blocked::default(),
-            flights: flights::Flights::default(),
-            thrash: thrash::ThrashWatch::default(),
-            stale: VecDeque::new(),
-            touched: VecDeque::new(),
-            vacant: Vec::new(),
-            steps: [0; Step::COUNT],
-            spare_loads: Vec::new(),
-            readable: VecDeque::new(),
-            backing_off: Vec::new(),
-            runnable: Lane::new(),
-            finishable: Lane::new(),
-            publishable: VecDeque::new(),
-            abandoned: BTreeMap::new(),
-            reloading: Vec::new(),
-            decoders: 0,
-            closed: false,
-            dispatching: false,
-            stirred: false,
-            purging: false,
-            overrun: Size::ZERO,
-            draining: Size::ZERO,
-            loads_at_drain: 0,
-            misnamed: BTreeSet::new(),
-            stats: Stats::default(),
-            notices: Vec::new(),
+            records: state::records::Records::new(config.capacity, first_generation),
+            dependencies: Default::default(),
+            loads: Default::default(),
+            flights: state::flights::Flights::new(sink),
+            decoders: Default::default(),
+            outages: Default::default(),
+            budget: state::budget::Budget::new(config.budget),
+            scan: Default::default(),
+            reloads: Default::default(),
+            outbox: Default::default(),
+        };
+        Self { owners, retained: BTreeMap::new(), is_dispatching: false, is_closed: false }
+    }
+
+    pub(crate) fn inbox(&self) -> Arc<Inbox> {
+        self.owners.nodes.inbox()
+    }
+
+    /// Starts a bounded amount of whatever has become possible.
+    pub(crate) fn advance(&mut self, dispatch: Dispatch) -> Effects {
+        let mut effects = Effects::default();
+        let owners = &mut self.owners;
+        if self.is_closed {
+            owners.outbox.release_backlog(&mut Fuel::unlimited());
+            effects.garbage = owners.outbox.take();
+            return effects;
+        }
+        let mut fuel = Fuel::slice();
+        names::refresh_mounts(owners);
+        settle::rerank_dirty(owners, &mut fuel);
+        budget::grant_blocked(owners, &mut fuel);
+        effects.units = fuel.burnt();
+
+        let mut has_reads_left = false;
+        if !self.is_dispatching {
+            if dispatch == Dispatch::Here {
+                let mut fuel = Fuel::slice();
+                read::start_reads(owners, &mut effects, &mut fuel);
+                effects.units += fuel.burnt();
+            }
+            self.is_dispatching = !effects.reads.is_empty();
+            has_reads_left = !self.is_dispatching && read::can_start(owners);
+        }
+        // A decoder job advances the machine at each step, whether or not it finds a task.
+        let has_chores = has_reads_left || owners.dependencies.has_rank_dirty();
+        let waiting = owners.loads.lanes().runnable.len().max(has_chores.into());
+        effects.decoders = owners.decoders.hire(waiting, &owners.config);
+        effects
+    }
+
+    pub(crate) fn dispatched(&mut self) {
+        self.is_dispatching = false;
+    }
+
+    pub(crate) fn request(&mut self, spec: &Spec) -> Hold {
+        let id = names::intern_spec(&mut self.owners, spec);
+        self.hold(id, Rank::new(Class::Required, spec.priority))
+    }
+
+    fn hold(&mut self, id: RecordId, rank: Rank) -> Hold {
+        let hold = settle::hold(&mut self.owners, id, rank);
+        settle::rerank_dirty(&mut self.owners, &mut Fuel::slice());
+        hold
+    }
+
+    /// Makes a record with no file that wants `members`, and lists their ids.
+    pub(crate) fn group(
+        &mut self,
+        name: &AssetPath,
+        members: &mut dyn Iterator<Item = &Spec>,
+        rank: Rank,
+        ids: &mut Vec<UntypedId>,
+    ) -> Hold {
+        let owners = &mut self.owners;
+        let key = Key::new(name.clone(), TypeInfo::of::<()>());
+        let group = owners.records.create(&mut owners.nodes, &key, None, None);
+        owners.records.set_stage(group, Stage::Group);
+        let hold = settle::hold(owners, group, rank);
+        for spec in members {
+            let member = names::intern_spec(owners, spec);
+            let Owners { records, dependencies, .. } = owners;
+            links::link(records, dependencies, group, member, EdgeKinds::MEMBER);
+            ids.push(records[member].node().id);
+            // The caller pays for its own request, so that a long list leaves ticks no backlog.
+            settle::rerank_dirty(owners, &mut Fuel::fan());
+        }
+        hold
+    }
+
+    /// Passes a group's new rank to all its edges now. Until a tick heard of it, one that it has
+    /// come to require could be evicted.
+    pub(crate) fn promote(&mut self, group: UntypedId) {
+        let owners = &mut self.owners;
+        if let Some(id) = owners.records.resolve(group) {
+            settle::catch_up(owners, id);
+            let Owners { records, dependencies, .. } = owners;
+            links::pass_rank(records, dependencies, id, RecordId::FIRST, &mut Fuel::unlimited());
         }
     }
 
-    /// Hears from handles and the clock. Only a tick may call it, `make_room` and `take_notices`:
-    /// they count on nobody acquiring a handle without the lock.
-    pub(crate) fn begin_tick(&mut self, now: Duration) {
-        self.now = now;
-        self.hear_handles();
-        self.check_deadlines();
-        self.settle();
-        self.drain_cache();
+    pub(crate) fn upgrade(&mut self, id: UntypedId, ty: Option<&TypeInfo>) -> Option<Hold> {
+        let id = self.owners.records.resolve(id)?;
+        let record = &self.owners.records[id];
+        if matches!(record.stage(), Stage::Group) || ty.is_some_and(|ty| ty != record.key().ty) {
+            return None;
+        }
+        let priority = if record.own() == Rank::LOWEST { 0 } else { record.own().priority() };
+        Some(self.hold(id, Rank::new(Class::Required, priority)))
     }
 
-    /// Forgets the records that nothing refers to, and hands over the notices.
+    pub(crate) fn retain(&mut self, id: UntypedId) -> Result<(), AssetError> {
+        let hold = self.upgrade(id, None).ok_or_else(|| stale(id))?;
+        self.retained.entry(RecordId::of(id)).or_insert((0, hold)).0 += 1;
+        Ok(())
+    }
+
+    pub(crate) fn release(&mut self, id: UntypedId) -> Result<(), AssetError> {
+        let id = self.owners.records.resolve(id).ok_or_else(|| stale(id))?;
+        match self.retained.get_mut(&id) {
+            Some((1, _)) => drop(self.retained.remove(&id)),
+            Some((count, _)) => *count -= 1,
+            None => {
+                let message = "released more often than it was retained";
+                return Err(self.owners.records[id].error(ErrorKind::NotHeld, message));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn reserve_read(&mut self, read: u32, total: u64) -> bool {
+        read::reserve(&mut self.owners, ReadId(read), total)
+    }
+
+    pub(crate) fn answer(&mut self, answer: Answer) {
+        read::answer(&mut self.owners, answer);
+    }
+
+    /// Lends up to `most` loads. If it lends any, bring them all back with one call of `polled`.
+    pub(crate) fn take_tasks(&mut self, most: usize, tasks: &mut Vec<Task>) {
+        decode::take_tasks(&mut self.owners, most, tasks);
+    }
+
+    pub(crate) fn polled(&mut self, tasks: impl Iterator<Item = (Attempt, Polled)>) {
+        self.owners.decoders.ended_tasks();
+        tasks.for_each(|(attempt, polled)| decode::polled(&mut self.owners, attempt, polled));
+    }
+
+    pub(crate) fn decoder_stopped(&mut self) {
+        self.owners.decoders.job_stopped();
+    }
+
+    pub(crate) fn wake(&mut self, attempt: Attempt) {
+        decode::wake(&mut self.owners.loads, attempt);
+    }
+
+    pub(crate) fn poll_reserve(&mut self, attempt: Attempt, size: Size) -> Option<Poll<()>> {
+        decode::poll_reserve(&mut self.owners.loads, &mut self.owners.budget.ledger, attempt, size)
+    }
+
+    pub(crate) fn poll_file(
+        &mut self,
+        attempt: Attempt,
+        file: Option<FileRange>,
+    ) -> Option<Poll<Result<Payload, AssetError>>> {
+        decode::poll_file(&mut self.owners.loads, &mut self.owners.outbox, attempt, file)
+    }
+
+    pub(crate) fn claim(&mut self, attempt: Attempt, spec: &Spec) -> Option<UntypedId> {
+        decode::claim(&mut self.owners, attempt, spec)
+    }
+}
+
+/// For the manager's owner alone. These count on nobody acquiring a handle without the lock, and
+/// on their notices being applied before anybody can.
+impl Machine {
+    pub(crate) fn begin_tick(&mut self, now: Duration, changed: BTreeSet<AssetPath>) {
+        let owners = &mut self.owners;
+        owners.clock.set(now);
+        names::refresh_mounts(owners);
+        owners.scan.add_changes(changed);
+        owners.budget.begin_tick(owners.outbox.totals().loads);
+        deadlines::expire_reads(owners);
+        deadlines::make_way(owners);
+    }
+
+    /// Does a slice of each kind of bookkeeping, so that a flood of one holds up no other, and then
+    /// advances. The effects count no units only if there was nothing to do.
+    pub(crate) fn work(&mut self) -> Effects {
+        let mut units = 0;
+        let mut slice = |owners: &mut Owners, chore: fn(&mut Owners, &mut Fuel)| {
+            let mut fuel = Fuel::slice();
+            chore(owners, &mut fuel);
+            units += fuel.burnt();
+        };
+        let owners = &mut self.owners;
+        // More is heard only once the last has had its effect, which keeps the lists short.
+        slice(owners, |owners, fuel| {
+            if settle::settle(owners, fuel) {
+                settle::hear(owners, fuel);
+            }
+        });
+        slice(owners, |owners, fuel| _ = settle::settle(owners, fuel));
+        slice(owners, deadlines::retry_reads);
+        slice(owners, reload::scan);
+        slice(owners, finish::show_ended);
+        slice(owners, swap::swap_complete);
+        slice(owners, |owners, fuel| _ = settle::settle(owners, fuel));
+        slice(owners, budget::make_room);
+        slice(owners, |owners, fuel| {
+            while let Some(id) = fuel.take(|| owners.records.take_birth()) {
+                outcome::announce(&mut owners.records, &mut owners.outbox, id);
+            }
+        });
+        slice(owners, |owners, fuel| owners.outbox.release_backlog(fuel));
+        if owners.records.counts().queued == 0 && owners.scan.is_idle() {
+            owners.loads.free_spares();
+        }
+
+        let may_dispatch = !self.is_dispatching;
+        let mut effects = self.advance(Dispatch::Here);
+        if may_dispatch {
+            let mut fuel = Fuel::slice();
+            deadlines::probe_sources(&mut self.owners, &mut effects, &mut fuel);
+            self.is_dispatching = !effects.reads.is_empty();
+            units += fuel.burnt();
+        }
+        effects.units += units;
+        effects
+    }
+
     pub(crate) fn take_notices(&mut self) -> Vec<Notice> {
-        for index in core::mem::take(&mut self.vacant) {
-            if self.is_vacant(index) {
-                self.forget(index);
-            }
-        }
-        if self.stats.queued == 0 {
-            self.spare_loads = Vec::new();
-            if self.steps == [0; Step::COUNT] {
-                self.shed_scratch();
-            }
-        }
-        core::mem::take(&mut self.notices)
+        self.owners.outbox.take()
+    }
+
+    pub(crate) fn take_finish(&mut self) -> Option<Finish> {
+        finish::take_finish(&self.owners.records, &mut self.owners.loads)
+    }
+
+    pub(crate) fn reserve_finish(&mut self, finish: Finish, size: Size) -> Option<Finish> {
+        finish::reserve_finish(&mut self.owners, finish, size)
+    }
+
+    pub(crate) fn finished(&mut self, attempt: Attempt, result: Result<Size, AssetError>) {
+        finish::finished(&mut self.owners, attempt, result);
+    }
+
+    /// The tick has dropped things that were charged this much.
+    pub(crate) fn freed(&mut self, size: Size) {
+        self.owners.budget.ledger.freed(size);
+    }
+
+    /// Shows a value from code under a name. The tick keeps it under the returned attempt.
+    pub(crate) fn insert(&mut self, spec: &Spec, size: Size) -> (Hold, Attempt) {
+        let id = names::intern(&mut self.owners, &spec.key, spec.invalid);
+        let attempt = finish::insert(&mut self.owners, id, size);
+        (self.hold(id, Rank::new(Class::Required, spec.priority)), attempt)
+    }
+
+    /// The same for a value that no request can find, and that so goes with its last handle.
+    pub(crate) fn add(&mut self, key: &Key, size: Size) -> (Hold, Attempt) {
+        let id = self.owners.records.create(&mut self.owners.nodes, key, None, None);
+        let attempt = finish::insert(&mut self.owners, id, size);
+        self.owners.records.detach(id);
+        (self.hold(id, Rank::new(Class::Required, 0)), attempt)
+    }
+
+    pub(crate) fn set_budget(&mut self, memory: Memory, bytes: u64) {
+        self.owners.budget.set(memory, bytes);
+    }
+
+    pub(crate) fn evict_unused(&mut self) {
+        self.owners.budget.begin_purge();
     }
 
     /// Stops every load, and returns what must be dropped outside the lock: suspended loaders
     /// refer to the machine, and would keep it alive.
     pub(crate) fn close(&mut self) -> Vec<Notice> {
-        let trash = |node| self.notices.push(Notice::Trash(Box::new(node), Size::ZERO));
-        self.nodes.inbox.close(trash);
-        self.closed = true;
-        (0..self.made).for_each(|index| self.abort(index));
-        core::mem::take(&mut self.notices)
+        let owners = &mut self.owners;
+        owners.nodes.close(|node| owners.outbox.trash(Box::new(node), Size::ZERO));
+        (0..owners.records.end().0).for_each(|slot| step::abort(owners, RecordId(slot)));
+        owners.flights.cancel_all();
+        self.is_closed = true;
+        self.advance(Dispatch::InBackground).garbage
     }
+}
 
-    /// Gives back what a flood of requests left in the work lists.
-    fn shed_scratch(&mut self) {
-        const KEPT: usize = 64;
-        self.queue = queue::Queue::default();
-        self.publishable.clear();
-        for list in [&mut self.stale, &mut self.touched] {
-            list.shrink_to(KEPT);
-        }
-        self.publishable.shrink_to(KEPT);
-        self.finishable.shrink_to(KEPT);
-    }
-
-    fn next_serial(&mut self) -> u64 {
-        self.serial += 1;
-        self.serial
-    }
-
-    /// The index of the record that `id` names, unless it is stale.
-    fn resolve(&self, id: UntypedId) -> Option<u32> {
-        (self.records.get(id.index)?.node.as_ref()?.id == id).then_some(id.index)
-    }
-
-    /// Finds or makes the record for a key.
-    fn intern(&mut self, key: &Key, invalid: Option<PathError>) -> u32 {
-        let (wanted, records) = (key.borrowed(), &self.records);
-        let hash = wanted.hash();
-        let found = self.index.find(hash, |index| records[index].key() == wanted);
-        found.unwrap_or_else(|| self.create(key, invalid, Some(hash)))
-    }
-
-    /// Finds or makes the record for a request, and notes what it declares.
-    fn intern_spec(&mut self, spec: &Spec) -> u32 {
-        let root = self.intern(&spec.key, spec.invalid);
-        let (mut next, mut later) = (Some((root, spec)), Vec::new());
-        while let Some((index, spec)) = next {
-            let record = &mut self.records[index];
-            let undecoded = matches!(record.stage, Stage::Unloaded | Stage::Queued);
-            if undecoded && record.size.is_zero() {
-                record.size = spec.size;
-            }
-            if undecoded || record.step().is_some_and(Step::is_before_decoded) {
-                for need in spec.needs.iter().flat_map(|needs| needs.iter()) {
-                    let child = self.intern(&need.key, need.invalid);
-                    if self.declare(index, child) {
-                        later.push((child, need));
-                    }
-                }
-            }
-            next = later.pop();
-        }
-        root
-    }
-
-    fn create(&mut self, key: &Key, invalid: Option<PathError>, hash: Option<KeyHash>) -> u32 {
-        let index = self.free.pop().unwrap_or_else(|| {
-            self.records.grow_to(self.made);
-            self.made += 1;
-            self.made - 1
-        });
-        self.generation = self.generation.wrapping_add(1).max(1);
-        let id = UntypedId { index, generation: self.generation };
-        let node = self.nodes.make(key, invalid, id);
-        self.notices.push(Notice::Born(node.clone(), hash));
-        self.records[index] = Record { node: Some(node), hash, ..Record::default() };
-        self.index.insert(index, |index| self.records[index].hash);
-        self.stats.known += 1;
-        index
-    }
-
-    fn is_vacant(&self, index: u32) -> bool {
-        let record = &self.records[index];
-        record.node.is_some()
-            && matches!(record.stage, Stage::Unloaded | Stage::Group)
-            && !record.rank.is_wanted()
-            && !self.claimed.contains_key(&index)
-            && self.graph.up(index).next().is_none()
-    }
-
-    fn forget(&mut self, index: u32) {
-        debug_assert!(self.graph.first_down(index).is_none());
-        // The tick's own reference to the node outlasts this one, so no settings drop here.
-        let record = core::mem::take(&mut self.records[index]);
-        self.index.remove(index, record.hash);
-        self.inputs.remove(&index);
-        self.interests.remove(&index);
-        self.free.push(index);
-        self.stats.known -= 1;
-        self.notices.push(Notice::Forgotten(index));
-    }
+fn stale(id: UntypedId) -> AssetError {
+    let name = AssetPath::unchecked(&format!("asset {:#x}", id.to_bits()));
+    AssetError::new(&name, ErrorKind::NotHeld, "the id is stale: its asset was released")
 }

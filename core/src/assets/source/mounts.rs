@@ -96,7 +96,6 @@ impl Mounts {
 
     /// Whether any mount has ever been removed.
     #[inline]
-    #[allow(dead_code)]
     pub(crate) fn has_unmounted(&self) -> bool {
         self.0.has_unmounted.load(Acquire)
     }

@@ -37,13 +37,11 @@ impl Route {
     }
 
     /// The mount with this id, unless it has been removed.
-    #[allow(dead_code)]
     pub(crate) fn get(&self, id: u32) -> Option<&Mount> {
         self.0.position(id).map(|position| &self.0.mounts[position])
     }
 
     /// How many mounts have ever been removed.
-    #[allow(dead_code)]
     pub(crate) fn removals(&self) -> u32 {
         self.0.removals
     }

@@ -3,6 +3,7 @@
 use super::journal::Edit;
 use super::{Mounts, Route};
 use crate::assets::AssetPath;
+use crate::jobs::Spawner;
 use crate::sync::Ordering::Relaxed;
 use alloc::format;
 
@@ -33,9 +34,13 @@ impl Mounts {
 
 impl Subscription {
     /// The table as of the last poll.
-    #[allow(dead_code)]
     pub(crate) fn route(&self) -> &Route {
         &self.route
+    }
+
+    /// Whether the mounts have changed since the last poll.
+    pub(crate) fn is_behind(&self) -> bool {
+        self.mounts.version() != self.route.0.version()
     }
 
     /// Ticks every source, and reports each file or folder that has changed since the last poll.
@@ -43,18 +48,18 @@ impl Subscription {
     ///
     /// It runs user code: the sources' `tick`, and the destructors of those that were unmounted.
     /// If nothing has changed, it takes no lock and allocates nothing.
-    pub(crate) fn poll(&mut self, changed: &mut dyn FnMut(AssetPath)) {
-        if self.mounts.version() != self.route.0.version() {
+    pub(crate) fn poll(&mut self, spawner: &Spawner, changed: &mut dyn FnMut(AssetPath)) {
+        if self.is_behind() {
             self.route = self.mounts.route();
         }
-        self.tick_sources(changed);
+        self.tick_sources(spawner, changed);
         self.read_journal(changed);
     }
 
-    fn tick_sources(&self, changed: &mut dyn FnMut(AssetPath)) {
+    fn tick_sources(&self, spawner: &Spawner, changed: &mut dyn FnMut(AssetPath)) {
         let shared = &self.mounts.0;
         for mount in self.route.mounts() {
-            mount.source.tick(&mut |name| {
+            let mut report = |name: &str| {
                 // No asset can have been loaded from a name that is not a path.
                 let Ok(path) = AssetPath::prefix(&format!("{}/{name}", mount.prefix)) else {
                     return;
@@ -63,7 +68,10 @@ impl Subscription {
                     shared.journal.push(Edit { path: path.clone(), heard_by: self.id });
                 }
                 changed(path);
-            });
+            };
+            if spawner.catch(|| mount.source.tick(&mut report)).is_err() {
+                log::error!("the source mounted at {:?} panicked", mount.prefix);
+            }
         }
     }
 
@@ -96,6 +104,7 @@ mod tests {
     use super::super::journal::MOST_EDITS;
     use super::*;
     use crate::assets::{Read, Source};
+    use crate::jobs::{Config, Pool};
     use crate::sync::Arc;
     use alloc::string::{String, ToString};
     use alloc::vec::Vec;
@@ -114,7 +123,8 @@ mod tests {
 
     fn poll(subscription: &mut Subscription) -> Vec<String> {
         let mut paths = Vec::new();
-        subscription.poll(&mut |path| paths.push(path.to_string()));
+        let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+        subscription.poll(&pool.spawner(), &mut |path| paths.push(path.to_string()));
         paths
     }
 

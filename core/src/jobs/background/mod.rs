@@ -186,6 +186,20 @@ impl Spawner {
         drop(self.0.submit(Class::Load, priority, step, |step| step));
     }
 
+    /// Whether the pool has been dropped.
+    pub(crate) fn is_closed(&self) -> bool {
+        self.0.is_stopping()
+    }
+
+    pub(crate) fn workers(&self) -> usize {
+        self.0.workers()
+    }
+
+    /// Runs one background step on this thread, and returns whether there was one.
+    pub(crate) fn pump_once(&self) -> bool {
+        self.0.pump(Duration::ZERO) > 0
+    }
+
     pub(crate) fn trace(&self) -> &crate::trace::Trace {
         self.0.trace()
     }

@@ -1,0 +1,322 @@
+//! The tick: the one place where values are finished, shown and unloaded.
+
+use super::allowance::{Allowance, Meter, Tally};
+use super::events::Events;
+use super::finisher::{Finishers, Host};
+use super::finishing::{Call, Finishing, Outcome};
+use super::store::{Local, Store};
+use super::unloading::{Leaving, Unloading, guard};
+use crate::assets::machine::protocol::{Effects, Notice, RecordId};
+use crate::assets::machine::{Dispatch, Machine};
+use crate::assets::runtime::decoder;
+use crate::assets::runtime::driver::Driver;
+use crate::assets::source::{Route, Subscription};
+use crate::assets::{AssetPath, Event, Memory, Size};
+use crate::platform::Clock;
+use crate::sync::Arc;
+use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
+use alloc::vec::Vec;
+use core::any::Any;
+use core::mem::take;
+use core::time::Duration;
+
+/// The store grows by this many slots at a time, which count as this many units of work.
+const SLOTS_AT_ONCE: usize = 4096;
+const UNITS_FOR_SLOTS: usize = 256;
+/// What polling a loader counts as, when the tick has to do that itself.
+const UNITS_FOR_POLL: usize = 16;
+
+pub(crate) struct Ticker<H: Host> {
+    clock: Box<dyn Clock>,
+    allowance: Allowance,
+    sources: Subscription,
+    /// The files and folders that the next tick has the machine reload.
+    changed: BTreeSet<AssetPath>,
+    stages: Stages<H>,
+}
+
+/// What a tick changes, apart from the machine and the store.
+struct Stages<H: Host> {
+    driver: Arc<Driver>,
+    finishers: Finishers<H>,
+    finishing: Finishing,
+    unloading: Unloading,
+    events: Events,
+}
+
+impl<H: Host> Ticker<H> {
+    pub(crate) fn new(
+        driver: Arc<Driver>,
+        finishers: Finishers<H>,
+        clock: Box<dyn Clock>,
+        allowance: Allowance,
+        sources: Subscription,
+    ) -> Self {
+        let stages = Stages {
+            driver,
+            finishers,
+            finishing: Finishing::default(),
+            unloading: Unloading::default(),
+            events: Events::default(),
+        };
+        Self { clock, allowance, sources, changed: BTreeSet::new(), stages }
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.stages.unloading.is_idle() && self.changed.is_empty()
+    }
+
+    pub(crate) fn now(&self) -> Duration {
+        self.clock.now()
+    }
+
+    /// The mounts as of the last tick.
+    pub(super) fn route(&self) -> &Route {
+        self.sources.route()
+    }
+
+    /// How many assets a finisher is keeping pending.
+    pub(super) fn pending(&self) -> usize {
+        self.stages.finishing.pending() + self.stages.unloading.lingering()
+    }
+
+    pub(super) fn unread_events(&self) -> usize {
+        self.stages.events.len()
+    }
+
+    pub(crate) fn take_events(&mut self) -> Vec<Event> {
+        self.stages.events.take()
+    }
+
+    pub(crate) fn limit_events(&mut self) {
+        self.stages.events.limit();
+    }
+
+    pub(crate) fn reload(&mut self, path: AssetPath) {
+        self.changed.insert(path);
+    }
+
+    /// Has a later tick unload a value that is charged to no budget.
+    pub(crate) fn retire(&mut self, asset: Option<Box<dyn Any>>) {
+        self.stages.retire(asset, Size::ZERO);
+    }
+
+    pub(crate) fn apply(&mut self, notices: Vec<Notice>, store: &mut Store) {
+        self.stages.apply(notices, store);
+    }
+
+    pub(crate) fn unload_all(&mut self, values: Vec<Box<dyn Any>>, host: &mut H::Lent<'_>) {
+        let Stages { driver, finishers, unloading, .. } = &mut self.stages;
+        unloading.unload_all(values.into_iter(), finishers, host, &driver.spawner);
+    }
+
+    /// The bytes that it has been told to free and has not.
+    #[cfg(all(test, not(loom)))]
+    pub(crate) fn unfreed(&self) -> Size {
+        self.stages.unloading.unfreed()
+    }
+
+    pub(crate) fn tick(&mut self, store: &mut Store, local: &Local, host: &mut H::Lent<'_>) {
+        let driver = self.stages.driver.clone();
+        let trace = driver.spawner.trace();
+        let _span = trace.span_of("assets", "tick");
+        let mut meter = Meter::start(&*self.clock, self.allowance);
+        let has_new_mounts = self.sources.is_behind();
+        self.sources.poll(&driver.spawner, &mut |path| _ = self.changed.insert(path));
+
+        let is_quiet = driver.is_quiet() && self.is_idle() && !self.stages.events.has_discarded();
+        if has_new_mounts || !is_quiet {
+            let slots = driver.update(|machine| {
+                machine.begin_tick(meter.began(), take(&mut self.changed));
+                machine.slots()
+            });
+            if grow(store, slots, &mut meter) {
+                self.stages.work(store, local, host, &mut meter);
+            }
+        }
+        if trace.is_on() {
+            let charged = driver.inspect(Machine::stats).charged;
+            trace.counter("RAM", charged.get(Memory::Ram));
+            trace.counter("GPU memory", charged.get(Memory::Gpu));
+        }
+    }
+}
+
+/// Gives the store its slots in steps, since the first asset of a flood to be shown may have the
+/// last of them. Returns whether it has them all.
+fn grow(store: &mut Store, slots: usize, meter: &mut Meter<'_>) -> bool {
+    while !store.grow_towards(slots, SLOTS_AT_ONCE) {
+        meter.count(UNITS_FOR_SLOTS);
+        if !meter.has_time() {
+            return false;
+        }
+    }
+    true
+}
+
+impl<H: Host> Stages<H> {
+    fn work(
+        &mut self,
+        store: &mut Store,
+        local: &Local,
+        host: &mut H::Lent<'_>,
+        meter: &mut Meter<'_>,
+    ) {
+        self.unloading.begin_tick();
+        self.finishing.begin_tick();
+        let mut unloads = Tally::default();
+        let mut finishes = Tally::default();
+        loop {
+            // Finishers could use up every allowance, so the books get the first half to themselves.
+            let mut has_more = self.keep_books(store, meter);
+            while has_more && meter.is_in_first_half() {
+                has_more = self.keep_books(store, meter);
+            }
+            let Self { driver, finishers, unloading, .. } = self;
+            has_more |=
+                unloading.unload_some(finishers, host, &driver.spawner, meter, &mut unloads);
+            has_more |= self.finish_some(store, local, host, meter, &mut finishes);
+            if !has_more {
+                return;
+            }
+            if !meter.has_time() {
+                // The ledger must be exact between ticks, and loads may be waiting for the room.
+                return self.visit(store, meter, |machine| machine.advance(Dispatch::InBackground));
+            }
+        }
+    }
+
+    /// Does a slice of bookkeeping, and returns whether there was any.
+    fn keep_books(&mut self, store: &mut Store, meter: &mut Meter<'_>) -> bool {
+        let before = meter.units();
+        self.visit(store, meter, Machine::work);
+        meter.count(self.events.drop_some());
+        if self.driver.spawner.is_closed() {
+            // The pool has been dropped, and no other thread will ever decode.
+            meter.count(UNITS_FOR_POLL * decoder::help(&self.driver));
+        }
+        meter.units() != before
+    }
+
+    /// Changes the machine, and applies its notices.
+    fn visit(
+        &mut self,
+        store: &mut Store,
+        meter: &mut Meter<'_>,
+        change: impl FnOnce(&mut Machine) -> Effects,
+    ) {
+        let freed = self.unloading.take_freed();
+        let (effects, notices) = self.driver.update(|machine| {
+            machine.freed(freed);
+            let effects = change(machine);
+            (effects, machine.take_notices())
+        });
+        meter.count(effects.units);
+        Driver::carry_out(&self.driver, effects, 0);
+        self.apply(notices, store);
+    }
+
+    /// Goes on with the finishes of earlier ticks, and starts new ones, most urgent first. Returns
+    /// whether the machine has changed.
+    fn finish_some(
+        &mut self,
+        store: &mut Store,
+        local: &Local,
+        host: &mut H::Lent<'_>,
+        meter: &mut Meter<'_>,
+        tally: &mut Tally,
+    ) -> bool {
+        let mut has_changed = false;
+        let mut resumed = Tally::default();
+        while !self.finishers.is_empty() {
+            let Self { driver, finishers, finishing, .. } = self;
+            let call = Call { finishers, host, store, local, driver };
+            let outcome = if finishing.can_resume() && meter.allows(&mut resumed) {
+                finishing.resume(call)
+            } else if meter.would_allow(tally)
+                && let Some(finish) = driver.update(Machine::take_finish)
+            {
+                meter.count_try(tally);
+                let outcome = finishing.start(finish, call);
+                tally.done += usize::from(!matches!(outcome, Outcome::PutOff));
+                has_changed = true;
+                outcome
+            } else {
+                break;
+            };
+            if let Outcome::Ended(attempt, result) = outcome {
+                has_changed = true;
+                // At once, because the next finisher may be a dependent that reads this asset.
+                self.visit(store, meter, |machine| {
+                    machine.finished(attempt, result);
+                    machine.advance(Dispatch::Here)
+                });
+            }
+        }
+        has_changed
+    }
+
+    fn retire(&mut self, asset: Option<Box<dyn Any>>, size: Size) {
+        if let Some(asset) = asset {
+            self.unloading.push(Leaving::Asset(asset), size);
+        }
+    }
+
+    fn apply(&mut self, notices: Vec<Notice>, store: &mut Store) {
+        notices.into_iter().for_each(|notice| self.apply_one(notice, store));
+    }
+
+    fn apply_one(&mut self, notice: Notice, store: &mut Store) {
+        let spawner = &self.driver.spawner;
+        let trace = spawner.trace();
+        match notice {
+            Notice::Born(node, hash) => store.add(node, hash),
+            Notice::Forgotten(node) => {
+                store.forget(node.id);
+                guard(spawner, || drop(node));
+            }
+            Notice::Ready { attempt, value, replaces, took } => {
+                let value = value.map(|value| value as _).or_else(|| store.take_kept(attempt));
+                guard(spawner, || store.set_error(attempt.record, None));
+                let old = store.set(attempt.record, value);
+                let node = store.node(attempt.record);
+                let (id, path) = (node.id, node.title());
+                if trace.is_on() {
+                    trace.interval("load", &path, spawner.now().saturating_sub(took));
+                }
+                self.events.push(match old {
+                    Some(_) => Event::Reloaded { id, path },
+                    None => Event::Loaded { id, path },
+                });
+                self.retire(old, replaces);
+            }
+            Notice::Staged(attempt, value) => store.stage(attempt, value.map(|value| value as _)),
+            Notice::Discarded(attempt, size) => {
+                let leaving = store.take_kept(attempt).map_or(Leaving::Nothing, Leaving::Asset);
+                self.unloading.push(leaving, size);
+            }
+            Notice::Failed(record, error) => {
+                guard(spawner, || store.set_error(record, Some(error.clone())));
+                self.events.push(Event::Failed { id: store.node(record).id, error });
+            }
+            Notice::Unfailed(record) => _ = guard(spawner, || store.set_error(record, None)),
+            Notice::Evicted(record, size) => self.evict(record, size, store),
+            Notice::Trash(trash, Size::ZERO) => _ = guard(spawner, || drop(trash)),
+            Notice::Trash(trash, size) => self.unloading.push(Leaving::Trash(trash), size),
+            Notice::Event(event) => self.events.push(event),
+        }
+    }
+
+    fn evict(&mut self, record: RecordId, size: Size, store: &mut Store) {
+        guard(&self.driver.spawner, || store.set_error(record, None));
+        self.retire(store.set(record, None), size);
+        let node = store.node(record);
+        let path = node.title();
+        let trace = self.driver.spawner.trace();
+        if trace.is_on() {
+            trace.instant("evict", &path, size.total());
+        }
+        self.events.push(Event::Evicted { id: node.id, path, size });
+    }
+}

@@ -1,0 +1,247 @@
+//! How to ask for an asset.
+
+use super::key::{Key, KeyRef, Settings, TypeInfo};
+use crate::assets::{AssetPath, PathError, Size};
+use crate::sync::Arc;
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+use core::hash::{BuildHasher, Hash};
+use core::marker::PhantomData;
+use core::ops::Range;
+use foldhash::fast::FixedState;
+
+/// A request without its static type.
+#[derive(Clone)]
+pub(crate) struct Spec {
+    /// If `invalid`, its path is the name as it was given.
+    pub(crate) key: Key,
+    pub(crate) invalid: Option<PathError>,
+    /// Whether a loader that makes the request means it relative to the root, not to its file.
+    from_root: bool,
+    pub(crate) priority: i32,
+    pub(crate) size: Size,
+    pub(crate) needs: Option<Arc<Vec<Spec>>>,
+}
+
+impl Spec {
+    pub(crate) fn of(key: Key) -> Self {
+        Self { key, invalid: None, from_root: true, priority: 0, size: Size::ZERO, needs: None }
+    }
+
+    pub(crate) fn is<T: 'static>(&self) -> bool {
+        self.key.ty == TypeInfo::of::<T>()
+    }
+
+    fn parse(name: &str, ty: &'static TypeInfo) -> Self {
+        let path = AssetPath::new(name);
+        let invalid = path.as_ref().err().copied();
+        let key = Key::new(path.unwrap_or_else(|_| AssetPath::unchecked(name)), ty);
+        Self { invalid, from_root: name.starts_with(['/', '\\']), ..Self::of(key) }
+    }
+
+    /// Reads the request as written in the file at `base`.
+    pub(crate) fn rebase(&mut self, base: &AssetPath) {
+        if !self.from_root {
+            let path = base.resolve(&self.key.path);
+            self.invalid = path.as_ref().err().copied();
+            self.key.path = path.unwrap_or_else(|_| self.key.path.clone());
+        }
+        if let Some(needs) = &mut self.needs {
+            Arc::make_mut(needs).iter_mut().for_each(|need| need.rebase(base));
+        }
+    }
+}
+
+/// An asset's identity, with how urgently it is wanted. A plain path is one too: see [`AsRequest`].
+///
+/// Requests with equal path, type, settings, range and label share one asset.
+pub struct Request<T> {
+    spec: Spec,
+    asset: PhantomData<fn() -> T>,
+}
+
+impl<T: 'static> Request<T> {
+    /// A request for the file at `path`. If that is no valid path, its load fails and says why.
+    pub fn new(path: impl AsRequest<T>) -> Self {
+        Self { spec: path.wish().to_spec::<T>(), asset: PhantomData }
+    }
+
+    /// Passes `settings` to the loader. The default value is the same as passing none.
+    ///
+    /// Their `Eq` runs under the manager's lock, so it must be quick and must not call the manager.
+    #[must_use]
+    pub fn settings<S>(mut self, settings: S) -> Self
+    where
+        S: Default + Clone + Eq + Hash + Send + Sync + 'static,
+    {
+        let settings = (settings != S::default()).then_some(settings);
+        let hash = settings.as_ref().map_or(0, |settings| FixedState::default().hash_one(settings));
+        let settings = settings.map(|settings| Arc::from(Box::new(settings) as Box<dyn Settings>));
+        self.spec.key.vary(|variant| (variant.settings, variant.settings_hash) = (settings, hash));
+        self
+    }
+
+    /// Gives the loader only the bytes of `range` that lie in the file.
+    #[must_use]
+    pub fn range(mut self, range: Range<u64>) -> Self {
+        self.spec.key.vary(|variant| variant.range = Some(range));
+        self
+    }
+
+    /// The part that this asset's loader [emits](crate::assets::LoadContext::emit) under `label`. Loading
+    /// it decodes the file, and keeps only that part and what it needs.
+    pub fn part<P: 'static>(self, label: &str) -> Request<P> {
+        let key = self.spec.key.part(label, TypeInfo::of::<P>());
+        Request { spec: Spec { key, ..self.spec }, asset: PhantomData }
+    }
+
+    /// Higher loads first and is evicted last. The default is 0; values saturate at ±2²⁹.
+    #[must_use]
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.spec.priority = priority;
+        self
+    }
+
+    /// Declares the memory that the load will take, so that no read starts before there is room.
+    /// The loader's own figure replaces it.
+    #[must_use]
+    pub fn size(mut self, size: Size) -> Self {
+        self.spec.size = size;
+        self
+    }
+
+    /// Declares a dependency, which then loads beside this asset instead of after its decoding.
+    /// It has no effect on an asset that is already decoded.
+    #[must_use]
+    pub fn needs<D: 'static>(mut self, dependency: impl AsRequest<D>) -> Self {
+        let needs = self.spec.needs.get_or_insert_default();
+        Arc::make_mut(needs).push(dependency.wish().to_spec::<D>());
+        self
+    }
+}
+
+impl<T> Clone for Request<T> {
+    fn clone(&self) -> Self {
+        Self { spec: self.spec.clone(), asset: PhantomData }
+    }
+}
+
+impl<T> fmt::Debug for Request<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Request").field(&self.spec.key).finish()
+    }
+}
+
+/// What names an asset of type `T`: a string, an [`AssetPath`], a [`Request`], or a reference to
+/// one of them. It cannot be implemented elsewhere.
+pub trait AsRequest<T> {
+    #[doc(hidden)]
+    fn wish(&self) -> Wish<'_>;
+}
+
+/// A borrowed request. Other crates cannot name it, which seals [`AsRequest`].
+#[derive(Clone, Copy)]
+pub struct Wish<'a>(Form<'a>);
+
+#[derive(Clone, Copy)]
+enum Form<'a> {
+    Name(&'a str),
+    Path(&'a AssetPath),
+    Spec(&'a Spec),
+}
+
+impl<'a> Wish<'a> {
+    /// The key as spelled, which finds the asset if that is the canonical spelling.
+    #[inline]
+    pub(crate) fn key<T: 'static>(self) -> KeyRef<'a> {
+        let path = match self.0 {
+            Form::Name(name) => name,
+            Form::Path(path) => path.as_str(),
+            Form::Spec(spec) => return spec.key.borrowed(),
+        };
+        KeyRef { ty: TypeInfo::of::<T>(), path, variant: None }
+    }
+
+    #[inline]
+    pub(crate) fn spec(self) -> Option<&'a Spec> {
+        match self.0 {
+            Form::Spec(spec) => Some(spec),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn to_spec<T: 'static>(self) -> Spec {
+        match self.0 {
+            Form::Name(name) => Spec::parse(name, TypeInfo::of::<T>()),
+            Form::Path(path) => Spec::of(Key::new(path.clone(), TypeInfo::of::<T>())),
+            Form::Spec(spec) => spec.clone(),
+        }
+    }
+}
+
+impl fmt::Debug for Wish<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Wish").finish_non_exhaustive()
+    }
+}
+
+impl<T> AsRequest<T> for str {
+    fn wish(&self) -> Wish<'_> {
+        Wish(Form::Name(self))
+    }
+}
+
+impl<T> AsRequest<T> for String {
+    fn wish(&self) -> Wish<'_> {
+        Wish(Form::Name(self))
+    }
+}
+
+impl<T> AsRequest<T> for AssetPath {
+    fn wish(&self) -> Wish<'_> {
+        Wish(Form::Path(self))
+    }
+}
+
+impl<T> AsRequest<T> for Request<T> {
+    fn wish(&self) -> Wish<'_> {
+        Wish(Form::Spec(&self.spec))
+    }
+}
+
+impl<T, R: AsRequest<T> + ?Sized> AsRequest<T> for &R {
+    fn wish(&self) -> Wish<'_> {
+        (**self).wish()
+    }
+}
+
+/// Requests of any types, to load as one [`Group`](crate::assets::Group).
+#[derive(Clone, Default)]
+pub struct AssetList(pub(crate) Vec<Spec>);
+
+impl AssetList {
+    /// An empty list.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Appends a request.
+    pub fn push<T: 'static>(&mut self, request: impl AsRequest<T>) {
+        self.0.push(request.wish().to_spec::<T>());
+    }
+
+    /// Appends a request and returns the list.
+    #[must_use]
+    pub fn with<T: 'static>(mut self, request: impl AsRequest<T>) -> Self {
+        self.push(request);
+        self
+    }
+}
+
+impl fmt::Debug for AssetList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|spec| &spec.key)).finish()
+    }
+}

@@ -1,0 +1,97 @@
+//! The invariants of the owners, and those between them, for the model test to check at each step.
+
+use super::Machine;
+use super::protocol::RecordId;
+use super::rules::settle;
+use super::state::Owners;
+use super::state::dependencies::EdgeKinds;
+use super::state::flights::Purpose;
+use super::state::records::{RecordCounts, Stage};
+use super::state::step::Step;
+use crate::assets::Size;
+
+impl Machine {
+    /// Panics unless all is in order. `outside` is what the tick has been told to free and has not.
+    pub(crate) fn audit(&self, outside: Size) {
+        let Owners { records, dependencies, loads, .. } = &self.owners;
+        dependencies.audit(records.ids());
+        loads.audit(records.ids());
+        self.audit_counts();
+        self.audit_ledger(outside);
+        records.ids().for_each(|id| self.audit_record(id));
+        if settle::is_settled(&self.owners) {
+            records.ids().for_each(|id| self.audit_settled(id));
+        }
+    }
+
+    fn audit_counts(&self) {
+        let records = &self.owners.records;
+        let mut counts = RecordCounts::default();
+        for id in records.ids() {
+            counts.known += 1;
+            counts.queued += usize::from(matches!(records[id].stage(), Stage::Queued(_)));
+            counts.resident += usize::from(records[id].resident().is_some());
+        }
+        assert_eq!(counts, records.counts());
+    }
+
+    fn audit_ledger(&self, outside: Size) {
+        let Owners { records, flights, decoders, budget, outbox, .. } = &self.owners;
+        let mut leaving = outside + outbox.leaving_charge() + decoders.abandoned_charge();
+        for flight in flights.iter() {
+            if let Purpose::Abandoned(charge, _) = flight.purpose {
+                leaving += charge;
+            }
+        }
+        let held = records.ids().fold(Size::ZERO, |sum, id| sum + self.holding(id));
+        assert_eq!(budget.ledger.releasing(), leaving);
+        assert_eq!(budget.ledger.staying(), held);
+    }
+
+    fn audit_record(&self, id: RecordId) {
+        let Owners { records, dependencies, loads, reloads, .. } = &self.owners;
+        let record = &records[id];
+        let step = loads.step(id);
+        let name = record.node().title();
+        let has_load = matches!(record.stage(), Stage::Loading | Stage::Reloading(_));
+        assert_eq!(step.is_some(), has_load, "{name}");
+        let is_waiting = matches!(step, Some(Step::Waiting(_) | Step::Parked));
+        assert_eq!(dependencies.is_waiting(id), is_waiting, "{name}");
+        let is_following = dependencies.children_by(id, EdgeKinds::PART_OF).next().is_some();
+        assert_eq!(is_following, matches!(step, Some(Step::Following)), "{name}");
+        for child in dependencies.children_by(id, EdgeKinds::NEEDS) {
+            assert!(record.resident().is_some() && records[child].resident().is_some(), "{name}");
+        }
+        let is_done = matches!(step, Some(Step::Staged | Step::Rejected(_)));
+        assert_eq!(reloads.is_outstanding(id), record.is_reloading() && !is_done, "{name}");
+        assert!(reloads.contains(id) || !(is_done || record.is_reloading()), "{name}");
+        if let Some(load) = loads.get(id) {
+            assert_eq!(load.turn().rank(), record.rank(), "{name}");
+            assert!(load.charge().covers(load.used) || is_done, "{name}");
+        }
+    }
+
+    /// What holds once every wish has had its effect.
+    fn audit_settled(&self, id: RecordId) {
+        let Owners { records, dependencies, budget, .. } = &self.owners;
+        let record = &records[id];
+        let name = record.node().title();
+        assert_eq!(record.own().is_wanted(), record.node().holders() > 0, "{name}");
+        let rank = dependencies.inherited(id).map_or(record.own(), |rank| rank.max(record.own()));
+        assert!(record.rank() == rank || record.is_reloading(), "{name}");
+        for (child, kinds) in dependencies.children(id) {
+            assert!(
+                dependencies.edge(id, child).rank == record.rank() || kinds.is_weak(),
+                "{name}"
+            );
+        }
+        assert_eq!(budget.eviction.get(id), settle::candidate(&self.owners, id), "{name}");
+        match record.stage() {
+            Stage::Unloaded => assert!(!rank.is_wanted(), "{name} is wanted, and not queued"),
+            Stage::Ready(_) | Stage::Reloading(_) => {}
+            _ => assert!(rank.is_wanted(), "{name} is not wanted, and goes on"),
+        }
+        let is_kept = records.is_claimed(id) || dependencies.has_parents(id);
+        assert!(rank.is_wanted() || record.resident().is_some() || is_kept, "{name} is left over");
+    }
+}

@@ -1,0 +1,340 @@
+//! Who gets room, and what happens when there is none.
+
+use super::{evict, outcome, settle, step};
+use crate::assets::identity::rank::{Class, Rank};
+use crate::assets::machine::protocol::{Notice, RecordId};
+use crate::assets::machine::state::budget::StarvedWalk;
+use crate::assets::machine::state::budget::ledger::Ledger;
+use crate::assets::machine::state::budget::planner::{self, Plan};
+use crate::assets::machine::state::lanes::Turn;
+use crate::assets::machine::state::loads::Loads;
+use crate::assets::machine::state::step::{Block, Step};
+use crate::assets::machine::state::{Fuel, Owners};
+use crate::assets::size::Kinds;
+use crate::assets::{ErrorKind, Event, Memory, Size};
+use alloc::format;
+
+/// How many blocked loads one slice makes room for. The others' turn comes as these go on.
+const MOST_SERVED: usize = 128;
+
+fn need_of(loads: &Loads, id: RecordId) -> Size {
+    loads[id].want() - loads[id].charge()
+}
+
+fn take_block(loads: &mut Loads, id: RecordId) -> Block {
+    match loads.take_step(id) {
+        Step::Blocked(block) | Step::Starved(block) => block,
+        _ => unreachable!("a load is in the lane for its step"),
+    }
+}
+
+fn grant(loads: &mut Loads, ledger: &mut Ledger, id: RecordId) {
+    let block = take_block(loads, id);
+    loads.set_charge(id, loads[id].charge().max(block.want), ledger);
+    loads.set_step(id, block.then.into_step());
+}
+
+/// Lets blocked loads go on, in turn, while there is room. Any thread may.
+pub(crate) fn grant_blocked(owners: &mut Owners, fuel: &mut Fuel) {
+    while fuel.remains()
+        && let Some(turn) = owners.loads.lanes().blocked.first()
+    {
+        let need = need_of(&owners.loads, turn.record);
+        if !owners.budget.ledger.fits(need) && !goes_alone(owners, turn, need) {
+            return;
+        }
+        fuel.burn(1);
+        grant(&mut owners.loads, &mut owners.budget.ledger, turn.record);
+        owners.budget.overrun.end_stall();
+    }
+}
+
+/// Once the required assets are over the budget, loads take turns without waiting for a tick each.
+fn goes_alone(owners: &Owners, turn: Turn, need: Size) -> bool {
+    let budget = &owners.budget;
+    let kinds = planner::shortfall(budget, need).kinds();
+    let known = budget.ledger.shortfall(Size::ZERO).only(budget.overrun.reported()).kinds();
+    let lanes = owners.loads.lanes();
+    let could_free = budget.eviction.total() + lanes.working() + lanes.suspended;
+    turn.rank().is_required()
+        && !owners.config.strict_budget
+        && !kinds.is_empty()
+        && known.contains(kinds)
+        && could_free.only(kinds).is_zero()
+        && budget.ledger.releasing().is_zero()
+}
+
+/// A slice of a tick's work to keep the budget. It burns fuel only for what it changes, since the
+/// tick goes on for as long as any is burnt.
+pub(crate) fn make_room(owners: &mut Owners, fuel: &mut Fuel) {
+    // A starved load may outrank the blocked ones, so it joins them before they are served.
+    wake_starved(owners, fuel);
+    serve_blocked(owners, fuel);
+    shed_excess(owners, fuel);
+    keep_headroom(owners, fuel);
+    limit_cached(owners, fuel);
+    name_largest(owners, fuel);
+}
+
+fn serve_blocked(owners: &mut Owners, fuel: &mut Fuel) {
+    let mut promised = Size::ZERO;
+    // The first required load for which there is no room, and the kinds that such loads need.
+    let mut stuck = None;
+    let mut barred = Kinds::NONE;
+    let mut last = None;
+    for _ in 0..MOST_SERVED {
+        let Some(turn) = owners.loads.lanes().blocked.after(last) else { break };
+        last = Some(turn);
+        let id = turn.record;
+        let need = need_of(&owners.loads, id);
+        if need.kinds().overlaps(barred) {
+            continue;
+        }
+        match planner::plan(&owners.budget, &owners.loads, turn, need, promised) {
+            Plan::Grant => {
+                fuel.burn(1);
+                grant(&mut owners.loads, &mut owners.budget.ledger, id);
+            }
+            Plan::AwaitRelease => promised += need,
+            Plan::Displace => {
+                displace_for(owners, turn, promised, fuel);
+                promised += need;
+            }
+            Plan::Lacking(lacking) if turn.rank().is_required() => {
+                stuck = stuck.or(Some((id, lacking)));
+                barred = barred | lacking.kinds();
+                promised += need.only(!lacking.kinds());
+            }
+            Plan::Lacking(_) => {
+                fuel.burn(1);
+                let block = take_block(&mut owners.loads, id);
+                owners.loads.set_step(id, Step::Starved(block));
+            }
+        }
+        if !fuel.remains() {
+            return;
+        }
+    }
+    // Whatever has moved in this slice may yet free something.
+    match stuck.filter(|_| fuel.burnt() == 0) {
+        Some((id, lacking)) => overrun(owners, id, lacking, fuel),
+        None => owners.budget.overrun.end_stall(),
+    }
+}
+
+/// Makes room for the load at `turn`, which the planner has found possible.
+fn displace_for(owners: &mut Owners, turn: Turn, promised: Size, fuel: &mut Fuel) {
+    let id = turn.record;
+    let need = need_of(&owners.loads, id);
+    let demand = (promised + need).only(need.kinds());
+    loop {
+        let short = planner::shortfall(&owners.budget, demand);
+        if short.is_zero() {
+            return;
+        }
+        let victim = evict::promised_victim(owners, short, turn.rank(), fuel);
+        // Settling after the last victim may have cancelled this very load, or moved it.
+        let load = owners.loads.get(id).filter(|load| matches!(load.step(), Step::Blocked(_)));
+        if !fuel.remains() || load.is_none_or(|load| load.turn() != turn) {
+            return;
+        }
+        owners.budget.owe_headroom(short.kinds());
+        match victim {
+            Some(victim) if owners.records[victim].rank().is_wanted() => {
+                // Much of what loaders hold is scratch that is free again in a moment. To let many
+                // decode at once, assets that are still wanted would go only to be loaded again.
+                let in_hand = (promised + owners.loads.lanes().computing).only(short.kinds());
+                if !owners.budget.ledger.tenth().covers(in_hand) {
+                    return;
+                }
+                evict::displace(owners, victim, Some(id), fuel);
+            }
+            Some(victim) => evict::displace(owners, victim, Some(id), fuel),
+            None => {
+                // Starting again costs a read, so it waits to see what the others free.
+                let in_hand = owners.loads.lanes().computing.only(short.kinds());
+                let later = planner::next_to_restart(&owners.loads, turn, short.kinds());
+                let Some(later) = later.filter(|_| in_hand.is_zero()) else { return };
+                fuel.burn(1);
+                step::restart(owners, later);
+            }
+        }
+    }
+}
+
+/// Decides the fate of a required load for which even all that could give way is not enough.
+fn overrun(owners: &mut Owners, id: RecordId, lacking: Size, fuel: &mut Fuel) {
+    let lanes = owners.loads.lanes();
+    let may_be_freed = lanes.working().only(lacking.kinds()) + owners.budget.ledger.releasing();
+    let is_moving =
+        !lanes.ended.is_empty() || !owners.scan.is_idle() || owners.reloads.has_complete();
+    if !may_be_freed.is_zero() || is_moving || !settle::is_settled(owners) {
+        return owners.budget.overrun.end_stall();
+    }
+    // A loader that awaits a job will free its scratch like any other. But it could be awaiting
+    // this very load, so it is not waited for without end.
+    if !lanes.suspended.only(lacking.kinds()).is_zero()
+        && owners.budget.overrun.stalled_for(owners.clock.awake()) <= owners.config.timeout
+    {
+        return;
+    }
+    fuel.burn(1);
+    if let Some(waiting) = lanes.parkable.last().filter(|_| lacking.kinds().has(Memory::Ram)) {
+        return step::park(owners, waiting.record);
+    }
+    if owners.config.strict_budget {
+        let message = format!("the strict budget is short of {lacking}");
+        let error = owners.records[id].error(ErrorKind::OverBudget, message);
+        return outcome::fail(owners, id, error, None);
+    }
+    // It goes over the budget, but by no more than it must.
+    match evict::promised_victim(owners, lacking, Rank::LOWEST_REQUIRED, fuel) {
+        Some(victim) => evict::displace(owners, victim, Some(id), fuel),
+        None if fuel.remains() => {
+            owners.budget.overrun.report(lacking.kinds());
+            grant(&mut owners.loads, &mut owners.budget.ledger, id);
+        }
+        None => {}
+    }
+}
+
+/// Lets the starved loads for which room can now be made wait for it like any other.
+fn wake_starved(owners: &mut Owners, fuel: &mut Fuel) {
+    let Some(mut walk) = owners.budget.take_walk(|| owners.loads.take_starved_dirty()) else {
+        return;
+    };
+    for _ in 0..Fuel::SLICE {
+        let lanes = owners.loads.lanes();
+        let Some(turn) = lanes.starved.after(walk.last) else { return };
+        // So a prefetch far larger than the budget costs a tick nothing once it has filled it.
+        if !walk.ceiling.covers(lanes.least_starved_need())
+            || (walk.is_past_the_edge && turn.rank().class() == Class::Detail)
+        {
+            return;
+        }
+        walk.last = Some(turn);
+        if has_room(owners, turn, &mut walk) {
+            fuel.burn(1);
+            let block = take_block(&mut owners.loads, turn.record);
+            owners.loads.set_step(turn.record, Step::Blocked(block));
+        }
+    }
+    fuel.burn(Fuel::SLICE / 4);
+    owners.budget.pause_walk(walk);
+}
+
+/// Whether a starved load should go on. If not, notes in `walk` what that means for later ones.
+fn has_room(owners: &Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
+    let Owners { records, loads, budget, .. } = owners;
+    let mut need = need_of(loads, turn.record);
+    // One that has read nothing yet was displaced, and must show that it will not be again.
+    let displacement =
+        budget.displacement(turn.record).filter(|_| loads[turn.record].bytes_read == 0);
+    if let Some(displacement) = displacement {
+        need = need.max(displacement.footprint);
+        let by = displacement.by.and_then(|by| records.resolve(by));
+        if by.is_some_and(|by| records[by].rank().is_wanted()) {
+            if walk.is_past_the_edge {
+                return false;
+            }
+            need += planner::margin(budget, displacement);
+        }
+    }
+    if walk.ceiling.covers(need) {
+        let claimed = loads.lanes().claimed_before(turn);
+        let demand = (claimed + need).only(need.kinds());
+        let supply = planner::supply(budget, loads, turn, demand);
+        if supply.covers(demand) {
+            return true;
+        }
+        walk.ceiling = supply - claimed;
+    }
+    // One that would not fit even as the only optional asset says nothing about where the edge is.
+    walk.is_past_the_edge |= planner::optional_room(budget).covers(need);
+    false
+}
+
+/// Handles an overrun that no load asked for: a lowered budget, or an asset that was inserted or
+/// is larger than its loader said.
+fn shed_excess(owners: &mut Owners, fuel: &mut Fuel) {
+    loop {
+        let excess = owners.budget.ledger.shortfall(Size::ZERO);
+        let lanes = owners.loads.lanes();
+        if excess.is_zero() {
+            if lanes.active == 0 && lanes.blocked.is_empty() && owners.records.counts().queued == 0
+            {
+                owners.budget.overrun.all_fits();
+            }
+            return;
+        }
+        let may_shrink = !(lanes.working() + lanes.suspended).only(excess.kinds()).is_zero();
+        match evict::promised_victim(owners, excess, Rank::LOWEST_REQUIRED, fuel) {
+            Some(victim) => {
+                owners.budget.owe_headroom(excess.kinds());
+                evict::displace(owners, victim, None, fuel);
+            }
+            None => {
+                let excess = owners.budget.ledger.shortfall(Size::ZERO);
+                if fuel.remains() && !may_shrink && settle::is_settled(owners) {
+                    owners.budget.overrun.report(excess.kinds());
+                }
+                return;
+            }
+        }
+    }
+}
+
+/// Once room has had to be made, evicts cached assets until a tenth of the budget is spare, so that
+/// loads seldom have to wait for a tick.
+fn keep_headroom(owners: &mut Owners, fuel: &mut Fuel) {
+    loop {
+        let kinds = owners.budget.lacking_headroom(owners.loads.lanes().claimed);
+        if kinds.is_empty() {
+            return;
+        }
+        let Some(victim) = evict::next_victim(owners, kinds, Rank::LOWEST_WANTED, fuel) else {
+            if fuel.remains() {
+                owners.budget.waive_headroom();
+            }
+            return;
+        };
+        evict::displace(owners, victim, None, fuel);
+        owners.budget.made_headroom();
+    }
+}
+
+/// Evicts cached assets while there are too many, or all of them if that was asked for.
+fn limit_cached(owners: &mut Owners, fuel: &mut Fuel) {
+    while settle::settle(owners, fuel) && owners.budget.has_too_many_cached() {
+        let Some(victim) = evict::next_victim(owners, Kinds::ALL, Rank::LOWEST_WANTED, fuel) else {
+            break;
+        };
+        evict::drop_cached(owners, victim, fuel);
+    }
+    // A purge also takes what was dropped before it and has not been heard yet.
+    if fuel.remains() && settle::is_settled(owners) {
+        owners.budget.end_purge();
+    }
+}
+
+/// Goes on with the search for the largest holders, and reports an overrun once it has them.
+fn name_largest(owners: &mut Owners, fuel: &mut Fuel) {
+    let Owners { records, loads, budget, outbox, .. } = owners;
+    while let Some(census) = fuel.take(|| budget.overrun.census()) {
+        let id = census.next;
+        if id == records.end() {
+            let census = budget.overrun.end_census();
+            let limit = budget.ledger.budget().get(census.memory);
+            let event =
+                Event::OverBudget { memory: census.memory, budget: limit, largest: census.largest };
+            outbox.push(Notice::Event(event));
+            continue;
+        }
+        census.next = id.next();
+        if let Some(record) = records.get(id) {
+            let loading = loads.get(id).map_or(Size::ZERO, |load| load.charge());
+            let bytes = (record.resident_size() + loading).get(census.memory);
+            census.count(bytes, || record.node().title());
+        }
+    }
+}

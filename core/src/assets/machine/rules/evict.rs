@@ -1,0 +1,99 @@
+//! Choosing who gives way, and taking its room.
+
+use super::{outcome, settle, step};
+use crate::assets::identity::rank::Rank;
+use crate::assets::machine::protocol::{Notice, RecordId};
+use crate::assets::machine::state::dependencies::{Dependencies, EdgeKinds};
+use crate::assets::machine::state::loads::Loads;
+use crate::assets::machine::state::records::Records;
+use crate::assets::machine::state::{Fuel, Owners};
+use crate::assets::size::Kinds;
+use crate::assets::{Event, Size};
+use alloc::vec;
+
+/// The first below `rank` that could help with `kinds`. `None` may also mean that the fuel ran out.
+pub(crate) fn next_victim(
+    owners: &mut Owners,
+    kinds: Kinds,
+    rank: Rank,
+    fuel: &mut Fuel,
+) -> Option<RecordId> {
+    // The children of the last victim join the order here.
+    while settle::settle(owners, fuel) {
+        let first = owners.budget.eviction.first(kinds, rank)?;
+        // It may have been asked for again, by a handle that has not been heard yet.
+        settle::review(owners, first.1, fuel);
+        if owners.budget.eviction.first(kinds, rank) == Some(first) {
+            return Some(first.1);
+        }
+        fuel.burn(1);
+    }
+    None
+}
+
+/// Like [`next_victim`], for when the sums have promised one. A parent is listed by what its
+/// children took when it was loaded, so if they have changed it may be in the other kind's order.
+pub(crate) fn promised_victim(
+    owners: &mut Owners,
+    short: Size,
+    rank: Rank,
+    fuel: &mut Fuel,
+) -> Option<RecordId> {
+    next_victim(owners, short.kinds(), rank, fuel).or_else(|| {
+        let hidden = owners.budget.eviction.bytes_below(rank, short).only(short.kinds());
+        if hidden.is_zero() { None } else { next_victim(owners, Kinds::ALL, rank, fuel) }
+    })
+}
+
+/// Evicts an asset that is merely cached, for a reason other than room.
+pub(crate) fn drop_cached(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
+    fuel.burn(1 + owners.dependencies.children(id).count());
+    outcome::evict(owners, id);
+}
+
+/// Takes the room of an asset or a load, for the load of `by` or to get within the budget.
+pub(crate) fn displace(owners: &mut Owners, id: RecordId, by: Option<RecordId>, fuel: &mut Fuel) {
+    let Owners { records, dependencies, loads, budget, .. } = owners;
+    // A load that has read nothing has lost nothing.
+    let is_loss = loads.get(id).is_none_or(|load| load.bytes_read > 0);
+    if is_loss && records[id].rank().is_wanted() {
+        let footprint = footprint(records, dependencies, loads, id, fuel);
+        budget.note_displaced(id, by.map(|by| records[by].node().id), footprint);
+    }
+    if let Some(load) = loads.get(id) {
+        records.set_size(id, records[id].size().max(load.known_peak()));
+        fuel.burn(1 + dependencies.children(id).count());
+        budget.eviction.set(id, None);
+        return step::reset(owners, id);
+    }
+    let node = records[id].node();
+    if budget.thrash.evicted(node.key().hash().get(), owners.clock.now()) {
+        owners.outbox.push(Notice::Event(Event::Thrashing { path: node.title() }));
+    }
+    drop_cached(owners, id, fuel);
+}
+
+/// What a record takes, with the dependencies that nothing else keeps.
+fn footprint(
+    records: &Records,
+    dependencies: &Dependencies,
+    loads: &Loads,
+    root: RecordId,
+    fuel: &mut Fuel,
+) -> Size {
+    let mut total = Size::ZERO;
+    let mut exclusive = vec![root];
+    // The walk may stop early in a long chain. Too small a figure only costs one more try.
+    while let Some(id) = exclusive.pop().filter(|&id| id == root || fuel.remains()) {
+        fuel.burn(1);
+        total += loads.get(id).map_or(records[id].resident_size(), |load| load.used);
+        let goes_too = |&child: &RecordId| {
+            dependencies.pins(child) == 1
+                && !records[child].own().is_wanted()
+                && records[child].rank() <= records[root].rank()
+        };
+        exclusive.extend(dependencies.children_by(id, EdgeKinds::PINNING).filter(goes_too));
+    }
+    // A loader's scratch is free again before its dependencies are read.
+    loads.get(root).map_or(total, |load| total.max(load.known_peak()))
+}

@@ -1,0 +1,160 @@
+//! Finding what a changed file went into, and starting it all again.
+//!
+//! What is required keeps its value and joins a batch. The rest is dropped, and loads afresh if it
+//! is still wanted, so that a reload never doubles the cache.
+
+use super::{commit, links, outcome, read, settle, step};
+use crate::assets::machine::protocol::RecordId;
+use crate::assets::machine::state::dependencies::EdgeKinds;
+use crate::assets::machine::state::inputs::Inputs;
+use crate::assets::machine::state::loads::Loads;
+use crate::assets::machine::state::records::{Records, Stage};
+use crate::assets::machine::state::scan::{Sweep, Visit};
+use crate::assets::machine::state::step::Step;
+use crate::assets::machine::state::{Fuel, Owners};
+use crate::assets::{Size, UntypedId};
+
+/// The edges along which a change reaches a parent.
+const USES: EdgeKinds = EdgeKinds::PINNING.with(EdgeKinds::RETAINED);
+
+pub(crate) fn scan(owners: &mut Owners, fuel: &mut Fuel) {
+    while fuel.remains() && !owners.scan.is_idle() {
+        fuel.burn(1);
+        if let Some(&mut visit) = owners.scan.visit() {
+            walk(owners, visit, fuel);
+        } else if owners.scan.is_starting()
+            && let Some(id) = owners.scan.take_deferred()
+        {
+            start(owners, id);
+        } else if let Some(seed) = owners.scan.take_seed() {
+            sow(owners, seed);
+        } else if let Some(sweep) = owners.scan.sweep() {
+            match sweep.next_slot() {
+                Some(id) if is_stale(&owners.records, &owners.loads, sweep, id) => {
+                    sow(owners, owners.records[id].node().id);
+                }
+                Some(_) => {}
+                None => owners.scan.end_sweep(),
+            }
+        } else if let Some(id) = owners.scan.take_deferred() {
+            start(owners, id);
+        } else {
+            owners.scan.begin_sweep(owners.records.end());
+        }
+    }
+}
+
+/// Whether the record has read, or tried to read, a file that has changed.
+fn is_stale(records: &Records, loads: &Loads, sweep: &mut Sweep, id: RecordId) -> bool {
+    let Some(record) = records.get(id) else { return false };
+    let is_inserted = record.resident().is_some_and(|resident| resident.mount.is_none());
+    if is_inserted || matches!(record.stage(), Stage::Group | Stage::Unloaded) {
+        return false;
+    }
+    let inputs =
+        [records.inputs(id), records.failed_inputs(id), loads.get(id).map(|at| &at.inputs)];
+    sweep.has_changed(record.key().path)
+        || inputs.into_iter().flatten().any(|inputs| sweep.has_changed_any(inputs))
+}
+
+fn is_deferred(loads: &Loads, id: RecordId) -> bool {
+    matches!(loads.step(id), Some(Step::Deferred))
+}
+
+/// Begins a walk from a record that is out of date.
+fn sow(owners: &mut Owners, seed: UntypedId) {
+    let Some(id) = owners.records.resolve(seed) else { return };
+    if is_deferred(&owners.loads, id) {
+        // It will read its file anyway. Only what it had learnt from the old one must go.
+        links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::OF_LOAD);
+    } else {
+        owners.scan.enter(seed);
+    }
+}
+
+/// Takes one step: up to the next dependent, or, when all have been dealt with, back down. So a
+/// record is dealt with after all that need it, and is pinned by then only if it must stay.
+fn walk(owners: &mut Owners, visit: Visit, fuel: &mut Fuel) {
+    let Some(id) = owners.records.resolve(visit.id) else { return owners.scan.leave() };
+    let Some(parent) = owners.dependencies.next_parent(id, visit.next_parent) else {
+        owners.scan.leave();
+        fuel.burn(owners.dependencies.children(id).count());
+        invalidate(owners, id);
+        if let Some(parent) = visit.reloading_parent.filter(|_| owners.records[id].is_reloading()) {
+            owners.reloads.join(id, parent);
+        }
+        return;
+    };
+    // Old and new edges together may form a cycle.
+    let is_affected =
+        owners.dependencies.kinds(parent, id).has(USES) && !owners.scan.is_visiting(parent);
+    if is_affected && !is_deferred(&owners.loads, parent) {
+        // When the walk comes back here, that parent is deferred or has lost its edge.
+        return owners.scan.enter(owners.records[parent].node().id);
+    }
+    let mut reloading_parent = visit.reloading_parent;
+    if is_affected && owners.records[parent].is_reloading() {
+        owners.reloads.join(parent, *reloading_parent.get_or_insert(parent));
+    }
+    *owners.scan.visit().expect("this is a visit") =
+        Visit { next_parent: parent.next(), reloading_parent, ..visit };
+}
+
+fn invalidate(owners: &mut Owners, id: RecordId) {
+    settle::catch_up(owners, id);
+    owners.budget.forget_displacement(id);
+    let record = &owners.records[id];
+    match *record.stage() {
+        // A value from code has taken its place during the walk. Those who asked were kept waiting.
+        Stage::Ready(resident) if resident.mount.is_none() => outcome::has_outcome(owners, id),
+        Stage::Ready(resident)
+            if record.rank().is_required() || owners.dependencies.pins(id) > 0 =>
+        {
+            owners.records.set_stage(id, Stage::Reloading(resident));
+            owners.loads.begin(id, &owners.records[id], owners.clock.now());
+            settle::rerank(owners, id);
+            enlist(owners, id);
+        }
+        Stage::Reloading(_) => enlist(owners, id),
+        Stage::Ready(_) => outcome::evict(owners, id),
+        // One that is queued may now be for another mount.
+        Stage::Queued(_) | Stage::Loading | Stage::Failed(_) => step::reset(owners, id),
+        Stage::Unloaded | Stage::Group | Stage::Free(_) => {}
+    }
+}
+
+/// Puts a record that keeps its value meanwhile in a batch, with a load that starts afresh.
+fn enlist(owners: &mut Owners, id: RecordId) {
+    step::give_up_attempt(owners, id);
+    let load = &mut owners.loads[id];
+    load.inputs = Inputs::default();
+    load.earlier_peak = Size::ZERO;
+    load.expected = owners.records[id].size();
+    links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::OF_LOAD);
+    step::defer(owners, id);
+
+    // Its file is decoded again as it is now, even if only a dependency was reported. Old parts
+    // might not match that.
+    let path = owners.records[id].key().path;
+    let needs = owners.dependencies.children_by(id, EdgeKinds::NEEDS);
+    let parts = needs.filter(|&child| {
+        owners.records[child].is_part() && owners.records[child].key().path == path
+    });
+    let parts = parts.filter(|_| !owners.records[id].is_part());
+    for other in parts.chain(owners.reloads.take_setback(id)) {
+        owners.scan.add_seed(owners.records[other].node().id);
+    }
+}
+
+fn start(owners: &mut Owners, id: RecordId) {
+    if !is_deferred(&owners.loads, id) {
+        return;
+    }
+    if owners.records[id].is_part() {
+        return commit::follow(owners, id);
+    }
+    let mount = owners.routing.next(&owners.records[id].node().path(), None);
+    if let Some(fetch) = read::prepare(owners, id, mount) {
+        owners.loads.set_step(id, Step::Readable(fetch));
+    }
+}

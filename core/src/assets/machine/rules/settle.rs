@@ -1,0 +1,200 @@
+//! Ranks, and the stages that follow from them.
+//!
+//! A change of wishes reaches the records a slice at a time, so ranks may lag behind handles.
+//! Nothing is taken away on a rank's word alone: [`review`] first looks at the handles themselves.
+
+use super::{commit, links, outcome, step};
+use crate::assets::identity::node::{Hold, Node};
+use crate::assets::identity::rank::{Class, Rank};
+use crate::assets::machine::protocol::{Notice, RecordId};
+use crate::assets::machine::state::budget::eviction::Candidate;
+use crate::assets::machine::state::dependencies::EdgeKinds;
+use crate::assets::machine::state::records::Stage;
+use crate::assets::machine::state::{Fuel, Owners};
+use crate::assets::size::Kinds;
+use crate::assets::{ErrorKind, Size};
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+
+/// Holds a record at `rank` or above.
+pub(crate) fn hold(owners: &mut Owners, id: RecordId, rank: Rank) -> Hold {
+    let hold = Hold::acquire_quietly(owners.records[id].node(), rank);
+    owners.records.set_own(id, hold.node().wish());
+    rerank(owners, id);
+    hold
+}
+
+/// Works out a record's rank again, passes it down, and starts the record if it is now wanted.
+pub(crate) fn rerank(owners: &mut Owners, id: RecordId) {
+    let Some(record) = owners.records.get(id) else { return };
+    let mut rank = record.own().max(owners.dependencies.inherited(id).unwrap_or(Rank::LOWEST));
+    if record.is_reloading() {
+        // Its batch waits for it, so it may neither be cancelled nor starve.
+        rank = rank.max(record.rank().with_class(Class::Required));
+    }
+    if rank != record.rank() {
+        owners.records.set_rank(id, rank);
+        if owners.loads.get(id).is_some() {
+            owners.loads.set_rank(id, rank);
+        }
+        let Owners { records, dependencies, .. } = owners;
+        links::pass_rank(records, dependencies, id, RecordId::FIRST, &mut Fuel::fan());
+    }
+    if rank.is_wanted() && matches!(owners.records[id].stage(), Stage::Unloaded) {
+        enqueue(owners, id);
+    }
+}
+
+fn enqueue(owners: &mut Owners, id: RecordId) {
+    let record = &owners.records[id];
+    if let Err(error) = owners.config.limits.check_path(record.key().path) {
+        outcome::fail(owners, id, error, None);
+    } else if let Some(error) = record.node().invalid() {
+        outcome::fail(owners, id, record.error(ErrorKind::InvalidName, error), None);
+    } else if record.is_part() {
+        step::begin(owners, id);
+        commit::follow(owners, id);
+    } else {
+        let mount = owners.routing.next(&record.node().path(), None);
+        owners.records.set_stage(id, Stage::Queued(mount));
+    }
+}
+
+/// Brings ranks up to date. Any thread may, since this only starts things.
+pub(crate) fn rerank_dirty(owners: &mut Owners, fuel: &mut Fuel) {
+    while let Some(id) = fuel.take(|| owners.dependencies.take_rank_dirty()) {
+        rerank(owners, id);
+    }
+}
+
+/// Brings ranks up to date, and then stages. Only a tick may. Returns whether it got to the end.
+pub(crate) fn settle(owners: &mut Owners, fuel: &mut Fuel) -> bool {
+    loop {
+        // Ranks go first, so that a child which changes parents is not cancelled in between.
+        rerank_dirty(owners, fuel);
+        if !fuel.remains() {
+            return false;
+        }
+        let Owners { records, dependencies, loads, .. } = owners;
+        let next = records.take_state_dirty().or_else(|| dependencies.take_state_dirty());
+        let Some(id) = next.or_else(|| loads.take_state_dirty()) else { return true };
+        fuel.burn(1);
+        review(owners, id, fuel);
+    }
+}
+
+/// Takes in some more of what has happened: to handles, and to the ends of wide fans.
+pub(crate) fn hear(owners: &mut Owners, fuel: &mut Fuel) {
+    let mut heard = Vec::new();
+    fuel.burn(owners.nodes.hear(Fuel::SLICE, |node| heard.push(node)));
+    heard.into_iter().for_each(|node| hear_node(owners, node));
+
+    let mut for_ranks = Fuel::slice();
+    while let Some((parent, from)) = for_ranks.take(|| owners.dependencies.next_unpassed()) {
+        let Owners { records, dependencies, .. } = owners;
+        links::pass_rank(records, dependencies, parent, from, &mut for_ranks);
+    }
+    let mut for_outcomes = Fuel::slice();
+    while let Some((child, from)) = for_outcomes.take(|| owners.dependencies.next_untold()) {
+        outcome::tell_parents(owners, child, from, &mut for_outcomes);
+    }
+    fuel.burn(for_ranks.burnt() + for_outcomes.burnt());
+}
+
+fn hear_node(owners: &mut Owners, node: Node) {
+    let Some(id) = owners.records.resolve(node.id) else {
+        // It was listed while its record was being forgotten, and may hold a user's settings.
+        return owners.outbox.trash(Box::new(node), Size::ZERO);
+    };
+    let mut own = node.wish();
+    if node.holders() == 0 {
+        node.forget_wish();
+        own = own.with_class(Class::Unwanted);
+        // It was in use just now, so it goes to the back of the eviction order.
+        owners.budget.eviction.set(id, None);
+    }
+    owners.records.set_own(id, own);
+    rerank(owners, id);
+}
+
+/// Brings one record's rank up to date, even if its handles have not been heard yet.
+pub(crate) fn catch_up(owners: &mut Owners, id: RecordId) {
+    let node = owners.records[id].node();
+    if node.holders() > 0 && node.wish() > owners.records[id].own() {
+        owners.records.set_own(id, node.wish());
+    }
+    rerank(owners, id);
+}
+
+/// Starts, stops, drops or lists a record, as its rank calls for.
+pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
+    if owners.records.get(id).is_none() {
+        return;
+    }
+    catch_up(owners, id);
+    if !owners.records[id].rank().is_wanted() {
+        owners.budget.forget_displacement(id);
+        release(owners, id, fuel);
+    }
+    owners.budget.eviction.set(id, candidate(owners, id));
+}
+
+/// Undoes whatever a record that nothing wants has begun, apart from a value for the cache.
+fn release(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
+    match owners.records[id].stage() {
+        Stage::Ready(resident) if resident.is_cacheable || owners.dependencies.pins(id) > 0 => {
+            return;
+        }
+        // Its last children are still to be let go, after which it is reviewed again.
+        Stage::Group if owners.dependencies.has_children(id) => return,
+        Stage::Group => {}
+        stage => {
+            fuel.burn(owners.dependencies.children(id).count());
+            match stage {
+                Stage::Ready(_) => outcome::evict(owners, id),
+                Stage::Unloaded => {}
+                _ => step::reset(owners, id),
+            }
+        }
+    }
+    // A loader that has named it is about to make it wanted, with what it declares.
+    if owners.records.is_claimed(id) {
+        return;
+    }
+    links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::ALL);
+    // A handle that was dropped in the inbox's backlog only finds a stale id there.
+    if !owners.dependencies.has_parents(id) {
+        owners.outbox.push(Notice::Forgotten(owners.records.forget(id)));
+    }
+}
+
+/// What the record's going would free, if it may go.
+pub(crate) fn candidate(owners: &Owners, id: RecordId) -> Option<Candidate> {
+    let record = owners.records.get(id).filter(|record| !record.rank().is_required())?;
+    let (size, kinds) = match (record.stage(), owners.loads.get(id)) {
+        (Stage::Ready(resident), _) => (record.size(), resident.kinds),
+        // What the dependencies of a decoded load take is not known until they are there.
+        (Stage::Loading, Some(load)) if owners.dependencies.pins_any(id) => {
+            (load.charge(), Kinds::ALL)
+        }
+        (Stage::Loading, Some(load)) if !load.charge().is_zero() => {
+            (load.charge(), load.charge().kinds())
+        }
+        _ => return None,
+    };
+    let listed = match owners.dependencies.pins(id) {
+        // An empty asset still has a record, which is in RAM.
+        0 if kinds.is_empty() => Kinds::RAM,
+        0 => kinds,
+        _ => Kinds::NONE,
+    };
+    Some(Candidate { rank: record.rank(), size, listed })
+}
+
+/// Whether every wish that has been made has had its effect.
+pub(crate) fn is_settled(owners: &Owners) -> bool {
+    owners.nodes.has_heard_all()
+        && owners.dependencies.is_settled()
+        && owners.records.is_settled()
+        && owners.loads.is_settled()
+}

@@ -1,0 +1,111 @@
+//! Ending a batch of reloads: all of its new values are shown in one step, or none.
+
+use super::{links, outcome, step};
+use crate::assets::machine::protocol::{Notice, RecordId};
+use crate::assets::machine::state::dependencies::EdgeKinds;
+use crate::assets::machine::state::records::{Resident, Stage};
+use crate::assets::machine::state::step::{Failure, Step};
+use crate::assets::machine::state::{Fuel, Owners};
+use alloc::collections::BTreeSet;
+use alloc::vec::Vec;
+use core::mem::take;
+
+/// Ends the batches that are complete. Each takes one step, however large it is.
+pub(crate) fn swap_complete(owners: &mut Owners, fuel: &mut Fuel) {
+    while let Some(mut batch) = fuel.take(|| owners.reloads.take_complete()) {
+        fuel.burn(batch.len());
+        // Dependents joined first, and their old values must be unloaded first.
+        batch.sort_by_cached_key(|&id| owners.loads[id].age());
+        end_batch(owners, &batch);
+        batch.into_iter().for_each(|id| outcome::has_outcome(owners, id));
+    }
+}
+
+fn failure_of(owners: &Owners, id: RecordId) -> Option<&Failure> {
+    match owners.loads.step(id) {
+        Some(Step::Rejected(failure)) => Some(failure),
+        _ => None,
+    }
+}
+
+fn is_staged(owners: &Owners, id: RecordId) -> bool {
+    matches!(owners.loads.step(id), Some(Step::Staged))
+}
+
+fn end_batch(owners: &mut Owners, batch: &[RecordId]) {
+    let failed = failed_and_needed(owners, batch);
+    // A value that stays old must not be left with a new one of what it needs.
+    let is_torn = failed.iter().any(|&id| {
+        owners.dependencies.children_by(id, EdgeKinds::NEEDS).any(|child| is_staged(owners, child))
+    });
+    let mut set_back = Vec::new();
+    for &id in batch {
+        if is_staged(owners, id) && !is_torn {
+            outcome::publish(owners, id, None);
+        } else if let Stage::Reloading(resident) = *owners.records[id].stage() {
+            keep_old_value(owners, id, resident, failed.contains(&id));
+            set_back.push(id);
+        } else if is_torn || failure_of(owners, id).is_some() {
+            // A guest, which loads again with the values that stay.
+            step::reset(owners, id);
+        }
+    }
+    if !failed.is_empty() {
+        owners.reloads.set_back(set_back, |id| failed.contains(&id));
+    }
+}
+
+/// The failures that matter. A part or a dependency that the new values no longer use may well
+/// have been deleted.
+fn failed_and_needed(owners: &Owners, batch: &[RecordId]) -> BTreeSet<RecordId> {
+    let is_needed_anyway = |&id: &RecordId| {
+        let only_for_old_value = |(parent, kinds): (RecordId, EdgeKinds)| {
+            let fleeting = EdgeKinds::OF_VALUE | EdgeKinds::RETAINED;
+            owners.records[parent].is_reloading() && kinds.without(fleeting) == EdgeKinds::NONE
+        };
+        owners.records[id].is_reloading()
+            && failure_of(owners, id).is_some()
+            && (owners.records[id].node().holders() > 0
+                || !owners.dependencies.parents(id).all(only_for_old_value))
+    };
+    let mut next: Vec<RecordId> = batch.iter().copied().filter(is_needed_anyway).collect();
+    let mut failed = BTreeSet::new();
+    if next.is_empty() {
+        return failed;
+    }
+    let members: BTreeSet<RecordId> = batch.iter().copied().collect();
+    while let Some(id) = next.pop() {
+        if let Some(failure) = failure_of(owners, id).filter(|_| members.contains(&id))
+            && failed.insert(id)
+        {
+            next.extend(owners.dependencies.children_by(id, EdgeKinds::OF_VALUE));
+            next.extend(failure.echo_of);
+        }
+    }
+    failed
+}
+
+/// Ends a member's load without its new value. It shows an error if `is_needed` and it has one.
+fn keep_old_value(owners: &mut Owners, id: RecordId, resident: Resident, is_needed: bool) {
+    // One fault makes one error. But the holder of a part may never look at its whole.
+    let record = &owners.records[id];
+    let is_held_part = record.is_part() && record.node().holders() > 0;
+    let failure = failure_of(owners, id).filter(|_| is_needed);
+    let shown = failure.filter(|failure| failure.echo_of.is_none() || is_held_part);
+    let mut removed = EdgeKinds::OF_LOAD;
+    match shown.map(|failure| failure.error.clone()) {
+        Some(error) => {
+            outcome::report_failure(owners, id, error);
+            removed = removed.without(EdgeKinds::RETAINED);
+        }
+        None => {
+            owners.records.set_failed_inputs(id, take(&mut owners.loads[id].inputs));
+            owners.outbox.push(Notice::Unfailed(id));
+        }
+    }
+    step::abort(owners, id);
+    links::unlink(&mut owners.records, &mut owners.dependencies, id, removed);
+    // The value is out of date, so once it is released nobody should get it from the cache.
+    owners.records.set_stage(id, Stage::Ready(Resident { is_cacheable: false, ..resident }));
+    owners.dependencies.mark_rank_dirty(id);
+}

@@ -1,0 +1,387 @@
+//! Who depends on whom.
+//!
+//! There is at most one edge from a parent to a child, with a set of reasons. Everything that
+//! follows from edges is kept here and changes only with them: who is pinned, who is waiting, and
+//! the rank that each child inherits. Edges are ordered by id, so a walk over a wide fan can stop
+//! at any record and go on in a later tick, whatever was added or removed meanwhile.
+
+use super::tables::{Counts, Cursors, DirtySet};
+use crate::assets::identity::rank::{Class, Rank};
+use crate::assets::machine::protocol::RecordId;
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
+use alloc::vec::Vec;
+use core::iter::successors;
+use core::ops::{BitOr, RangeInclusive};
+use hashbrown::{HashMap, HashSet};
+
+/// The reasons for an edge. Each passes the parent's rank down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct EdgeKinds(u16);
+
+impl EdgeKinds {
+    pub(crate) const NONE: Self = Self(0);
+    /// The parent's value refers to the child, which cannot be evicted before it.
+    pub(crate) const NEEDS: Self = Self(1);
+    /// The parent's value can do without the child, which is never required for its sake.
+    pub(crate) const OPTIONAL: Self = Self(1 << 1);
+    /// The same two for the value that is being loaded. They replace those when it is shown.
+    pub(crate) const NEXT_NEEDS: Self = Self(1 << 2);
+    pub(crate) const NEXT_OPTIONAL: Self = Self(1 << 3);
+    /// From a group.
+    pub(crate) const MEMBER: Self = Self(1 << 4);
+    /// From a request, ahead of decoding. Each decoding adds `NEXT_NEEDS` beside it.
+    pub(crate) const DECLARED: Self = Self(1 << 5);
+    /// Left by an attempt that failed or was restarted, for the sake of the next one.
+    pub(crate) const RETAINED: Self = Self(1 << 6);
+    /// From a part to the whole whose decoding will emit it.
+    pub(crate) const PART_OF: Self = Self(1 << 7);
+    /// Beside another reason: the parent's load cannot go on without the child.
+    pub(crate) const AWAITED: Self = Self(1 << 8);
+    /// Beside `NEXT_NEEDS`: the child is a part that came of the parent's decoding.
+    pub(crate) const EMITTED: Self = Self(1 << 9);
+
+    pub(crate) const ALL: Self = Self((1 << 10) - 1);
+    pub(crate) const PINNING: Self = Self::NEEDS.with(Self::NEXT_NEEDS);
+    pub(crate) const WEAK: Self = Self::OPTIONAL.with(Self::NEXT_OPTIONAL);
+    /// What belongs to the value in memory.
+    pub(crate) const OF_VALUE: Self = Self::NEEDS.with(Self::OPTIONAL);
+    /// What belongs to the load under way, and ends with it.
+    pub(crate) const OF_LOAD: Self =
+        Self::ALL.without(Self::OF_VALUE.with(Self::MEMBER).with(Self::DECLARED));
+
+    /// Whether it has any of `other`.
+    pub(crate) fn has(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub(crate) const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(crate) const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    /// `then` if it has any of `other`, and else nothing.
+    pub(crate) fn map(self, other: Self, then: Self) -> Self {
+        if self.has(other) { then } else { Self::NONE }
+    }
+
+    /// Whether all its reasons are optional.
+    pub(crate) fn is_weak(self) -> bool {
+        self.without(Self::WEAK) == Self::NONE
+    }
+
+    fn pass(self, parent: Rank) -> Rank {
+        if self.is_weak() { parent.min(parent.with_class(Class::Optional)) } else { parent }
+    }
+}
+
+impl BitOr for EdgeKinds {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        self.with(other)
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Edge {
+    pub(crate) kinds: EdgeKinds,
+    /// What it passes to the child. Below a wide parent this may lag behind the parent's rank.
+    pub(crate) rank: Rank,
+}
+
+type Pair = (RecordId, RecordId);
+
+fn pairs_of(first: RecordId, from: RecordId) -> RangeInclusive<Pair> {
+    (first, from)..=(first, RecordId::LAST)
+}
+
+#[derive(Default)]
+pub(crate) struct Dependencies {
+    /// By parent and child.
+    edges: BTreeMap<Pair, Edge>,
+    /// By child and parent.
+    parents: BTreeSet<Pair>,
+    /// How many edges pass each rank to each child, so that finding the highest for a shared
+    /// texture does not walk the models that use it.
+    passed: BTreeMap<(RecordId, Rank), u32>,
+    pins: Counts,
+    awaited: Counts,
+    /// Wide parents whose rank has yet to reach their children from this one on.
+    unpassed: Cursors,
+    /// Wide children whose outcome has yet to reach their parents from this one on.
+    untold: Cursors,
+    rank_dirty: DirtySet,
+    state_dirty: DirtySet,
+}
+
+impl Dependencies {
+    pub(crate) fn kinds(&self, parent: RecordId, child: RecordId) -> EdgeKinds {
+        self.edge(parent, child).kinds
+    }
+
+    pub(crate) fn edge(&self, parent: RecordId, child: RecordId) -> Edge {
+        self.edges.get(&(parent, child)).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn children(&self, parent: RecordId) -> impl Iterator<Item = (RecordId, EdgeKinds)> {
+        let edges = self.edges.range(pairs_of(parent, RecordId::FIRST));
+        edges.map(|(&(_, child), edge)| (child, edge.kinds))
+    }
+
+    /// The children that have any of `kinds`.
+    pub(crate) fn children_by(
+        &self,
+        parent: RecordId,
+        kinds: EdgeKinds,
+    ) -> impl Iterator<Item = RecordId> {
+        self.children(parent).filter(move |(_, has)| has.has(kinds)).map(|(child, _)| child)
+    }
+
+    pub(crate) fn parents(&self, child: RecordId) -> impl Iterator<Item = (RecordId, EdgeKinds)> {
+        let pairs = self.parents.range(pairs_of(child, RecordId::FIRST));
+        pairs.map(|&(child, parent)| (parent, self.kinds(parent, child)))
+    }
+
+    /// The first child whose id is `from` or later.
+    pub(crate) fn next_child(&self, parent: RecordId, from: RecordId) -> Option<RecordId> {
+        self.edges.range(pairs_of(parent, from)).next().map(|(&(_, child), _)| child)
+    }
+
+    /// The first parent whose id is `from` or later.
+    pub(crate) fn next_parent(&self, child: RecordId, from: RecordId) -> Option<RecordId> {
+        self.parents.range(pairs_of(child, from)).next().map(|&(_, parent)| parent)
+    }
+
+    pub(crate) fn has_children(&self, parent: RecordId) -> bool {
+        self.next_child(parent, RecordId::FIRST).is_some()
+    }
+
+    pub(crate) fn has_parents(&self, child: RecordId) -> bool {
+        self.next_parent(child, RecordId::FIRST).is_some()
+    }
+
+    /// How many parents need the child. It cannot be evicted before them.
+    pub(crate) fn pins(&self, child: RecordId) -> u32 {
+        self.pins.get(child)
+    }
+
+    pub(crate) fn pins_any(&self, parent: RecordId) -> bool {
+        self.children_by(parent, EdgeKinds::PINNING).next().is_some()
+    }
+
+    /// The parts that wait for this whole to be decoded.
+    pub(crate) fn followers(&self, whole: RecordId) -> Vec<RecordId> {
+        let parts = self.parents(whole).filter(|(_, kinds)| kinds.has(EdgeKinds::PART_OF));
+        parts.map(|(part, _)| part).collect()
+    }
+
+    pub(crate) fn is_waiting(&self, parent: RecordId) -> bool {
+        self.awaited.get(parent) > 0
+    }
+
+    /// The highest rank that a wanted parent passes down.
+    pub(crate) fn inherited(&self, child: RecordId) -> Option<Rank> {
+        let mut ranks = self.passed.range((child, Rank::LOWEST)..=(child, Rank::HIGHEST));
+        ranks.next_back().map(|(&(_, rank), _)| rank)
+    }
+
+    /// Changes the reasons for an edge, which exists while it has any, and has it pass `rank`.
+    /// Returns the edge as it was.
+    pub(crate) fn update(
+        &mut self,
+        parent: RecordId,
+        child: RecordId,
+        rank: Rank,
+        change: impl FnOnce(EdgeKinds) -> EdgeKinds,
+    ) -> Edge {
+        let old = self.edge(parent, child);
+        let kinds = change(old.kinds);
+        let new = if kinds == EdgeKinds::NONE {
+            self.edges.remove(&(parent, child));
+            self.parents.remove(&(child, parent));
+            // That may have been all that kept the child's record.
+            self.state_dirty.insert(child);
+            Edge::default()
+        } else {
+            let new = Edge { kinds, rank: kinds.pass(rank) };
+            if self.edges.insert((parent, child), new).is_none() {
+                self.parents.insert((child, parent));
+            }
+            new
+        };
+        self.count_kinds(parent, child, old.kinds, new.kinds);
+        if old.rank != new.rank {
+            self.count_rank(child, old.rank, new.rank);
+        }
+        old
+    }
+
+    fn count_kinds(&mut self, parent: RecordId, child: RecordId, old: EdgeKinds, new: EdgeKinds) {
+        if old.has(EdgeKinds::PINNING) != new.has(EdgeKinds::PINNING) {
+            if new.has(EdgeKinds::PINNING) {
+                self.pins.increment(child);
+            } else {
+                self.pins.decrement(child);
+            }
+            self.state_dirty.insert(child);
+        }
+        match (old.has(EdgeKinds::AWAITED), new.has(EdgeKinds::AWAITED)) {
+            (false, true) => self.awaited.increment(parent),
+            (true, false) => self.awaited.decrement(parent),
+            _ => {}
+        }
+    }
+
+    fn count_rank(&mut self, child: RecordId, old: Rank, new: Rank) {
+        if old.is_wanted() {
+            match self.passed.get_mut(&(child, old)) {
+                Some(count) if *count > 1 => *count -= 1,
+                _ => _ = self.passed.remove(&(child, old)),
+            }
+        }
+        if new.is_wanted() {
+            *self.passed.entry((child, new)).or_default() += 1;
+        }
+        self.rank_dirty.insert(child);
+    }
+
+    /// The records on a way down from `top` to `bottom`, both included, over the edges that
+    /// `counts`. It searches from both ends in turn, so a long chain costs little whichever end it
+    /// is built from.
+    pub(crate) fn path(
+        &self,
+        top: RecordId,
+        bottom: RecordId,
+        counts: impl Fn(RecordId, EdgeKinds) -> bool,
+    ) -> Option<Vec<RecordId>> {
+        if top != bottom && !(self.has_children(top) && self.has_parents(bottom)) {
+            return None;
+        }
+        let mut reached_from = HashMap::new();
+        let mut ancestors = HashSet::new();
+        let mut descent = VecDeque::from([top]);
+        let mut ascent = VecDeque::from([bottom]);
+        while top != bottom && !reached_from.contains_key(&bottom) {
+            let parent = descent.pop_front()?;
+            for (child, kinds) in self.children(parent) {
+                if child != top && counts(parent, kinds) && !reached_from.contains_key(&child) {
+                    reached_from.insert(child, parent);
+                    descent.push_back(child);
+                }
+            }
+            // The ascent only serves to end the search early, when it runs out first.
+            if !ancestors.contains(&top) {
+                for (parent, kinds) in self.parents(ascent.pop_front()?) {
+                    if counts(parent, kinds) && ancestors.insert(parent) {
+                        ascent.push_back(parent);
+                    }
+                }
+            }
+        }
+        let upwards = successors(Some(bottom), |record| reached_from.get(record).copied());
+        let mut path: Vec<RecordId> = upwards.collect();
+        path.reverse();
+        Some(path)
+    }
+
+    /// Notes where passing a parent's rank down is to go on, or that it is done.
+    pub(crate) fn set_unpassed(&mut self, parent: RecordId, from: Option<RecordId>) {
+        self.unpassed.set(parent, from);
+    }
+
+    pub(crate) fn next_unpassed(&mut self) -> Option<Pair> {
+        self.unpassed.take_turn()
+    }
+
+    /// Notes where telling a child's parents of its outcome is to go on, or that it is done.
+    pub(crate) fn set_untold(&mut self, child: RecordId, from: Option<RecordId>) {
+        self.untold.set(child, from);
+    }
+
+    pub(crate) fn next_untold(&mut self) -> Option<Pair> {
+        self.untold.take_turn()
+    }
+
+    /// For a change of rank whose cause is not an edge.
+    pub(crate) fn mark_rank_dirty(&mut self, id: RecordId) {
+        self.rank_dirty.insert(id);
+    }
+
+    /// Takes a slot whose record may inherit another rank.
+    pub(crate) fn take_rank_dirty(&mut self) -> Option<RecordId> {
+        self.rank_dirty.pop()
+    }
+
+    pub(crate) fn has_rank_dirty(&self) -> bool {
+        !self.rank_dirty.is_empty()
+    }
+
+    /// Takes a slot whose record has gained or lost a pin, or lost a parent.
+    pub(crate) fn take_state_dirty(&mut self) -> Option<RecordId> {
+        self.state_dirty.pop()
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        self.rank_dirty.is_empty()
+            && self.state_dirty.is_empty()
+            && self.unpassed.is_empty()
+            && self.untold.is_empty()
+    }
+
+    #[cfg(all(test, not(loom)))]
+    pub(crate) fn audit(&self, ids: impl Iterator<Item = RecordId>) {
+        assert!(self.edges.keys().all(|&(parent, child)| self.parents.contains(&(child, parent))));
+        let mut edges = 0;
+        for id in ids {
+            let pins = self.parents(id).filter(|(_, kinds)| kinds.has(EdgeKinds::PINNING));
+            assert_eq!(self.pins(id) as usize, pins.count());
+            let awaited = self.children_by(id, EdgeKinds::AWAITED).count();
+            assert_eq!(self.awaited.get(id) as usize, awaited);
+            let ranks = self.parents(id).map(|(parent, _)| self.edge(parent, id).rank);
+            assert_eq!(self.inherited(id), ranks.filter(|rank| rank.is_wanted()).max());
+            edges += self.children(id).count() + self.parents(id).count();
+        }
+        assert_eq!(edges, 2 * self.edges.len(), "an edge has outlived a record");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn set(graph: &mut Dependencies, parent: u32, child: u32, kinds: EdgeKinds, rank: Rank) {
+        graph.update(RecordId(parent), RecordId(child), rank, |_| kinds);
+    }
+
+    #[test]
+    fn pins_and_ranks_follow_edges() {
+        let mut graph = Dependencies::default();
+        let child = RecordId(0);
+        let required = |priority| Rank::new(Class::Required, priority);
+        set(&mut graph, 1, 0, EdgeKinds::NEEDS | EdgeKinds::NEXT_NEEDS, required(1));
+        set(&mut graph, 2, 0, EdgeKinds::OPTIONAL, required(9));
+        assert_eq!((graph.pins(child), graph.inherited(child)), (1, Some(required(1))));
+        assert_eq!((graph.take_rank_dirty(), graph.take_rank_dirty()), (Some(child), None));
+
+        set(&mut graph, 1, 0, EdgeKinds::NONE, required(1));
+        let optional = Rank::new(Class::Optional, 9);
+        assert_eq!((graph.pins(child), graph.inherited(child)), (0, Some(optional)));
+        assert_eq!(graph.take_rank_dirty(), Some(child));
+    }
+
+    #[test]
+    fn a_path_is_found_only_downwards_and_over_edges_that_count() {
+        let mut graph = Dependencies::default();
+        for (parent, child) in [(0, 1), (0, 4), (1, 2), (2, 3), (4, 5), (6, 3)] {
+            set(&mut graph, parent, child, EdgeKinds::NEEDS, Rank::LOWEST);
+        }
+        let path = |top, bottom, barred| {
+            graph.path(RecordId(top), RecordId(bottom), |parent, _| parent != RecordId(barred))
+        };
+        assert_eq!(path(0, 3, 9).unwrap(), [0, 1, 2, 3].map(RecordId));
+        assert!(path(4, 3, 9).is_none() && path(2, 1, 9).is_none() && path(0, 3, 1).is_none());
+    }
+}

@@ -1,0 +1,290 @@
+//! What a loader can ask of the manager.
+
+use super::driver::Driver;
+use crate::assets::identity::key::{Key, TypeInfo};
+use crate::assets::identity::request::Spec;
+use crate::assets::machine::Machine;
+use crate::assets::machine::protocol::{Attempt, Decoded, DecodedPart, FileRange, Need};
+use crate::assets::machine::protocol::{RecordId, Value};
+use crate::assets::{AsRequest, AssetError, AssetId, AssetPath, BoxError, Bytes, ErrorKind};
+use crate::assets::{Limits, Memory, Size, UntypedId};
+use crate::sync::Arc;
+use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::any::{Any, type_name};
+use core::cell::Cell;
+use core::fmt;
+use core::future::poll_fn;
+use core::ops::Range;
+use core::task::Poll;
+
+/// A labelled asset that a loader makes beside its own, such as one mesh of a model.
+pub struct Part<D> {
+    label: String,
+    value: D,
+    size: Size,
+    needs: Vec<UntypedId>,
+}
+
+impl<D> Part<D> {
+    /// A part that takes `size`, out of what the loader has reserved.
+    pub fn new(label: impl Into<String>, value: D, size: Size) -> Self {
+        Self { label: label.into(), value, size, needs: Vec::new() }
+    }
+
+    /// Makes the part depend on an id that this load's context has returned.
+    #[must_use]
+    pub fn needs(mut self, dependency: impl Into<UntypedId>) -> Self {
+        self.needs.push(dependency.into());
+        self
+    }
+}
+
+impl<D> fmt::Debug for Part<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Part").field("label", &self.label).finish_non_exhaustive()
+    }
+}
+
+/// A [`Loader`](crate::assets::Loader)'s link to the manager for one load.
+///
+/// Names given as strings are relative to the file being loaded, or to the root if they start with
+/// a slash. An [`AssetPath`] is always relative to the root.
+pub struct LoadContext {
+    driver: Arc<Driver>,
+    key: Key,
+    attempt: Attempt,
+    file_size: u64,
+    reserved: Size,
+    size: Option<Size>,
+    took_settings: Cell<bool>,
+    files_read: usize,
+    named: BTreeSet<UntypedId>,
+    dependencies: Vec<(RecordId, Need)>,
+    emitted: BTreeSet<u32>,
+    parts: Vec<DecodedPart>,
+}
+
+impl LoadContext {
+    pub(crate) fn new(driver: Arc<Driver>, key: Key, attempt: Attempt, len: u64) -> Self {
+        Self {
+            driver,
+            key,
+            attempt,
+            file_size: len,
+            reserved: Size::ZERO,
+            size: None,
+            took_settings: false.into(),
+            files_read: 0,
+            named: BTreeSet::new(),
+            dependencies: Vec::new(),
+            emitted: BTreeSet::new(),
+            parts: Vec::new(),
+        }
+    }
+
+    /// The file being loaded.
+    pub fn path(&self) -> &AssetPath {
+        &self.key.path
+    }
+
+    /// The manager's limits, to pass on to a decoding library.
+    pub fn limits(&self) -> &Limits {
+        &self.driver.limits
+    }
+
+    /// The settings of the request, or the default if it has none.
+    ///
+    /// # Errors
+    ///
+    /// If the request's settings are of another type.
+    pub fn settings<S: Default + Clone + 'static>(&self) -> Result<S, AssetError> {
+        self.took_settings.set(true);
+        let Some(given) = self.key.settings() else { return Ok(S::default()) };
+        (given as &dyn Any).downcast_ref().cloned().ok_or_else(|| {
+            let (takes, given) = (type_name::<S>(), given.type_name());
+            self.error(ErrorKind::NoLoader, format!("its loader takes {takes}, not {given}"))
+        })
+    }
+
+    /// Charges `size` more to the budget, waiting for room if need be. Call it before allocating.
+    ///
+    /// What is reserved becomes the asset's size, unless [`set_size`](Self::set_size) says
+    /// otherwise. An asset whose loader does neither is charged the length of its file.
+    ///
+    /// # Errors
+    ///
+    /// If the sum is over the decoded size limit, or the load has been cancelled.
+    pub async fn reserve(&mut self, size: Size) -> Result<(), AssetError> {
+        let total = self.reserved + size;
+        let limit = self.limits().decoded_size();
+        if total.total() > limit {
+            let message = format!("{total} is over the decoded size limit of {limit}");
+            return Err(self.error(ErrorKind::TooLarge, message));
+        }
+        self.ask(|machine, attempt| machine.poll_reserve(attempt, size)).await?;
+        self.reserved = total;
+        Ok(())
+    }
+
+    /// Sets the memory that the asset keeps, apart from its parts. The rest of what was read and
+    /// reserved is released when decoding ends.
+    pub fn set_size(&mut self, size: Size) {
+        self.size = Some(size);
+    }
+
+    /// Reads a further file. It is charged until decoding ends, and watched like the asset's own.
+    pub async fn read(&mut self, name: &str) -> Result<Bytes, AssetError> {
+        self.read_file(name, None).await
+    }
+
+    /// Like [`read`](Self::read), for the part of `range` that lies in the file.
+    pub async fn read_range(&mut self, name: &str, range: Range<u64>) -> Result<Bytes, AssetError> {
+        self.read_file(name, Some(range)).await
+    }
+
+    /// Adds a dependency. This asset is not ready before it, fails with it, and keeps it in memory,
+    /// so the id can be stored in the asset.
+    ///
+    /// # Errors
+    ///
+    /// If there are more dependencies than the limit, or the load has been cancelled.
+    pub fn load<T: 'static>(
+        &mut self,
+        request: impl AsRequest<T>,
+    ) -> Result<AssetId<T>, AssetError> {
+        self.depend(request.wish().to_spec::<T>(), Need::Required).map(UntypedId::typed)
+    }
+
+    /// Adds an optional dependency, which loads if there is room and may be evicted for something
+    /// more urgent. This asset neither waits for it nor fails with it.
+    pub fn load_optional<T: 'static>(
+        &mut self,
+        request: impl AsRequest<T>,
+    ) -> Result<AssetId<T>, AssetError> {
+        self.depend(request.wish().to_spec::<T>(), Need::Optional).map(UntypedId::typed)
+    }
+
+    /// Adds a part, which this asset depends on and which can be
+    /// [requested alone](crate::assets::Request::part). `T` is `D`, or what a finisher makes of a `D`.
+    ///
+    /// # Errors
+    ///
+    /// If the label is taken, nothing makes a `T` of a `D`, or as for [`load`](Self::load).
+    pub fn emit<T: 'static, D: Send + 'static>(
+        &mut self,
+        part: Part<D>,
+    ) -> Result<AssetId<T>, AssetError> {
+        let Part { label, value, size, needs } = part;
+        let decoded = Decoded::plain(Box::new(value), size);
+        self.emit_value(&label, TypeInfo::of::<T>(), TypeInfo::of::<D>(), decoded, &needs)
+            .map(UntypedId::typed)
+    }
+
+    fn emit_value(
+        &mut self,
+        label: &str,
+        asset: &'static TypeInfo,
+        value: &'static TypeInfo,
+        mut decoded: Decoded,
+        needs: &[UntypedId],
+    ) -> Result<UntypedId, AssetError> {
+        let recipe = self.driver.recipes.for_part(asset, value);
+        let recipe = recipe.map_err(|message| self.error(ErrorKind::NoLoader, message))?;
+        if !needs.iter().all(|id| self.named.contains(id)) {
+            let message = format!("the part {label:?} needs an id that is not from this load");
+            return Err(self.error(ErrorKind::Decode, message));
+        }
+        let id = self.claim(&Spec::of(self.key.part(label, asset)))?;
+        if !self.emitted.insert(id.index) {
+            return Err(self.error(ErrorKind::Decode, format!("two parts are labelled {label:?}")));
+        }
+        decoded.dependencies = needs.iter().map(|&id| (RecordId::of(id), Need::Required)).collect();
+        self.parts.push(DecodedPart { record: RecordId::of(id), recipe, decoded });
+        Ok(id)
+    }
+
+    fn depend(&mut self, mut spec: Spec, need: Need) -> Result<UntypedId, AssetError> {
+        spec.rebase(self.path());
+        let id = self.claim(&spec)?;
+        self.dependencies.push((RecordId::of(id), need));
+        Ok(id)
+    }
+
+    fn claim(&mut self, spec: &Spec) -> Result<UntypedId, AssetError> {
+        let id = self.driver.update(|machine| machine.claim(self.attempt, spec));
+        let id = id.ok_or_else(|| self.cancelled())?;
+        self.named.insert(id);
+        self.check_count().map(|()| id)
+    }
+
+    fn check_count(&self) -> Result<(), AssetError> {
+        let limit = self.limits().dependencies();
+        if self.named.len() + self.files_read <= limit {
+            return Ok(());
+        }
+        Err(self.error(ErrorKind::TooLarge, format!("over the limit of {limit} dependencies")))
+    }
+
+    async fn read_file(
+        &mut self,
+        name: &str,
+        range: Option<Range<u64>>,
+    ) -> Result<Bytes, AssetError> {
+        self.files_read += 1;
+        self.check_count()?;
+        let path = self.path().resolve(name).map_err(|error| {
+            AssetError::new(&AssetPath::unchecked(name), ErrorKind::InvalidName, error)
+        })?;
+        self.limits().check_path(&path)?;
+        let mut ask = Some(FileRange { path: path.clone(), range });
+        let payload = self.ask(|machine, attempt| machine.poll_file(attempt, ask.take())).await??;
+        payload.into_bytes().map_err(|error| AssetError::from_source(&path, error))
+    }
+
+    /// No waker is needed: the machine polls the loader again when it has the answer.
+    async fn ask<R>(
+        &mut self,
+        mut poll: impl FnMut(&mut Machine, Attempt) -> Option<Poll<R>>,
+    ) -> Result<R, AssetError> {
+        let driver = &self.driver;
+        let attempt = self.attempt;
+        let answer = poll_fn(|_| match driver.update(|machine| poll(machine, attempt)) {
+            Some(poll) => poll.map(Some),
+            None => Poll::Ready(None),
+        });
+        answer.await.ok_or_else(|| self.cancelled())
+    }
+
+    fn cancelled(&self) -> AssetError {
+        self.error(ErrorKind::Cancelled, String::from("the load was cancelled"))
+    }
+
+    fn error(&self, kind: ErrorKind, message: String) -> AssetError {
+        AssetError::new(self.path(), kind, message)
+    }
+
+    pub(crate) fn conclude(self, result: Result<Value, BoxError>) -> Result<Decoded, AssetError> {
+        let value = result.map_err(|error| AssetError::from_loader(self.path(), error))?;
+        if let Some(given) = self.key.settings().filter(|_| !self.took_settings.get()) {
+            let message = format!("its loader takes no settings, but got {}", given.type_name());
+            return Err(self.error(ErrorKind::NoLoader, message));
+        }
+        let mut whole = self.reserved;
+        if whole.get(Memory::Ram) == 0 {
+            whole += Size::ram(self.file_size);
+        }
+        let rest = self.parts.iter().fold(whole, |rest, part| rest - part.decoded.size);
+        let size = self.size.unwrap_or(rest);
+        Ok(Decoded { value, size, dependencies: self.dependencies, parts: self.parts })
+    }
+}
+
+impl fmt::Debug for LoadContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LoadContext").field("path", self.path()).finish_non_exhaustive()
+    }
+}

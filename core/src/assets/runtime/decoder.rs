@@ -1,0 +1,121 @@
+//! Polling loaders: in background jobs, and on a thread that would otherwise only wait.
+
+use super::context::LoadContext;
+use super::driver::Driver;
+use crate::assets::AssetError;
+use crate::assets::machine::Machine;
+use crate::assets::machine::protocol::{Attempt, Polled, Task, Work};
+use crate::sync::Arc;
+use alloc::vec::Vec;
+use core::ops::ControlFlow;
+use core::task::{Context, Poll, Waker};
+use core::time::Duration;
+use portable_atomic_util::Weak;
+use portable_atomic_util::task::Wake;
+
+/// A decoder takes up to this many loads for one visit to the lock...
+const BATCH: usize = 32;
+/// ...and starts no more of them after this long, so that its thread can turn to the frame.
+const STEP: Duration = Duration::from_micros(200);
+
+/// Starts a job that the machine has already counted.
+pub(super) fn spawn(driver: &Arc<Driver>) {
+    let mut job = DecoderJob { driver: Some(driver.clone()), batch: 1 };
+    driver.spawner.spawn_load(driver.job_priority, move |_| job.step());
+}
+
+/// Decodes for one step on this thread, and returns how many loaders it polled.
+pub(crate) fn help(driver: &Arc<Driver>) -> usize {
+    let mut tasks = Vec::new();
+    driver.update(|machine| machine.take_tasks(BATCH / 4, &mut tasks));
+    if tasks.is_empty() { 0 } else { decode(driver, tasks) }
+}
+
+/// Polls `tasks` until the step's time is up, hands all back, and returns how many it polled.
+fn decode(driver: &Arc<Driver>, tasks: Vec<Task>) -> usize {
+    let spawner = &driver.spawner;
+    let began = spawner.now();
+    let mut polls = 0;
+    // `collect` would reallocate `tasks`, which waits for whichever thread allocated it.
+    let mut outcomes = Vec::with_capacity(tasks.len());
+    for task in tasks {
+        let attempt = task.attempt;
+        if polls > 0 && spawner.now().saturating_sub(began) > STEP {
+            outcomes.push((attempt, Polled::Skipped(task.work)));
+            continue;
+        }
+        polls += 1;
+        let path = task.key.path.clone();
+        let _span = spawner.trace().span_of("decode", &path);
+        let panicked = |panic| Polled::Done(Err(AssetError::from_panic(&path, &panic)));
+        outcomes.push((attempt, spawner.catch(|| poll(driver, task)).unwrap_or_else(panicked)));
+    }
+    Driver::run(driver, |machine| machine.polled(outcomes.drain(..)));
+    polls
+}
+
+fn poll(driver: &Arc<Driver>, task: Task) -> Polled {
+    let Task { attempt, key, recipe, work } = task;
+    let mut loader = match work {
+        Work::Resume(loader) => loader,
+        Work::Start(payload, len) => match payload.into_bytes() {
+            Ok(bytes) => {
+                let cx = LoadContext::new(driver.clone(), key, attempt, len);
+                driver.loaders.start(recipe, bytes, cx)
+            }
+            Err(error) => return Polled::Done(Err(AssetError::from_source(&key.path, error))),
+        },
+    };
+    let waker = Waker::from(Arc::new(LoaderWaker { driver: Arc::downgrade(driver), attempt }));
+    match loader.as_mut().poll(&mut Context::from_waker(&waker)) {
+        Poll::Ready(result) => Polled::Done(result),
+        Poll::Pending => Polled::Pending(loader),
+    }
+}
+
+/// A background job that decodes for as long as there is anything to decode.
+struct DecoderJob {
+    /// `None` once the machine knows that it has stopped.
+    driver: Option<Arc<Driver>>,
+    batch: usize,
+}
+
+impl DecoderJob {
+    fn step(&mut self) -> ControlFlow<()> {
+        let Some(driver) = &self.driver else { return ControlFlow::Break(()) };
+        let mut tasks = Vec::with_capacity(self.batch);
+        driver.update(|machine| machine.take_tasks(self.batch, &mut tasks));
+        if tasks.is_empty() {
+            // This also starts the reads that another thread has left, and asks for a new job if
+            // work has come since the line above.
+            Driver::run(driver, Machine::decoder_stopped);
+            self.driver = None;
+            return ControlFlow::Break(());
+        }
+        let taken = tasks.len();
+        let polled = decode(driver, tasks);
+        self.batch = if polled < taken { polled } else { BATCH.min(2 * self.batch) };
+        ControlFlow::Continue(())
+    }
+}
+
+impl Drop for DecoderJob {
+    fn drop(&mut self) {
+        if let Some(driver) = &self.driver {
+            driver.update(Machine::decoder_stopped);
+        }
+    }
+}
+
+struct LoaderWaker {
+    driver: Weak<Driver>,
+    attempt: Attempt,
+}
+
+impl Wake for LoaderWaker {
+    fn wake(this: Arc<Self>) {
+        if let Some(driver) = this.driver.upgrade() {
+            Driver::run(&driver, |machine| machine.wake(this.attempt));
+        }
+    }
+}
