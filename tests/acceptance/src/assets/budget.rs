@@ -1,6 +1,6 @@
 //! Who stays in memory, and what the charge never passes.
 
-use super::rig::{Rig, Texture, Thing};
+use super::rig::{Kind, Rig, Texture, Thing};
 use crate::tools::Dice;
 use crate::{Backend, Case, cases};
 use alloc::format;
@@ -35,14 +35,14 @@ fn held_is_never_evicted(backend: &dyn Backend) {
     let held = ["a", "b", "c", "d"].map(|path| rig.loaded(path));
     (0..10).for_each(|_| rig.frame());
     assert_eq!((rig.ram(), rig.has("old")), (2_100, false));
-    assert_eq!(rig.events("over budget"), ["c"], "one event, which names the largest");
+    assert_eq!(rig.events(Kind::OverBudget), ["c"], "one event, which names the largest");
 
     let [a, ..] = { held };
     rig.settle();
     assert!(rig.ram() <= 1_000 && rig.assets.is_ready(&a));
     rig.assets.set_budget(Memory::Ram, 100);
     rig.settle();
-    assert_eq!((rig.ram(), rig.events("over budget")), (400, alloc::vec!["a".into()]));
+    assert_eq!((rig.ram(), rig.events(Kind::OverBudget)), (400, alloc::vec!["a".into()]));
 }
 
 fn dependency_is_never_evicted(backend: &dyn Backend) {
@@ -55,7 +55,7 @@ fn dependency_is_never_evicted(backend: &dyn Backend) {
             rig.write(&format!("{fillers}"), "size 200");
             drop(rig.loaded(&format!("{fillers}")));
         }
-        assert!(rig.events("evicted").len() > 5);
+        assert!(rig.events(Kind::Evicted).len() > 5);
     };
     let top = rig.loaded("top");
     press(&mut rig);
@@ -77,7 +77,7 @@ fn dependency_is_never_evicted(backend: &dyn Backend) {
 
     rig.assets.set_budget(Memory::Ram, 0);
     rig.settle();
-    assert!(rig.events("evicted").ends_with(&["top".into(), "mid".into(), "leaf".into()]));
+    assert!(rig.events(Kind::Evicted).ends_with(&["top".into(), "mid".into(), "leaf".into()]));
 }
 
 fn budget_holds(backend: &dyn Backend) {
@@ -122,7 +122,7 @@ fn budget_holds(backend: &dyn Backend) {
     rig.tick();
     assert_eq!(rig.ram(), 900, "nothing goes until room is needed");
     let _new = rig.loaded("new");
-    assert_eq!(rig.events("evicted"), ["h", "c"], "by priority, then recency, down to 90%");
+    assert_eq!(rig.events(Kind::Evicted), ["h", "c"], "by priority, then recency, down to 90%");
     assert_eq!(rig.assets.stats().charged.get(Memory::Gpu), 100, "no use against a lack of RAM");
 }
 
@@ -136,7 +136,7 @@ fn large_caches_drain_over_several_ticks(backend: &dyn Backend) {
     rig.settle();
     let _new = rig.assets.load::<Bytes>("new");
     rig.frames_until(|rig| {
-        assert!(rig.events("evicted").len() < 40);
+        assert!(rig.events(Kind::Evicted).len() < 40);
         rig.assets.is_idle()
     });
     assert!((18_000..=18_010).contains(&rig.ram()), "{}", rig.ram());
@@ -223,7 +223,7 @@ fn thrashing_is_reported(backend: &dyn Backend) {
     for (budget, warnings) in [(1_000, 2), (2_000, 0)] {
         let mut rig = Rig::with_ram(backend, &[("a", "size 600"), ("b", "size 600")], budget);
         ["a", "b"].into_iter().cycle().take(20).for_each(|path| drop(rig.loaded(path)));
-        assert_eq!(rig.events("thrashing").len(), warnings);
+        assert_eq!(rig.events(Kind::Thrashing).len(), warnings);
     }
 }
 

@@ -124,7 +124,7 @@ fn placeholder_until_ready(backend: &dyn Backend) {
     rig.tick();
     assert_eq!(rig.assets.state(&good), State::Loading { bytes: 0 });
     rig.work();
-    rig.decode_until(&good, "waiting for a tick");
+    rig.decode_until_it_keeps(&good, 4);
     assert_eq!(rig.assets.state(&good), State::Loading { bytes: 4 });
     assert_eq!(shown(&rig).map(Option::unwrap), ["soon", "soon"], "only a tick publishes");
     rig.settle();

@@ -1,10 +1,12 @@
 //! Order, bounds, cancellation and the ways a load ends.
 
-use super::rig::{Gpu, MS, Rig, Thing};
+use super::rig::{Gpu, Kind, MS, Rig, Thing};
 use crate::{Backend, Case, cases};
 use alloc::format;
 use alloc::string::{String, ToString};
+use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use framemill_core::assets::sim::Fault;
 use framemill_core::assets::{AssetList, ErrorKind, Handle, Limits, Request, Size, State};
 
@@ -34,13 +36,13 @@ fn dependencies_load_first(backend: &dyn Backend) {
     let scene = rig.load("scene");
     rig.frames_until(|rig| rig.disk.reads() >= 4);
     (0..20).for_each(|_| rig.frame());
-    assert!(rig.events("loaded").is_empty(), "nothing is ready before the last child");
+    assert!(rig.events(Kind::Loaded).is_empty(), "nothing is ready before the last child");
     let mut waiting_for = rig.assets.explain(&scene).unwrap().waiting_for;
     waiting_for.sort();
     assert!(waiting_for.iter().map(|path| path.as_str()).eq(["material", "mesh"]));
 
     rig.settle();
-    let loaded = rig.events("loaded");
+    let loaded = rig.events(Kind::Loaded);
     assert_eq!((loaded.len(), &*loaded[0], &*loaded[3]), (4, "texture", "scene"));
     assert_eq!(
         rig.reads(),
@@ -65,7 +67,7 @@ fn declared_and_optional_dependencies(backend: &dyn Backend) {
     rig.tick();
     assert_eq!(rig.reads(), ["a", "b"], "side by side");
     rig.settle();
-    assert_eq!(rig.events("loaded"), ["b", "a"]);
+    assert_eq!(rig.events(Kind::Loaded), ["b", "a"]);
 
     let x = rig.loaded("x");
     let likes = &rig.assets.get(&x).unwrap().needs;
@@ -87,9 +89,9 @@ fn urgent_overtakes(backend: &dyn Backend) {
     let explained = rig.assets.explain(&handles[0]).unwrap().to_string();
     assert!(explained.contains("queued behind 998 more"), "{explained}");
     rig.work();
-    rig.decode_until(&handles[999], "waiting for a tick");
+    rig.decode_until_it_keeps(&handles[999], 1);
     rig.work();
-    rig.decode_until(&urgent, "waiting for its dependencies");
+    rig.decode_until_it_keeps(&urgent, 1);
     assert_eq!(rig.assets.explain(&handles[0]).unwrap().priority, 5);
     rig.settle();
     let reads = rig.reads();
@@ -137,6 +139,29 @@ fn loads_are_bounded(backend: &dyn Backend) {
         assert!(handles.iter().all(|handle| rig.text(handle) == "x"));
         assert_eq!(rig.disk.most_in_flight(), slots);
     }
+    for decodes in [1, 2] {
+        assert!(most_decodes_at_once(backend, decodes) <= decodes);
+    }
+}
+
+/// Both the pool's workers and the blocking wait would like to decode here.
+fn most_decodes_at_once(backend: &dyn Backend, max_decodes: usize) -> usize {
+    let most = Arc::new(AtomicUsize::new(0));
+    let running = AtomicUsize::new(0);
+    let highest = most.clone();
+    let decode = move |_| {
+        highest.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
+        // Its length decides only how surely a fault shows.
+        (0..5_000).for_each(|turn| _ = core::hint::black_box(turn));
+        running.fetch_sub(1, SeqCst);
+        Ok(())
+    };
+    let mut rig = Rig::with(backend, &[], |b| b.max_decodes(max_decodes).loader_fn(decode));
+    rig.disk.declare(|_| Some(1));
+    let handles: Vec<_> = (0..200).map(|file| rig.assets.load::<()>(format!("{file}"))).collect();
+    rig.settle();
+    assert!(handles.iter().all(|handle| rig.assets.is_ready(handle)));
+    most.load(SeqCst)
 }
 
 fn dropping_cancels(backend: &dyn Backend) {

@@ -1,8 +1,12 @@
 //! The asset manager and streaming, on a simulated disk.
 
 pub(crate) mod budget;
+pub(crate) mod costs;
+pub(crate) mod decoding;
 pub(crate) mod identity;
 pub(crate) mod loading;
+pub(crate) mod outages;
+pub(crate) mod pressure;
 pub(crate) mod reloading;
 pub mod rig;
 pub(crate) mod sources;

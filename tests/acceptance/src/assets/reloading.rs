@@ -1,13 +1,22 @@
 //! New values behind the same handles.
 
-use super::rig::{Rig, Texture, Thing};
+use super::rig::{Gpu, Kind, Rig, Texture, Thing};
 use crate::{Backend, Case, cases};
-use alloc::string::ToString;
+use alloc::format;
+use alloc::string::{String, ToString};
 use framemill_core::assets::sim::Fault;
-use framemill_core::assets::{Request, State};
+use framemill_core::assets::{Handle, MemorySource, Request, State};
 
-pub(crate) const CASES: &[Case] =
-    cases![reload_swaps_together, reload_reaches_inputs_and_parts, edit_during_load_wins];
+pub(crate) const CASES: &[Case] = cases![
+    reload_swaps_together,
+    reload_reaches_inputs_and_parts,
+    edit_during_load_wins,
+    failed_reload_changes_nothing,
+    a_reload_may_lose_what_it_no_longer_uses,
+    a_reversed_dependency_is_no_cycle,
+    a_wait_after_a_reload_gives_the_new_value,
+    a_removed_mount_serves_no_new_request
+];
 
 fn save(rig: &mut Rig, path: &str, text: &str) {
     rig.write(path, text);
@@ -39,7 +48,7 @@ fn reload_swaps_together(backend: &dyn Backend) {
     });
     assert!(unchanged > 3);
     assert_eq!(texts(&rig), ["sm2", "m2", "2", "o"]);
-    assert_eq!(rig.events("reloaded"), ["scene", "material", "texture"]);
+    assert_eq!(rig.events(Kind::Reloaded), ["scene", "material", "texture"]);
     assert_eq!(rig.reads().len(), 3);
 
     for bad in ["nonsense", "say refused", "say 9; upload missing", "say 9; upload scene"] {
@@ -95,7 +104,7 @@ fn edit_during_load_wins(backend: &dyn Backend) {
     let b = rig.load("b");
     rig.tick();
     rig.work();
-    rig.decode_until(&b, "waiting for its dependencies");
+    rig.decode_until_it_keeps(&b, 0);
     let a = rig.load("a");
     rig.tick();
     save(&mut rig, "a", "say new");
@@ -107,5 +116,154 @@ fn edit_during_load_wins(backend: &dyn Backend) {
     rig.tick();
     save(&mut rig, "a", "say newest");
     rig.settle();
-    assert_eq!((rig.text(&a).to_string(), rig.events("reloaded").len()), ("newest".into(), 1));
+    assert_eq!((rig.text(&a).to_string(), rig.events(Kind::Reloaded).len()), ("newest".into(), 1));
+}
+
+/// The texts of a model, its part, its material and the material's texture, as a frame finds them.
+fn model_texts(rig: &Rig, model: &Handle<Thing>) -> [String; 4] {
+    let needs = &rig.assets.get(model).unwrap().needs;
+    let texture = rig.assets.get(needs[1]).unwrap().needs[0];
+    [model.id(), needs[0], needs[1], texture].map(|id| rig.text(id).to_string())
+}
+
+fn failed_reload_changes_nothing(backend: &dyn Backend) {
+    const OLD: [&str; 4] = ["1", "1mesh", "1", "1"];
+    const NEW: [&str; 4] = ["2", "2mesh", "2", "2"];
+    // Each is a file that is saved badly, what it then holds, and the file whose save mends it.
+    let mistakes = [
+        ("model", "say 2; part mesh; need material; need brick", "brick"),
+        ("model", "say 2; part mesh; nonsense", "model"),
+        ("material", "nonsense", "material"),
+        ("texture", "nonsense", "texture"),
+    ];
+    for (spoiled, text, mended) in mistakes {
+        let write_all = |rig: &Rig, version: u32| {
+            rig.write("model", &format!("say {version}; part mesh; need material"));
+            rig.write("material", &format!("say {version}; need texture"));
+            rig.write("texture", &format!("say {version}"));
+            rig.write("other", &format!("say {version}"));
+        };
+        let mut rig = Rig::new(backend, &[]);
+        write_all(&rig, 1);
+        let model = rig.loaded("model");
+        let other = rig.loaded("other");
+
+        write_all(&rig, 2);
+        rig.write(spoiled, text);
+        rig.assets.reload("").unwrap();
+        rig.frames_until(|rig| {
+            assert_eq!(model_texts(rig, &model), OLD, "with {spoiled} spoiled");
+            rig.assets.is_idle()
+        });
+        assert_eq!(rig.text(&other), "2", "what is not connected swaps by itself");
+        let failed = rig.events(Kind::Failed);
+        assert!(!failed.is_empty());
+        assert!(failed.iter().all(|path| path == spoiled || path == mended), "{failed:?}");
+        for path in ["model", "material", "texture"].into_iter().filter(|&path| path != spoiled) {
+            assert!(rig.assets.error(rig.assets.find::<Thing>(path).unwrap()).is_none(), "{path}");
+        }
+
+        // The manager hears of only one file, and must remember the rest.
+        if mended == spoiled {
+            write_all(&rig, 2);
+        } else {
+            rig.write(mended, "");
+        }
+        rig.assets.reload(mended).unwrap();
+        rig.frames_until(|rig| {
+            let texts = model_texts(rig, &model);
+            assert!(texts == OLD || texts == NEW, "torn: {texts:?}");
+            rig.assets.is_idle()
+        });
+        assert_eq!(model_texts(&rig, &model), NEW, "with {mended} mended");
+        assert!(rig.assets.error(&model).is_none());
+        drop((model, other));
+        rig.assert_empties();
+    }
+}
+
+fn a_reload_may_lose_what_it_no_longer_uses(backend: &dyn Backend) {
+    let files = [("model", "say old; part wheel; need paint"), ("paint", "")];
+    let mut rig = Rig::new(backend, &files);
+    let model = rig.loaded("model");
+    rig.disk.files().remove("paint");
+    rig.write("model", "say new");
+    rig.assets.reload("").unwrap();
+    rig.settle();
+    assert_eq!(rig.text(&model), "new");
+
+    let wheel = rig.assets.load(Request::<Thing>::new("model").part::<Thing>("wheel"));
+    let paint = rig.load("paint");
+    rig.settle();
+    assert_eq!([&wheel, &paint].map(|gone| rig.assets.state(gone)), [State::Failed; 2]);
+}
+
+fn a_reversed_dependency_is_no_cycle(backend: &dyn Backend) {
+    // Which of the two is decoded first goes by name.
+    for [first, second] in [["a", "b"], ["b", "a"]] {
+        let mut rig = Rig::new(backend, &[(second, "say old")]);
+        rig.write(first, &format!("say old; need {second}"));
+        let handles = [first, second].map(|path| rig.loaded(path));
+        save(&mut rig, first, "say new");
+        save(&mut rig, second, &format!("say new; need {first}"));
+        rig.settle();
+        assert_eq!(handles.each_ref().map(|handle| rig.text(handle)), ["new"; 2]);
+        assert!(rig.events(Kind::Failed).is_empty());
+
+        save(&mut rig, first, &format!("say loop; need {second}"));
+        rig.settle();
+        assert_eq!(handles.each_ref().map(|handle| rig.text(handle)), ["new"; 2]);
+        assert!(!rig.events(Kind::Failed).is_empty(), "a real cycle still fails");
+    }
+}
+
+/// Requests `path` and blocks for it, with no tick before.
+fn wait_for_text(rig: &mut Rig, path: &str) -> String {
+    let handle = rig.load(path);
+    rig.assets.wait(&handle, &mut Gpu(&mut rig.gpu)).unwrap().text.clone()
+}
+
+fn a_wait_after_a_reload_gives_the_new_value(backend: &dyn Backend) {
+    let files = [("held", "say old"), ("cached", "say old"), ("reader", "read input")];
+    let mut rig = Rig::new(backend, &files);
+    rig.write("input", "old");
+    let _handles = ["held", "reader", "failed"].map(|path| rig.load(path));
+    drop(rig.loaded("cached"));
+    rig.settle();
+    for path in ["held", "cached", "failed"] {
+        save(&mut rig, path, "say new");
+        assert_eq!(wait_for_text(&mut rig, path), "new", "{path}");
+    }
+    save(&mut rig, "input", "new");
+    assert_eq!(wait_for_text(&mut rig, "reader"), "new");
+    save(&mut rig, "held", "nonsense");
+    assert_eq!(wait_for_text(&mut rig, "held"), "new", "a bad save leaves the last good value");
+    assert_eq!(rig.events(Kind::Failed).last().unwrap(), "held");
+}
+
+fn a_removed_mount_serves_no_new_request(backend: &dyn Backend) {
+    let pack = |text: &str| {
+        let files = MemorySource::new().with("sign", text.to_string());
+        ["car", "held", "wheel"]
+            .into_iter()
+            .fold(files, |files, path| files.with(path, format!("say {text}")))
+    };
+    for ticks_between in [0, 3] {
+        let files = [("garage", "need mod/wheel"), ("shop", "read mod/sign")];
+        let mut rig = Rig::new(backend, &files);
+        let mount = rig.assets.mounts().mount("mod", pack("van")).unwrap();
+        let held = rig.loaded("mod/held");
+        drop(["mod/car", "garage", "shop"].map(|path| rig.loaded(path)));
+        rig.settle();
+
+        rig.assets.mounts().unmount(mount);
+        rig.assets.mounts().mount("mod", pack("bus")).unwrap();
+        (0..ticks_between).for_each(|_| rig.tick());
+        let [car, garage, shop] = ["mod/car", "garage", "shop"].map(|path| rig.load(path));
+        assert!([&car, &garage, &shop].iter().all(|handle| !rig.assets.is_ready(*handle)));
+        rig.settle();
+        let wheel = rig.assets.get(&garage).unwrap().needs[0];
+        assert_eq!([rig.text(&car), rig.text(wheel), rig.text(&shop)], ["bus"; 3]);
+        assert_eq!(rig.text(&held), "van", "what is held stays until it is reloaded");
+    }
 }

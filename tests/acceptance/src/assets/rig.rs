@@ -11,10 +11,16 @@ use core::time::Duration;
 use framemill_core::assets::sim::{SimClock, SimDisk};
 use framemill_core::assets::{AssetError, AssetId, Assets, AssetsBuilder, BoxError, Bytes, Event};
 use framemill_core::assets::{FinishContext, Finisher, Handle, Host, LoadContext, Loader, Memory};
-use framemill_core::assets::{Part, Size, decode_text};
-use framemill_core::jobs::Pool;
+use framemill_core::assets::{Part, Size, State, decode_text};
+use framemill_core::jobs::{Config, Pool};
 
 pub(crate) const MS: Duration = Duration::from_millis(1);
+pub(crate) const FRAME: Duration = Duration::from_millis(16);
+
+/// A pool with no workers and a clock that stands still, for cases that count what each frame does.
+pub(crate) fn pool_without_workers() -> Pool {
+    Pool::single_threaded(SimClock::new(), Config::new())
+}
 
 /// What a [`Script`] makes.
 #[derive(Debug, Default)]
@@ -26,6 +32,7 @@ pub struct Thing {
     uploads: Vec<AssetId<Texture>>,
     gpu: u64,
     ticks: u32,
+    unload_ticks: u32,
     _heap: Vec<u8>,
 }
 
@@ -61,6 +68,7 @@ impl Loader for Script {
                 }
                 "gpu" => thing.gpu = word.parse()?,
                 "ticks" => thing.ticks = word.parse()?,
+                "unload_ticks" => thing.unload_ticks = word.parse()?,
                 "need" => thing.needs.push(cx.load(word)?),
                 "upload" => thing.uploads.push(cx.load(word)?),
                 "like" => thing.needs.push(cx.load_optional(word)?),
@@ -69,6 +77,17 @@ impl Loader for Script {
                     cx.reserve(Size::ram(10)).await?;
                     let part = Thing { text: format!("{}{word}", thing.text), ..Thing::default() };
                     thing.needs.push(cx.emit(Part::new(word, part, Size::ram(10)))?);
+                }
+                // A finished part of this size, which needs all the uploads so far.
+                "mesh" => {
+                    let size = word.parse()?;
+                    cx.reserve(Size::ram(size)).await?;
+                    let mesh = Thing { gpu: size, ..Thing::default() };
+                    let mut part = Part::new("mesh", mesh, Size::ram(size));
+                    for &upload in &thing.uploads {
+                        part = part.needs(upload);
+                    }
+                    thing.uploads.push(cx.emit(part)?);
                 }
                 _ => return Err(format!("unknown command {verb:?}").into()),
             }
@@ -83,6 +102,7 @@ impl Loader for Script {
 pub(crate) struct Texture {
     pub(crate) text: Rc<str>,
     ticks: u32,
+    unload_ticks: u32,
 }
 
 /// A host that borrows: the uploads and unloads of one frame.
@@ -119,7 +139,7 @@ impl Finisher<Gpu<'static>> for Upload {
         gpu.0.push(format!("+{}", thing.text));
         let uploads = thing.uploads.iter().map(|id| &*cx.get(id).expect("it is ready").text);
         let text: String = [thing.text.as_str()].into_iter().chain(uploads).collect();
-        Ok(Texture { text: text.into(), ticks: thing.ticks })
+        Ok(Texture { text: text.into(), ticks: thing.ticks, unload_ticks: thing.unload_ticks })
     }
 
     fn poll_finish(
@@ -133,7 +153,11 @@ impl Finisher<Gpu<'static>> for Upload {
         if texture.ticks == 0 { Poll::Ready(Ok(())) } else { Poll::Pending }
     }
 
-    fn poll_unload(&mut self, _: &mut Gpu<'_>, _: &mut Texture) -> Poll<()> {
+    fn poll_unload(&mut self, _: &mut Gpu<'_>, texture: &mut Texture) -> Poll<()> {
+        if texture.unload_ticks > 0 {
+            texture.unload_ticks -= 1;
+            return Poll::Pending;
+        }
         self.clock.advance(MS * 100 * u32::from(self.fenced.get()));
         if self.fenced.get() { Poll::Pending } else { Poll::Ready(()) }
     }
@@ -144,11 +168,24 @@ impl Finisher<Gpu<'static>> for Upload {
     }
 }
 
+/// The events that [`Rig::events`] can pick out.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Loaded,
+    Failed,
+    Evicted,
+    Reloaded,
+    OverBudget,
+    Thrashing,
+    Misnamed,
+}
+
 pub(crate) type Builder = AssetsBuilder<Gpu<'static>>;
 
 pub(crate) struct Rig {
     pub(crate) assets: Assets<Gpu<'static>>,
     pub(crate) disk: SimDisk,
+    pub(crate) clock: SimClock,
     /// `+text` for each upload and `-text` for each unload.
     pub(crate) gpu: Vec<String>,
     /// While set, no texture can be unloaded.
@@ -170,14 +207,31 @@ impl Rig {
         files: &[(&str, &str)],
         set_up: impl FnOnce(Builder) -> Builder,
     ) -> Self {
-        let (pool, clock, fenced) = (backend.pool(), SimClock::new(), Rc::new(Cell::new(false)));
+        Self::on(backend.pool(), files, set_up)
+    }
+
+    /// A rig whose every frame is the same on any backend, for cases that count frames or reads.
+    pub(crate) fn without_workers(
+        files: &[(&str, &str)],
+        set_up: impl FnOnce(Builder) -> Builder,
+    ) -> Self {
+        Self::on(pool_without_workers(), files, set_up)
+    }
+
+    pub(crate) fn on(
+        pool: Pool,
+        files: &[(&str, &str)],
+        set_up: impl FnOnce(Builder) -> Builder,
+    ) -> Self {
+        let clock = SimClock::new();
+        let fenced = Rc::new(Cell::new(false));
         let disk = SimDisk::new(&clock);
         disk.set_latency(MS);
         disk.take_log();
         let upload = Upload { clock: clock.clone(), fenced: fenced.clone() };
-        let builder = Assets::builder_for(&pool).mount("", disk.clone()).clock(clock);
+        let builder = Assets::builder_for(&pool).mount("", disk.clone()).clock(clock.clone());
         let assets = set_up(builder.loader(Script).finisher(upload)).build();
-        let rig = Self { assets, disk, gpu: Vec::new(), fenced, pool };
+        let rig = Self { assets, disk, clock, gpu: Vec::new(), fenced, pool };
         files.iter().for_each(|(path, text)| rig.write(path, text));
         rig
     }
@@ -208,7 +262,7 @@ impl Rig {
     }
 
     /// Lets a millisecond pass for the disk, and decodes what no worker has taken. A worker may
-    /// still be at it afterwards: `decode_until` waits for that.
+    /// still be at it afterwards: `decode_until_it_keeps` waits for that.
     pub(crate) fn work(&mut self) {
         self.disk.advance(MS);
         self.pool.pump(Duration::MAX);
@@ -235,11 +289,39 @@ impl Rig {
         }
     }
 
-    /// Decodes, with no tick and no time passing, until `what` describes the asset.
-    pub(crate) fn decode_until<T>(&mut self, handle: &Handle<T>, what: &str) {
-        while !self.assets.explain(handle).unwrap().to_string().contains(what) {
+    /// Decodes, with no tick and no time passing, until the asset has been read and is charged just
+    /// the RAM that it keeps. Its file is released when decoding ends, so that shows the end.
+    pub(crate) fn decode_until_it_keeps<T>(&mut self, handle: &Handle<T>, bytes: u64) {
+        loop {
+            let is_read = matches!(self.assets.state(handle), State::Loading { bytes: 1.. });
+            if is_read && self.assets.explain(handle).unwrap().size.get(Memory::Ram) == bytes {
+                return;
+            }
             self.pool.pump(Duration::MAX);
         }
+    }
+
+    /// Runs `count` frames that each take `time`.
+    pub(crate) fn run_frames(&mut self, count: usize, time: Duration) {
+        for _ in 0..count {
+            self.disk.advance(time);
+            self.pool.pump(Duration::MAX);
+            self.tick();
+        }
+    }
+
+    /// Runs frames that each take `time` until `is_done`, and returns whether `most` were enough.
+    #[must_use]
+    pub(crate) fn is_done_within(
+        &mut self,
+        most: usize,
+        time: Duration,
+        is_done: impl Fn(&Self) -> bool,
+    ) -> bool {
+        (0..most).any(|_| {
+            self.run_frames(1, time);
+            is_done(self)
+        })
     }
 
     pub(crate) fn settle(&mut self) {
@@ -267,16 +349,23 @@ impl Rig {
         self.disk.take_log().iter().map(ToString::to_string).collect()
     }
 
+    /// The most times that any one file has been asked for since the last call of this or `reads`.
+    pub(crate) fn most_reads_of_a_file(&self) -> usize {
+        let mut reads = self.reads();
+        reads.sort_unstable();
+        reads.chunk_by(String::eq).map(<[String]>::len).max().unwrap_or(0)
+    }
+
     /// The paths in the events of one kind since the last call.
-    pub(crate) fn events(&mut self, verb: &str) -> Vec<String> {
-        let named = self.assets.events().filter_map(|event| match (verb, event) {
-            ("loaded", Event::Loaded { path, .. })
-            | ("evicted", Event::Evicted { path, .. })
-            | ("reloaded", Event::Reloaded { path, .. })
-            | ("thrashing", Event::Thrashing { path, .. })
-            | ("misnamed", Event::Misnamed { actual: path, .. }) => Some(path.to_string()),
-            ("failed", Event::Failed { error, .. }) => Some(error.path().into()),
-            ("over budget", Event::OverBudget { largest, .. }) => Some(largest[0].0.to_string()),
+    pub(crate) fn events(&mut self, kind: Kind) -> Vec<String> {
+        let named = self.assets.events().filter_map(|event| match (kind, event) {
+            (Kind::Loaded, Event::Loaded { path, .. })
+            | (Kind::Evicted, Event::Evicted { path, .. })
+            | (Kind::Reloaded, Event::Reloaded { path, .. })
+            | (Kind::Thrashing, Event::Thrashing { path, .. })
+            | (Kind::Misnamed, Event::Misnamed { actual: path, .. }) => Some(path.to_string()),
+            (Kind::Failed, Event::Failed { error, .. }) => Some(error.path().into()),
+            (Kind::OverBudget, Event::OverBudget { largest, .. }) => Some(largest[0].0.to_string()),
             _ => None,
         });
         named.collect()

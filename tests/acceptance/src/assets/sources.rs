@@ -1,6 +1,6 @@
 //! Mounts, names and text.
 
-use super::rig::{Gpu, Rig};
+use super::rig::{Gpu, Kind, Rig};
 use crate::{Backend, Case, cases};
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
@@ -67,7 +67,7 @@ fn near_names_load_with_one_warning(backend: &dyn Backend) {
         (rig.load("maps/caf\u{e9}.txt"), rig.assets.load::<String>("maps/caf\u{e9}.txt"));
     drop(rig.loaded("TWIN"));
     assert_eq!(
-        (rig.text(&thing).to_string(), rig.events("misnamed")),
+        (rig.text(&thing).to_string(), rig.events(Kind::Misnamed)),
         ("found".into(), [files[0].0.to_string()].into())
     );
     assert!(rig.error_of("Twin").to_string().contains(r#"could mean "twin" or "TWIN""#));

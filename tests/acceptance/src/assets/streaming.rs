@@ -1,6 +1,6 @@
 //! Regions, observers and detail.
 
-use super::rig::{Gpu, MS, Rig, Thing};
+use super::rig::{FRAME, Gpu, Kind, MS, Rig, Thing};
 use crate::tools::Dice;
 use crate::{Backend, Case, cases};
 use alloc::format;
@@ -15,6 +15,8 @@ pub(crate) const CASES: &[Case] = cases![
     teleport_leaks_nothing,
     detail_follows_distance,
     still_camera_is_quiet,
+    moving_camera_does_not_thrash,
+    detail_does_not_depend_on_the_route,
     nearest_loads_first_and_velocity_looks_ahead,
     overruns_are_found,
 ];
@@ -217,5 +219,86 @@ fn overruns_are_found(backend: &dyn Backend) {
         let places = [35.0, 45.0, 55.0].map(|x| Point::from([x, 5.0]));
         assert!(overruns.iter().map(|overrun| overrun.place).eq(places), "{overruns:?}");
         assert!(strict || overruns[0].excess == Size::ram(200));
+    }
+}
+
+fn moving_camera_does_not_thrash(backend: &dyn Backend) {
+    const BUDGET: u64 = 10_000_000;
+    let frames = if backend.is_small() { 150 } else { 400 };
+    // A decoder's scratch leaves a gap after each load, which invites another to refill it.
+    for scratch in [0, 300_000] {
+        let mut rig = Rig::without_workers(&[], |builder| builder.budget(Memory::Ram, BUDGET));
+        let mut world = Streamer::new(8.0).unwrap();
+        for (x, z) in (0..24).flat_map(|x| (0..14).map(move |z| (x, z))) {
+            for (level, size) in [4_000, 64_000, 1_000_000].into_iter().enumerate() {
+                rig.write(&format!("{x}_{z}.{level}"), &format!("scratch {scratch}; size {size}"));
+            }
+            let levels = Levels::<Thing>::new(format!("{x}_{z}.0"))
+                .finer(format!("{x}_{z}.1"), 30.0)
+                .finer(format!("{x}_{z}.2"), 14.0);
+            world.add_region(Region::new(Bounds::cell([x, z], 8.0)).progressive(levels)).unwrap();
+        }
+        let camera = world.add_observer(Observer::new([50.0, 46.0], 42.0, 46.0)).unwrap();
+        for frame in 0..frames {
+            let place = [50.0 + frame as f32 * 0.2, 46.0 + frame as f32 * 0.04];
+            world.move_observer(camera, place, [0.0; 2]).unwrap();
+            world.update(&rig.assets);
+            rig.run_frames(1, FRAME);
+            assert_eq!(rig.events(Kind::Thrashing), [""; 0], "in frame {frame}");
+        }
+        let most_reads = rig.most_reads_of_a_file();
+        assert!(most_reads <= 2, "a file was read {most_reads} times");
+        assert!(rig.peak(Memory::Ram) <= BUDGET && rig.assets.stats().evictions > 0);
+
+        // Loading no detail at all would not thrash either.
+        rig.settle();
+        let underfoot = world.active().find(|region| region.distance() == 0.0).unwrap();
+        assert_eq!(underfoot.best::<Thing>(&rig.assets, 0).unwrap().0, 2);
+    }
+}
+
+fn detail_does_not_depend_on_the_route(backend: &dyn Backend) {
+    const REGIONS: i32 = 40;
+    const ROOM_FOR_DETAIL: u64 = 1_650;
+    // No two regions are equally far from here.
+    const VIEWPOINT: f32 = 203.0;
+    // Sizes differ, so that a small far one could slip into a gap that a nearer one does not fit.
+    let size_at = |x: i32| if x % 3 == 0 { 200 } else { 50 };
+    let detail_after = |route: &[f32]| {
+        let mut rig = Rig::with_ram(backend, &[], 10 * REGIONS as u64 + ROOM_FOR_DETAIL);
+        let mut world = row(REGIONS, (500.0, 500.0), |region, x| {
+            rig.write(&format!("{x}.0"), "size 10");
+            rig.write(&format!("{x}.1"), &format!("size {}", size_at(x)));
+            let levels = Levels::<Thing>::new(format!("{x}.0")).finer(format!("{x}.1"), 150.0);
+            region.progressive(levels.hysteresis(0.0))
+        });
+        route.iter().chain([&VIEWPOINT]).for_each(|&x| stand_at(&mut rig, &mut world, x));
+        let has_detail = |x: &i32| {
+            let mut regions = world.0.active();
+            let region = regions.find(|region| region.bounds() == Bounds::cell([*x, 0], 10.0));
+            region.unwrap().best::<Thing>(&rig.assets, 0).unwrap().0 == 1
+        };
+        (0..REGIONS).filter(has_detail).collect::<Vec<i32>>()
+    };
+
+    let mut nearest_first: Vec<i32> = (0..REGIONS).collect();
+    let distance = |x: i32| Bounds::cell([x, 0], 10.0).distance([VIEWPOINT, 5.0]);
+    nearest_first.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)));
+    let direct = detail_after(&[]);
+    assert!(direct.iter().all(|x| nearest_first[..direct.len()].contains(x)), "{direct:?}");
+    assert!(direct.iter().map(|&x| size_at(x)).sum::<u64>() >= ROOM_FOR_DETAIL * 3 / 4);
+
+    let walk = |from: f32, step: f32| (0..20).map(move |at| from + step * at as f32).collect();
+    let routes: [Vec<f32>; 4] =
+        [walk(3.0, 10.0), walk(403.0, -10.0), [5.0, 395.0].into(), [VIEWPOINT, 263.0].into()];
+    for route in routes {
+        let routed = detail_after(&route);
+        let differing = (0..REGIONS).filter(|x| direct.contains(x) != routed.contains(x));
+        // What was displaced comes back only with a margin to spare, so the edge may differ.
+        let bytes: u64 = differing.map(size_at).sum();
+        assert!(
+            bytes <= ROOM_FOR_DETAIL / 3,
+            "{routed:?} after {route:?}, but {direct:?} directly"
+        );
     }
 }

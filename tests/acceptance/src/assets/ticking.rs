@@ -1,6 +1,6 @@
 //! Finishing and unloading with a host, within an allowance.
 
-use super::rig::{Builder, Gpu, MS, Rig, Texture};
+use super::rig::{Builder, Gpu, Kind, MS, Rig, Texture};
 use crate::{Backend, Case, cases};
 use alloc::format;
 use alloc::string::ToString;
@@ -36,7 +36,7 @@ fn tick_keeps_its_allowance(backend: &dyn Backend) {
             rig.work();
         }
         rig.work();
-        handles.iter().for_each(|handle| rig.decode_until(handle, "waiting for a tick"));
+        handles.iter().for_each(|handle| rig.decode_until_it_keeps(handle, 0));
         handles[150].set_priority(1);
         for tick in 1..=200 / each_tick {
             rig.tick();
@@ -64,14 +64,14 @@ fn finishing_may_take_several_ticks(backend: &dyn Backend) {
         ("c", "say refused"),
     ];
     let mut rig = Rig::with(backend, &files, |builder| builder.budget(Memory::Gpu, 100));
-    let start = |rig: &mut Rig, path| {
+    let start = |rig: &mut Rig, path, kept| {
         let handle = rig.assets.load::<Texture>(path);
         rig.tick();
         rig.work();
-        rig.decode_until(&handle, "waiting for a tick");
+        rig.decode_until_it_keeps(&handle, kept);
         handle
     };
-    let a = start(&mut rig, "a");
+    let a = start(&mut rig, "a", 10);
     for _ in 0..2 {
         rig.tick();
         assert!(!rig.assets.is_ready(&a));
@@ -85,7 +85,7 @@ fn finishing_may_take_several_ticks(backend: &dyn Backend) {
 
     drop(a);
     rig.fenced.set(true);
-    let b = start(&mut rig, "b");
+    let b = start(&mut rig, "b", 0);
     (0..5).for_each(|_| rig.tick());
     assert_eq!(rig.gpu, ["+a"], "the room is not free until the device lets go");
     rig.fenced.set(false);
@@ -134,7 +134,7 @@ fn unused_assets_can_be_evicted_at_will(backend: &dyn Backend) {
     assert!(rig.has("old") && rig.has("own"), "with no budget they would stay");
     rig.assets.evict_unused();
     rig.tick();
-    assert_eq!(rig.events("evicted"), ["old", "own"]);
+    assert_eq!(rig.events(Kind::Evicted), ["old", "own"]);
     assert!(rig.has("new") && rig.has("common"));
 }
 
