@@ -46,7 +46,7 @@ impl Run<'_> {
         self.check();
     }
 
-    fn settle(&mut self) {
+    pub(super) fn settle(&mut self) {
         let first_reads = self.network.reads();
         for frame in 0..MOST_FRAMES {
             self.run_frame(if frame < 20 { SHORT_FRAME } else { LONG_FRAME });
@@ -187,13 +187,7 @@ impl Run<'_> {
 
     /// Checks that, with nothing held, the manager gives back every byte and record.
     pub(super) fn assert_empties(&mut self) {
-        self.log(format_args!("let everything go"));
-        while !self.held.is_empty() {
-            self.release_any();
-        }
-        self.shared.lock().to_drop.clear();
-        self.prefetches.clear();
-        self.settle();
+        self.release_everything();
         self.assets.evict_unused();
         self.settle();
         // A probe that was cancelled is charged until its source drops it.

@@ -156,7 +156,7 @@ impl Run<'_> {
         self.review_budget();
     }
 
-    pub(super) fn release_any(&mut self) {
+    fn release_any(&mut self) {
         let Held { hold, members } = self.held.swap_remove(self.rng.usize(..self.held.len()));
         let names: Vec<Name> = members.iter().map(|member| member.name).collect();
         self.log(format_args!("release {names:?}"));
@@ -167,6 +167,19 @@ impl Run<'_> {
             self.log(format_args!("but only during the next decode"));
             self.shared.lock().to_drop.push(Box::new(hold));
         }
+    }
+
+    /// Lets go of all that is held or prefetched, and waits until the manager knows it.
+    pub(super) fn release_everything(&mut self) {
+        self.log(format_args!("let everything go"));
+        while !self.held.is_empty() {
+            self.release_any();
+        }
+        self.shared.lock().to_drop.clear();
+        self.prefetches.clear();
+        self.settle();
+        self.released.clear();
+        self.prefetched.clear();
     }
 
     fn prefetch(&mut self) {
@@ -314,6 +327,11 @@ impl Run<'_> {
             self.shared.lock().world.has_overlay = true;
             return self.reload("");
         };
+        // Only what is cached and not held can show that a removed mount still serves.
+        if self.rng.bool() {
+            self.settle();
+            self.release_everything();
+        }
         self.log(format_args!("unmount the overlay"));
         assert!(self.assets.mounts().unmount(mount));
         self.shared.lock().world.has_overlay = false;
@@ -329,6 +347,7 @@ impl Run<'_> {
         self.overlay = Overlay::Removed { kept };
         self.may_be_stale = true;
         self.tally.add("an unmount with no reload", 1);
+        self.hold();
     }
 
     fn change_link(&mut self) {
