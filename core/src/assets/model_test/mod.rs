@@ -54,7 +54,7 @@ const MECHANISMS: &[&str] = &[
 
 /// Panics unless the manager's own invariants hold. Nothing else here looks inside it.
 fn audit(assets: &Assets) {
-    assets.engine.with(|machine| machine.audit(assets.ticker.unfreed()));
+    assets.driver.inspect(|machine| machine.audit(assets.ticker.unfreed()));
 }
 
 /// How often each of the [`MECHANISMS`] has happened.
