@@ -132,7 +132,7 @@ fn displace_for(owners: &mut Owners, turn: Turn, promised: Size, fuel: &mut Fuel
         if short.is_zero() {
             return;
         }
-        let victim = evict::promised_victim(owners, short, turn.rank(), fuel);
+        let victim = evict::useful_victim(owners, short, turn.rank(), fuel);
         // Settling after the last victim may have cancelled this very load, or moved it.
         let load = owners.loads.get(id).filter(|load| matches!(load.step(), Step::Blocked(_)));
         if !fuel.remains() || load.is_none_or(|load| load.turn() != turn) {
@@ -188,7 +188,7 @@ fn overrun(owners: &mut Owners, id: RecordId, lacking: Size, fuel: &mut Fuel) {
         return outcome::fail(owners, id, error, None);
     }
     // It goes over the budget, but by no more than it must.
-    match evict::promised_victim(owners, lacking, Rank::LOWEST_REQUIRED, fuel) {
+    match evict::useful_victim(owners, lacking, Rank::LOWEST_REQUIRED, fuel) {
         Some(victim) => evict::displace(owners, victim, Some(id), fuel),
         None if fuel.remains() => {
             owners.budget.overrun.report(lacking.kinds());
@@ -268,7 +268,7 @@ fn shed_excess(owners: &mut Owners, fuel: &mut Fuel) {
             return;
         }
         let may_shrink = !(lanes.working() + lanes.suspended).only(excess.kinds()).is_zero();
-        match evict::promised_victim(owners, excess, Rank::LOWEST_REQUIRED, fuel) {
+        match evict::useful_victim(owners, excess, Rank::LOWEST_REQUIRED, fuel) {
             Some(victim) => {
                 owners.budget.owe_headroom(excess.kinds());
                 evict::displace(owners, victim, None, fuel);
@@ -288,11 +288,11 @@ fn shed_excess(owners: &mut Owners, fuel: &mut Fuel) {
 /// loads seldom have to wait for a tick.
 fn keep_headroom(owners: &mut Owners, fuel: &mut Fuel) {
     loop {
-        let kinds = owners.budget.lacking_headroom(owners.loads.lanes().claimed);
-        if kinds.is_empty() {
+        let short = owners.budget.lacking_headroom(owners.loads.lanes().claimed);
+        if short.is_zero() {
             return;
         }
-        let Some(victim) = evict::next_victim(owners, kinds, Rank::LOWEST_WANTED, fuel) else {
+        let Some(victim) = evict::useful_victim(owners, short, Rank::LOWEST_WANTED, fuel) else {
             if fuel.remains() {
                 owners.budget.waive_headroom();
             }

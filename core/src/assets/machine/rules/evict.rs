@@ -31,18 +31,25 @@ pub(crate) fn next_victim(
     None
 }
 
-/// Like [`next_victim`], for when the sums have promised one. A parent is listed by what its
-/// children took when it was loaded, so if they have changed it may be in the other kind's order.
-pub(crate) fn promised_victim(
+/// Like [`next_victim`], but none unless some of `short` can really be freed. A parent is listed by
+/// all that is below it, and that may be required.
+pub(crate) fn useful_victim(
     owners: &mut Owners,
     short: Size,
     rank: Rank,
     fuel: &mut Fuel,
 ) -> Option<RecordId> {
-    next_victim(owners, short.kinds(), rank, fuel).or_else(|| {
-        let hidden = owners.budget.eviction.bytes_below(rank, short).only(short.kinds());
-        if hidden.is_zero() { None } else { next_victim(owners, Kinds::ALL, rank, fuel) }
-    })
+    let available = |owners: &Owners| {
+        let any = Size::ram(1) + Size::gpu(1);
+        owners.budget.eviction.bytes_below(rank, any.only(short.kinds())).only(short.kinds())
+    };
+    if !settle::settle(owners, fuel) || available(owners).is_zero() {
+        return None;
+    }
+    // If a child has been replaced by one of another kind, its parent is in the wrong order.
+    let victim = next_victim(owners, available(owners).kinds(), rank, fuel)
+        .or_else(|| next_victim(owners, Kinds::ALL, rank, fuel));
+    victim.filter(|_| !available(owners).is_zero())
 }
 
 /// Evicts an asset that is merely cached, for a reason other than room.

@@ -41,9 +41,12 @@ pub(crate) fn fail(
     }
     let Owners { records, dependencies, loads, .. } = owners;
     links::unlink(records, dependencies, id, EdgeKinds::OF_LOAD);
+    // An ordinary dependency has been checked for cycles. A part's whole has not, and a reload has
+    // been checked only against new values.
+    let is_unchecked = records[id].is_part() || records[id].is_reloading();
     match culprit {
         // Ranks would go round in a cycle, and keep it wanted for ever.
-        Some(culprit) if links::reaches(dependencies, culprit, id) => {
+        Some(culprit) if is_unchecked && links::reaches(dependencies, culprit, id) => {
             blame(records, loads, id, culprit);
         }
         Some(culprit) => links::link(records, dependencies, id, culprit, EdgeKinds::RETAINED),

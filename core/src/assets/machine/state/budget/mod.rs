@@ -125,11 +125,11 @@ impl Budget {
         self.headroom_owed = self.headroom_owed | kinds;
     }
 
-    /// The kinds in which a cached asset should go now, when blocked loads have `claimed` so much.
-    pub(crate) fn lacking_headroom(&mut self, claimed: Size) -> Kinds {
+    /// The headroom for which a cached asset should go now, when blocked loads have `claimed` so much.
+    pub(crate) fn lacking_headroom(&mut self, claimed: Size) -> Size {
         let short = self.ledger.shortfall(claimed + self.ledger.tenth());
         self.headroom_owed = short.only(self.headroom_owed).kinds();
-        if self.spare_quota > 0 { self.headroom_owed } else { Kinds::NONE }
+        if self.spare_quota > 0 { short.only(self.headroom_owed) } else { Size::ZERO }
     }
 
     pub(crate) fn made_headroom(&mut self) {
