@@ -7,6 +7,9 @@ use core::time::Duration;
 /// machine. So a tick is bounded on a clock that is simulated or coarse too.
 const UNIT: Duration = Duration::from_nanos(100);
 
+/// However short its allowance, a tick may do this much bookkeeping, which covers an ordinary frame.
+const FEWEST_UNITS: u32 = 1024;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Allowance {
     pub(crate) time: Duration,
@@ -47,8 +50,9 @@ impl<'a> Meter<'a> {
         self.spent() < self.allowance.time
     }
 
-    pub(super) fn is_in_first_half(&self) -> bool {
-        self.spent() < self.allowance.time / 2
+    /// Finishers could use up every allowance, so bookkeeping has the first half to itself.
+    pub(super) fn is_for_bookkeeping(&self) -> bool {
+        self.units < FEWEST_UNITS || self.spent() < self.allowance.time / 2
     }
 
     /// Whether there is time for another finish or unload. The first is always allowed, so that a

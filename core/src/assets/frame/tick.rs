@@ -168,9 +168,8 @@ impl<H: Host> Stages<H> {
         let mut unloads = Tally::default();
         let mut finishes = Tally::default();
         loop {
-            // Finishers could use up every allowance, so the books get the first half to themselves.
             let mut has_more = self.keep_books(store, meter);
-            while has_more && meter.is_in_first_half() {
+            while has_more && meter.is_for_bookkeeping() {
                 has_more = self.keep_books(store, meter);
             }
             let Self { driver, finishers, unloading, .. } = self;

@@ -257,7 +257,7 @@ fn moving_camera_does_not_thrash(backend: &dyn Backend) {
     }
 }
 
-fn detail_does_not_depend_on_the_route(backend: &dyn Backend) {
+fn detail_does_not_depend_on_the_route(_: &dyn Backend) {
     const REGIONS: i32 = 40;
     const ROOM_FOR_DETAIL: u64 = 1_650;
     // No two regions are equally far from here.
@@ -265,7 +265,8 @@ fn detail_does_not_depend_on_the_route(backend: &dyn Backend) {
     // Sizes differ, so that a small far one could slip into a gap that a nearer one does not fit.
     let size_at = |x: i32| if x % 3 == 0 { 200 } else { 50 };
     let detail_after = |route: &[f32]| {
-        let mut rig = Rig::with_ram(backend, &[], 10 * REGIONS as u64 + ROOM_FOR_DETAIL);
+        let budget = 10 * REGIONS as u64 + ROOM_FOR_DETAIL;
+        let mut rig = Rig::without_workers(&[], |builder| builder.budget(Memory::Ram, budget));
         let mut world = row(REGIONS, (500.0, 500.0), |region, x| {
             rig.write(&format!("{x}.0"), "size 10");
             rig.write(&format!("{x}.1"), &format!("size {}", size_at(x)));

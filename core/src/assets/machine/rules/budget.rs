@@ -1,11 +1,11 @@
 //! Who gets room, and what happens when there is none.
 
 use super::{evict, outcome, settle, step};
-use crate::assets::identity::rank::{Class, Rank};
+use crate::assets::identity::rank::Rank;
 use crate::assets::machine::protocol::{Notice, RecordId};
-use crate::assets::machine::state::budget::StarvedWalk;
 use crate::assets::machine::state::budget::ledger::Ledger;
 use crate::assets::machine::state::budget::planner::{self, Plan};
+use crate::assets::machine::state::budget::{Budget, StarvedWalk};
 use crate::assets::machine::state::lanes::Turn;
 use crate::assets::machine::state::loads::Loads;
 use crate::assets::machine::state::step::{Block, Step};
@@ -34,13 +34,28 @@ fn grant(loads: &mut Loads, ledger: &mut Ledger, id: RecordId) {
     loads.set_step(id, block.then.into_step());
 }
 
+fn starve(loads: &mut Loads, id: RecordId, fuel: &mut Fuel) {
+    fuel.burn(1);
+    let block = take_block(loads, id);
+    loads.set_step(id, Step::Starved(block));
+}
+
+/// Notes that the starved load at `turn` cannot have what it needs. One that would not fit even as
+/// the only optional asset says nothing about where the budget runs out.
+fn note_edge(budget: &Budget, loads: &mut Loads, turn: Turn, need: Size) {
+    if !loads.is_past_the_edge(turn) && planner::optional_room(budget).covers(need) {
+        loads.set_edge(Some(turn));
+    }
+}
+
 /// Lets blocked loads go on, in turn, while there is room. Any thread may.
 pub(crate) fn grant_blocked(owners: &mut Owners, fuel: &mut Fuel) {
     while fuel.remains()
         && let Some(turn) = owners.loads.lanes().blocked.first()
     {
         let need = need_of(&owners.loads, turn.record);
-        if !owners.budget.ledger.fits(need) && !goes_alone(owners, turn, need) {
+        let has_room = owners.budget.ledger.fits(need) && !owners.loads.must_keep_order(turn);
+        if !has_room && !goes_alone(owners, turn, need) {
             return;
         }
         fuel.burn(1);
@@ -87,6 +102,10 @@ fn serve_blocked(owners: &mut Owners, fuel: &mut Fuel) {
         last = Some(turn);
         let id = turn.record;
         let need = need_of(&owners.loads, id);
+        if owners.loads.must_keep_order(turn) {
+            starve(&mut owners.loads, id, fuel);
+            continue;
+        }
         if need.kinds().overlaps(barred) {
             continue;
         }
@@ -106,9 +125,8 @@ fn serve_blocked(owners: &mut Owners, fuel: &mut Fuel) {
                 promised += need.only(!lacking.kinds());
             }
             Plan::Lacking(_) => {
-                fuel.burn(1);
-                let block = take_block(&mut owners.loads, id);
-                owners.loads.set_step(id, Step::Starved(block));
+                starve(&mut owners.loads, id, fuel);
+                note_edge(&owners.budget, &mut owners.loads, turn, need);
             }
         }
         if !fuel.remains() {
@@ -203,13 +221,17 @@ fn wake_starved(owners: &mut Owners, fuel: &mut Fuel) {
     let Some(mut walk) = owners.budget.take_walk(|| owners.loads.take_starved_dirty()) else {
         return;
     };
+    if walk.last.is_none() {
+        owners.loads.set_edge(None);
+    }
     for _ in 0..Fuel::SLICE {
         let lanes = owners.loads.lanes();
         let Some(turn) = lanes.starved.after(walk.last) else { return };
         // So a prefetch far larger than the budget costs a tick nothing once it has filled it.
-        if !walk.ceiling.covers(lanes.least_starved_need())
-            || (walk.is_past_the_edge && turn.rank().class() == Class::Detail)
-        {
+        let least = lanes.least_starved_need();
+        let may_be_edge = !owners.loads.is_past_the_edge(turn)
+            && planner::optional_room(&owners.budget).covers(least);
+        if !(walk.ceiling.covers(least) || may_be_edge) || owners.loads.must_keep_order(turn) {
             return;
         }
         walk.last = Some(turn);
@@ -224,7 +246,7 @@ fn wake_starved(owners: &mut Owners, fuel: &mut Fuel) {
 }
 
 /// Whether a starved load should go on. If not, notes in `walk` what that means for later ones.
-fn has_room(owners: &Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
+fn has_room(owners: &mut Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
     let Owners { records, loads, budget, .. } = owners;
     let mut need = need_of(loads, turn.record);
     // One that has read nothing yet was displaced, and must show that it will not be again.
@@ -234,7 +256,7 @@ fn has_room(owners: &Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
         need = need.max(displacement.footprint);
         let by = displacement.by.and_then(|by| records.resolve(by));
         if by.is_some_and(|by| records[by].rank().is_wanted()) {
-            if walk.is_past_the_edge {
+            if loads.is_past_the_edge(turn) {
                 return false;
             }
             need += planner::margin(budget, displacement);
@@ -249,8 +271,7 @@ fn has_room(owners: &Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
         }
         walk.ceiling = supply - claimed;
     }
-    // One that would not fit even as the only optional asset says nothing about where the edge is.
-    walk.is_past_the_edge |= planner::optional_room(budget).covers(need);
+    note_edge(budget, loads, turn, need);
     false
 }
 

@@ -98,7 +98,10 @@ fn adopt(owners: &mut Owners, whole: RecordId, part: DecodedPart, reloading: Opt
     let DecodedPart { record: id, recipe, decoded } = part;
     match (owners.records[id].stage(), owners.loads.step(id)) {
         (Stage::Unloaded, _) => step::begin(owners, id),
-        (_, Some(Step::Following)) => {}
+        // After a change of mounts there may be two records of its whole, and it follows the other.
+        (_, Some(Step::Following)) => {
+            links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::PART_OF);
+        }
         _ => {
             let charge = decoded.size;
             owners.budget.ledger.exchange(Size::ZERO, charge);

@@ -64,7 +64,7 @@ fn may_serve(owners: &mut Owners, id: RecordId) -> bool {
     true
 }
 
-/// Whether a value, or any that it needs, was read from a mount that has been removed.
+/// Whether a value, or any that it depends on, was read from a mount that has been removed.
 fn is_outdated(
     records: &Records,
     dependencies: &Dependencies,
@@ -84,7 +84,7 @@ fn is_outdated(
         match dependencies.next_child(id, from).filter(|_| verdict.is_none()) {
             Some(child) => {
                 way.push((id, child.next()));
-                if dependencies.kinds(id, child).has(EdgeKinds::NEEDS) {
+                if dependencies.kinds(id, child).has(EdgeKinds::OF_VALUE) {
                     way.push((child, RecordId::FIRST));
                 }
             }

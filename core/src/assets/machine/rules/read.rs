@@ -1,7 +1,7 @@
 //! The first stage: starting reads, and what their answers lead to.
 
 use super::{commit, outcome, step};
-use crate::assets::identity::rank::{Class, Rank};
+use crate::assets::identity::rank::Rank;
 use crate::assets::machine::protocol::{Config, Decoded, Effects, FileRange, RecordId};
 use crate::assets::machine::protocol::{SourceId, Work};
 use crate::assets::machine::state::flights::Purpose;
@@ -108,12 +108,9 @@ pub(crate) fn prepare(owners: &mut Owners, id: RecordId, mount: Option<SourceId>
             return None;
         }
     }
-    // Whatever gap there is at the edge of the budget, a more urgent load will soon want it back.
     let load = &owners.loads[id];
-    let is_behind_starved = owners.loads.lanes().starved.first().is_some_and(|at| at < load.turn());
-    let is_near_the_edge = owners.budget.displacement(id).is_some()
-        || (record.rank().class() == Class::Detail && is_behind_starved);
-    if is_near_the_edge && !record.rank().is_required() {
+    let was_displaced = owners.budget.displacement(id).is_some() && !record.rank().is_required();
+    if was_displaced || owners.loads.must_keep_order(load.turn()) {
         let block = Block { want: load.expected, then: Resume::Read(Fetch::own_file(mount)) };
         owners.loads.set_step(id, Step::Starved(block));
         return None;

@@ -20,8 +20,9 @@ pub(crate) fn try_charge(loads: &mut Loads, ledger: &mut Ledger, id: RecordId, w
     if extra.is_zero() {
         return true;
     }
-    let claimed = loads.lanes().claimed_before(loads[id].turn());
-    let fits = ledger.fits(extra + claimed.only(extra.kinds()));
+    let turn = loads[id].turn();
+    let claimed = loads.lanes().claimed_before(turn).only(extra.kinds());
+    let fits = ledger.fits(extra + claimed) && !loads.must_keep_order(turn);
     if fits {
         loads.set_charge(id, charge + extra, ledger);
     }

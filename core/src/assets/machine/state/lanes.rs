@@ -50,6 +50,10 @@ impl Lane {
         self.0.is_empty()
     }
 
+    pub(crate) fn contains(&self, turn: Turn) -> bool {
+        self.0.contains(&turn)
+    }
+
     pub(crate) fn first(&self) -> Option<Turn> {
         self.0.first().copied()
     }

@@ -9,7 +9,7 @@ use super::lanes::{Filing, Lanes, Move, Turn};
 use super::records::Record;
 use super::step::{PollNote, Step};
 use super::tables::{DirtySet, SparseMap};
-use crate::assets::identity::rank::Rank;
+use crate::assets::identity::rank::{Class, Rank};
 use crate::assets::machine::protocol::{Attempt, RecordId, SourceId};
 use crate::assets::machine::recipes::Recipe;
 use crate::assets::source::Payload;
@@ -126,6 +126,8 @@ pub(crate) struct Loads {
     serial: u64,
     state_dirty: DirtySet,
     starved_dirty: bool,
+    /// The first starved load that lacks only room which other optional assets have.
+    edge: Option<Turn>,
 }
 
 impl Loads {
@@ -266,6 +268,21 @@ impl Loads {
         result
     }
 
+    pub(crate) fn set_edge(&mut self, edge: Option<Turn>) {
+        self.edge = edge;
+    }
+
+    /// Whether a load at `turn` comes after the point at which the budget ran out. Any gap that is
+    /// left there will soon be wanted by the load that it was too small for.
+    pub(crate) fn is_past_the_edge(&self, turn: Turn) -> bool {
+        self.edge.is_some_and(|edge| edge < turn && self.lanes.starved.contains(edge))
+    }
+
+    /// Whether the load at `turn` must leave such a gap alone, however small the load is.
+    pub(crate) fn must_keep_order(&self, turn: Turn) -> bool {
+        turn.rank().class() == Class::Detail && self.is_past_the_edge(turn)
+    }
+
     /// Takes a slot whose load may have to move in the eviction order.
     pub(crate) fn take_state_dirty(&mut self) -> Option<RecordId> {
         self.state_dirty.pop()
@@ -317,7 +334,6 @@ mod tests {
     use crate::assets::AssetPath;
     use crate::assets::identity::key::{Key, TypeInfo};
     use crate::assets::identity::node::Nodes;
-    use crate::assets::identity::rank::Class;
 
     #[test]
     fn a_load_is_always_in_the_lane_for_its_step() {

@@ -39,8 +39,6 @@ pub(crate) struct StarvedWalk {
     pub(crate) last: Option<Turn>,
     /// The room that an earlier load could have had. No later one can have more.
     pub(crate) ceiling: Size,
-    /// Whether an earlier load lacks only room that other optional assets have.
-    pub(crate) is_past_the_edge: bool,
 }
 
 #[derive(Default)]
@@ -90,11 +88,7 @@ impl Budget {
             let is_dirty = take(&mut self.ledger.is_dirty)
                 | take(&mut self.eviction.is_dirty)
                 | loads_changed();
-            is_dirty.then_some(StarvedWalk {
-                last: None,
-                ceiling: Size::MAX,
-                is_past_the_edge: false,
-            })
+            is_dirty.then_some(StarvedWalk { last: None, ceiling: Size::MAX })
         })
     }
 
