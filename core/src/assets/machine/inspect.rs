@@ -299,7 +299,7 @@ impl Machine {
         let further = load.step().fetch().and_then(|fetch| fetch.further.as_ref());
         let file = further.map_or(record.key().path, |further| &further.file.path);
         match load.step() {
-            Step::Blocked(block) | Step::Starved(block) => match block.want - load.charge() {
+            Step::Blocked(block) | Step::Starved(block) => match block.need(load.charge()) {
                 Size::ZERO => "waiting for room behind a more urgent load".into(),
                 need => format!("waiting for room for {need}"),
             },

@@ -5,9 +5,10 @@ use crate::assets::identity::rank::Rank;
 use crate::assets::machine::protocol::{Notice, RecordId};
 use crate::assets::machine::state::budget::ledger::Ledger;
 use crate::assets::machine::state::budget::planner::{self, Plan};
-use crate::assets::machine::state::budget::{Budget, StarvedWalk};
+use crate::assets::machine::state::budget::{Budget, Cause, StarvedWalk};
 use crate::assets::machine::state::lanes::Turn;
 use crate::assets::machine::state::loads::Loads;
+use crate::assets::machine::state::records::Records;
 use crate::assets::machine::state::step::{Block, Step};
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::size::Kinds;
@@ -18,7 +19,11 @@ use alloc::format;
 const MOST_SERVED: usize = 128;
 
 fn need_of(loads: &Loads, id: RecordId) -> Size {
-    loads[id].want() - loads[id].charge()
+    loads[id].step().block().map_or(Size::ZERO, |block| block.need(loads[id].charge()))
+}
+
+fn is_guess(loads: &Loads, id: RecordId) -> bool {
+    loads[id].step().block().is_some_and(|block| !block.guess.is_zero())
 }
 
 fn take_block(loads: &mut Loads, id: RecordId) -> Block {
@@ -54,7 +59,7 @@ pub(crate) fn grant_blocked(owners: &mut Owners, fuel: &mut Fuel) {
         && let Some(turn) = owners.loads.lanes().blocked.first()
     {
         let need = need_of(&owners.loads, turn.record);
-        let has_room = owners.budget.ledger.fits(need) && !owners.loads.must_keep_order(turn);
+        let has_room = step::may_take(&owners.loads, &owners.budget.ledger, turn, need);
         if !has_room && !goes_alone(owners, turn, need) {
             return;
         }
@@ -109,7 +114,14 @@ fn serve_blocked(owners: &mut Owners, fuel: &mut Fuel) {
         if need.kinds().overlaps(barred) {
             continue;
         }
-        match planner::plan(&owners.budget, &owners.loads, turn, need, promised) {
+        // The margin must be there to be had, but nothing is evicted to make it.
+        let plan_for = |need| planner::plan(&owners.budget, &owners.loads, turn, need, promised);
+        let with_margin = owners.loads.with_margin(turn, need);
+        let plan = match plan_for(with_margin) {
+            Plan::AwaitRelease | Plan::Displace if with_margin != need => plan_for(need),
+            plan => plan,
+        };
+        match plan {
             Plan::Grant => {
                 fuel.burn(1);
                 grant(&mut owners.loads, &mut owners.budget.ledger, id);
@@ -119,6 +131,11 @@ fn serve_blocked(owners: &mut Owners, fuel: &mut Fuel) {
                 displace_for(owners, turn, promised, fuel);
                 promised += need;
             }
+            // A guess is no reason to refuse or starve a load, whose file may well be small.
+            Plan::Lacking(_) if with_margin == need && is_guess(&owners.loads, id) => {
+                fuel.burn(1);
+                grant(&mut owners.loads, &mut owners.budget.ledger, id);
+            }
             Plan::Lacking(lacking) if turn.rank().is_required() => {
                 stuck = stuck.or(Some((id, lacking)));
                 barred = barred | lacking.kinds();
@@ -126,7 +143,7 @@ fn serve_blocked(owners: &mut Owners, fuel: &mut Fuel) {
             }
             Plan::Lacking(_) => {
                 starve(&mut owners.loads, id, fuel);
-                note_edge(&owners.budget, &mut owners.loads, turn, need);
+                note_edge(&owners.budget, &mut owners.loads, turn, with_margin);
             }
         }
         if !fuel.remains() {
@@ -222,6 +239,9 @@ fn wake_starved(owners: &mut Owners, fuel: &mut Fuel) {
         return;
     };
     if walk.last.is_none() {
+        let is_pressed =
+            owners.budget.pressure().is_some_and(|cause| lasts(&owners.records, cause));
+        owners.loads.set_detail_margin(planner::margin(&owners.budget, is_pressed.into()));
         owners.loads.set_edge(None);
     }
     for _ in 0..Fuel::SLICE {
@@ -245,6 +265,15 @@ fn wake_starved(owners: &mut Owners, fuel: &mut Fuel) {
     owners.budget.pause_walk(walk);
 }
 
+/// Whether what displaced an asset is still there, and so may well do so again.
+fn lasts(records: &Records, cause: Cause) -> bool {
+    match cause {
+        Cause::Excess => false,
+        Cause::Detail => true,
+        Cause::Load(by) => records.resolve(by).is_some_and(|by| records[by].rank().is_wanted()),
+    }
+}
+
 /// Whether a starved load should go on. If not, notes in `walk` what that means for later ones.
 fn has_room(owners: &mut Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
     let Owners { records, loads, budget, .. } = owners;
@@ -254,14 +283,14 @@ fn has_room(owners: &mut Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
         budget.displacement(turn.record).filter(|_| loads[turn.record].bytes_read == 0);
     if let Some(displacement) = displacement {
         need = need.max(displacement.footprint);
-        let by = displacement.by.and_then(|by| records.resolve(by));
-        if by.is_some_and(|by| records[by].rank().is_wanted()) {
+        if lasts(records, displacement.cause) {
             if loads.is_past_the_edge(turn) {
                 return false;
             }
-            need += planner::margin(budget, displacement);
+            need += planner::margin(budget, displacement.times).only(need.kinds());
         }
     }
+    let need = loads.with_margin(turn, need);
     if walk.ceiling.covers(need) {
         let claimed = loads.lanes().claimed_before(turn);
         let demand = (claimed + need).only(need.kinds());

@@ -52,7 +52,7 @@ fn suspend(owners: &mut Owners, id: RecordId, loader: DecodeFuture, note: PollNo
     let step = match note {
         PollNote::Quiet => Step::Suspended(loader),
         PollNote::Woken => Step::Runnable(Work::Resume(loader)),
-        PollNote::AskedForRoom(want) => Step::Blocked(Block { want, then: Resume::Decode(loader) }),
+        PollNote::AskedForRoom(want) => Step::Blocked(Block::new(want, Resume::Decode(loader))),
         PollNote::AskedForFile(file) => {
             let mount = owners.routing.next(&file.path, None);
             let further = Some(Box::new(FurtherFile { file, loader }));

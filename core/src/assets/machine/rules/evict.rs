@@ -1,8 +1,9 @@
 //! Choosing who gives way, and taking its room.
 
 use super::{outcome, settle, step};
-use crate::assets::identity::rank::Rank;
+use crate::assets::identity::rank::{Class, Rank};
 use crate::assets::machine::protocol::{Notice, RecordId};
+use crate::assets::machine::state::budget::Cause;
 use crate::assets::machine::state::dependencies::{Dependencies, EdgeKinds};
 use crate::assets::machine::state::loads::Loads;
 use crate::assets::machine::state::records::Records;
@@ -65,7 +66,11 @@ pub(crate) fn displace(owners: &mut Owners, id: RecordId, by: Option<RecordId>, 
     let is_loss = loads.get(id).is_none_or(|load| load.bytes_read > 0);
     if is_loss && records[id].rank().is_wanted() {
         let footprint = footprint(records, dependencies, loads, id, fuel);
-        budget.note_displaced(id, by.map(|by| records[by].node().id), footprint);
+        let cause = by.map_or(Cause::Excess, |by| match records[by].rank().class() {
+            Class::Detail => Cause::Detail,
+            _ => Cause::Load(records[by].node().id),
+        });
+        budget.note_displaced(id, cause, footprint);
     }
     if let Some(load) = loads.get(id) {
         records.set_size(id, records[id].size().max(load.known_peak()));

@@ -46,7 +46,7 @@ pub(crate) fn reserve_finish(owners: &mut Owners, finish: Finish, size: Size) ->
     if step::try_charge(&mut owners.loads, &mut owners.budget.ledger, id, want) {
         return Some(finish);
     }
-    owners.loads.set_step(id, Step::Blocked(Block { want, then: Resume::Finish(finish.input) }));
+    owners.loads.set_step(id, Step::Blocked(Block::new(want, Resume::Finish(finish.input))));
     None
 }
 

@@ -111,7 +111,7 @@ pub(crate) fn prepare(owners: &mut Owners, id: RecordId, mount: Option<SourceId>
     let load = &owners.loads[id];
     let was_displaced = owners.budget.displacement(id).is_some() && !record.rank().is_required();
     if was_displaced || owners.loads.must_keep_order(load.turn()) {
-        let block = Block { want: load.expected, then: Resume::Read(Fetch::own_file(mount)) };
+        let block = Block::new(load.expected, Resume::Read(Fetch::own_file(mount)));
         owners.loads.set_step(id, Step::Starved(block));
         return None;
     }
@@ -140,7 +140,15 @@ fn dispatch(owners: &mut Owners, id: RecordId, mut fetch: Fetch, effects: &mut E
     if fetch.further.is_none() {
         let want = loads[id].expected;
         if !step::try_charge(loads, &mut budget.ledger, id, want) {
-            return loads.set_step(id, Step::Blocked(Block { want, then: Resume::Read(fetch) }));
+            return loads.set_step(id, Step::Blocked(Block::new(want, Resume::Read(fetch))));
+        }
+        // With the budget quite full, the read would only be refused and have to be made again.
+        let guess = Size::ram(flights.typical_len(mount)).min(budget.ledger.tenth());
+        let is_unknown = loads[id].charge().is_zero() && !fetch.has_guessed;
+        if is_unknown && !step::may_take(loads, &budget.ledger, loads[id].turn(), guess) {
+            fetch.has_guessed = true;
+            return loads
+                .set_step(id, Step::Blocked(Block { want, guess, then: Resume::Read(fetch) }));
         }
         loads[id].mount = Some(mount);
     }
@@ -169,8 +177,15 @@ pub(crate) fn reserve(owners: &mut Owners, read: ReadId, total: u64) -> bool {
     let Some(Purpose::Load(attempt, _)) = owners.flights.get(read).map(|at| at.purpose) else {
         return false;
     };
-    let want = owners.loads[attempt.record].used + Size::ram(total);
-    step::try_charge(&mut owners.loads, &mut owners.budget.ledger, attempt.record, want)
+    let Owners { loads, budget, .. } = owners;
+    let load = &loads[attempt.record];
+    let charge = load.charge().max(load.used + Size::ram(total));
+    // A refusal throws the read away, so only a real lack of room is a reason for one.
+    let has_room = step::has_room(loads, &budget.ledger, load.turn(), charge - load.charge());
+    if has_room {
+        loads.set_charge(attempt.record, charge, &mut budget.ledger);
+    }
+    has_room
 }
 
 pub(crate) fn answer(owners: &mut Owners, answer: Answer) {
@@ -227,7 +242,7 @@ fn answer_load(owners: &mut Owners, id: RecordId, answer: Answer) {
         (Some(total), _) => {
             step::trim(&mut owners.loads, &mut owners.budget.ledger, id);
             let want = owners.loads[id].used + Size::ram(total);
-            owners.loads.set_step(id, Step::Blocked(Block { want, then: Resume::Read(fetch) }));
+            owners.loads.set_step(id, Step::Blocked(Block::new(want, Resume::Read(fetch))));
         }
         (None, Err(error)) => read_failed(owners, id, fetch, error),
         (None, Ok(payload)) => deliver(owners, id, fetch, Ok(payload)),

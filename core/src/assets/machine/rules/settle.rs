@@ -16,6 +16,8 @@ use crate::assets::{ErrorKind, Size};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
+const SLIVER: u64 = 256;
+
 /// Holds a record at `rank` or above.
 pub(crate) fn hold(owners: &mut Owners, id: RecordId, rank: Rank) -> Hold {
     let hold = Hold::acquire_quietly(owners.records[id].node(), rank);
@@ -188,7 +190,13 @@ pub(crate) fn candidate(owners: &Owners, id: RecordId) -> Option<Candidate> {
         0 => kinds,
         _ => Kinds::NONE,
     };
-    Some(Candidate { rank: record.rank(), size, listed })
+    // To read a file again for the sake of a sliver of what its asset will take is a poor trade, so
+    // detail that waits for room keeps such a file for longer than any other detail stays.
+    let holds_a_sliver = listed == Kinds::RAM
+        && record.rank().class() == Class::Detail
+        && owners.loads.get(id).is_some_and(|load| load.want().scaled(1, SLIVER).covers(size));
+    let rank = if holds_a_sliver { Rank::new(Class::Detail, i32::MAX) } else { record.rank() };
+    Some(Candidate { rank, size, listed })
 }
 
 /// Whether every wish that has been made has had its effect.

@@ -7,26 +7,31 @@ use crate::assets::machine::state::Owners;
 use crate::assets::machine::state::budget::ledger::Ledger;
 use crate::assets::machine::state::dependencies::EdgeKinds;
 use crate::assets::machine::state::inputs::Inputs;
+use crate::assets::machine::state::lanes::Turn;
 use crate::assets::machine::state::loads::{Loads, Remains};
 use crate::assets::machine::state::outbox::Outbox;
 use crate::assets::machine::state::records::Stage;
 use crate::assets::machine::state::step::{Fetch, Step};
 use alloc::boxed::Box;
 
-/// Raises the load's charge to `want`, if there is room that no earlier load waits for.
+/// Whether the load may take `extra` now, without a tick making room for it.
+pub(crate) fn may_take(loads: &Loads, ledger: &Ledger, turn: Turn, extra: Size) -> bool {
+    has_room(loads, ledger, turn, loads.with_margin(turn, extra)) && !loads.must_keep_order(turn)
+}
+
+/// Whether there is room for `extra` that no earlier load waits for.
+pub(crate) fn has_room(loads: &Loads, ledger: &Ledger, turn: Turn, extra: Size) -> bool {
+    ledger.fits(extra + loads.lanes().claimed_before(turn).only(extra.kinds()))
+}
+
+/// Raises the load's charge to `want`, if it may take that.
 pub(crate) fn try_charge(loads: &mut Loads, ledger: &mut Ledger, id: RecordId, want: Size) -> bool {
     let charge = loads[id].charge();
-    let extra = want - charge;
-    if extra.is_zero() {
-        return true;
+    let may = charge.covers(want) || may_take(loads, ledger, loads[id].turn(), want - charge);
+    if may {
+        loads.set_charge(id, charge.max(want), ledger);
     }
-    let turn = loads[id].turn();
-    let claimed = loads.lanes().claimed_before(turn).only(extra.kinds());
-    let fits = ledger.fits(extra + claimed) && !loads.must_keep_order(turn);
-    if fits {
-        loads.set_charge(id, charge + extra, ledger);
-    }
-    fits
+    may
 }
 
 /// Charges what the load uses, and returns the credit that it is not known to need.

@@ -116,6 +116,11 @@ impl Flights {
         free > left_for_others && link.admits(rank, config.reads_per_source)
     }
 
+    /// A moving average of the length of the files that `mount` has delivered.
+    pub(crate) fn typical_len(&self, mount: SourceId) -> u64 {
+        self.links.get(&mount).map_or(0, Link::typical_len)
+    }
+
     pub(crate) fn has_slot_for_probe(&self) -> bool {
         self.slots.len() - self.free.len() - self.reads < SLOTS - MOST_READS
     }

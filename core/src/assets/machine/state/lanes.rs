@@ -151,12 +151,12 @@ impl Lanes {
         match step {
             Step::Blocked(block) => {
                 change.list(&mut self.blocked.0, turn);
-                change.count(&mut self.claimed, block.want - charge);
+                change.count(&mut self.claimed, block.need(charge));
             }
             Step::Starved(block) => {
                 change.list(&mut self.starved.0, turn);
                 for (needs, memory) in self.starved_needs.iter_mut().zip(Memory::ALL) {
-                    change.list(needs, ((block.want - charge).get(memory), turn.record));
+                    change.list(needs, (block.need(charge).get(memory), turn.record));
                 }
             }
             Step::Readable(fetch) => change.list(&mut self.readable, (fetch.mount, turn)),

@@ -41,6 +41,10 @@ impl Link {
         self.reads
     }
 
+    pub(crate) fn typical_len(&self) -> u64 {
+        self.typical_len
+    }
+
     pub(crate) fn has_optional_reads(&self) -> bool {
         self.optional_reads > 0
     }

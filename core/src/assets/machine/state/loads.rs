@@ -128,6 +128,8 @@ pub(crate) struct Loads {
     starved_dirty: bool,
     /// The first starved load that lacks only room which other optional assets have.
     edge: Option<Turn>,
+    /// While detail is being pushed out of the budget, the room that more of it must leave spare.
+    detail_margin: Size,
 }
 
 impl Loads {
@@ -283,6 +285,18 @@ impl Loads {
         turn.rank().class() == Class::Detail && self.is_past_the_edge(turn)
     }
 
+    pub(crate) fn set_detail_margin(&mut self, margin: Size) {
+        self.detail_margin = margin;
+    }
+
+    /// What the load at `turn` must be able to have, in order to take `need`.
+    pub(crate) fn with_margin(&self, turn: Turn, need: Size) -> Size {
+        match turn.rank().class() {
+            Class::Detail => need + self.detail_margin.only(need.kinds()),
+            _ => need,
+        }
+    }
+
     /// Takes a slot whose load may have to move in the eviction order.
     pub(crate) fn take_state_dirty(&mut self) -> Option<RecordId> {
         self.state_dirty.pop()
@@ -343,7 +357,7 @@ mod tests {
         let key = Key::new(AssetPath::unchecked("a"), TypeInfo::of::<()>());
         let id = records.create(&mut Nodes::new(), &key, None, None);
         loads.begin(id, &records[id], Duration::ZERO);
-        let block = Block { want: Size::ram(100), then: Resume::Read(Fetch::own_file(None)) };
+        let block = Block::new(Size::ram(100), Resume::Read(Fetch::own_file(None)));
         loads.set_step(id, Step::Starved(block));
         loads.set_charge(id, Size::ram(30), &mut ledger);
         assert_eq!(loads.lanes().least_starved_need(), Size::ram(70));

@@ -96,7 +96,20 @@ impl Step {
 pub(crate) struct Block {
     /// The whole charge that the load must have to go on.
     pub(crate) want: Size,
+    /// More that should be free, for a file whose size is not known. It is not charged.
+    pub(crate) guess: Size,
     pub(crate) then: Resume,
+}
+
+impl Block {
+    pub(crate) fn new(want: Size, then: Resume) -> Self {
+        Self { want, guess: Size::ZERO, then }
+    }
+
+    /// The room that it waits for, when the load has `charge` already.
+    pub(crate) fn need(&self, charge: Size) -> Size {
+        self.want + self.guess - charge
+    }
 }
 
 /// What a load does once it has room.
@@ -125,11 +138,13 @@ pub(crate) struct Fetch {
     /// The last mount that lacked the file. Only older ones may still have it.
     pub(crate) missed: Option<SourceId>,
     pub(crate) failures: u32,
+    /// Whether it has waited for room for a file of the usual size.
+    pub(crate) has_guessed: bool,
 }
 
 impl Fetch {
     pub(crate) fn own_file(mount: Option<SourceId>) -> Self {
-        Self { further: None, mount, missed: None, failures: 0 }
+        Self { further: None, mount, missed: None, failures: 0, has_guessed: false }
     }
 }
 

@@ -23,11 +23,21 @@ const BUDGET_PER_RECORD: u64 = 1024;
 /// ...but no fewer than this, unless the budget has fewer bytes.
 const FEWEST_RECORDS: u64 = 4096;
 
+/// What needed a displaced asset's room.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Cause {
+    /// The charge was over the budget.
+    #[default]
+    Excess,
+    /// Nearer detail, of which a moving camera will always find more.
+    Detail,
+    Load(UntypedId),
+}
+
 /// Why an asset that is still wanted is not in memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Displacement {
-    /// The load that needed its room, if one did.
-    pub(crate) by: Option<UntypedId>,
+    pub(crate) cause: Cause,
     pub(crate) times: u32,
     /// What it took, with the dependencies that went with it.
     pub(crate) footprint: Size,
@@ -48,6 +58,7 @@ pub(crate) struct Budget {
     pub(crate) overrun: overrun::Overrun,
     pub(crate) thrash: thrash::ThrashWatch,
     displacements: SparseMap<Displacement>,
+    latest_cause: Cause,
     walk: Option<StarvedWalk>,
     /// The kinds of memory in which cached assets go until a tenth of the budget is spare.
     headroom_owed: Kinds,
@@ -100,9 +111,15 @@ impl Budget {
         self.displacements.get(id)
     }
 
-    pub(crate) fn note_displaced(&mut self, id: RecordId, by: Option<UntypedId>, footprint: Size) {
+    /// The cause of the latest displacement, if any asset that was displaced is still wanted.
+    pub(crate) fn pressure(&self) -> Option<Cause> {
+        (self.displacements.len() > 0).then_some(self.latest_cause)
+    }
+
+    pub(crate) fn note_displaced(&mut self, id: RecordId, cause: Cause, footprint: Size) {
         let times = self.displacement(id).map_or(0, |before| before.times).saturating_add(1);
-        self.displacements.insert(id, Displacement { by, times, footprint });
+        self.displacements.insert(id, Displacement { cause, times, footprint });
+        self.latest_cause = cause;
     }
 
     pub(crate) fn forget_displacement(&mut self, id: RecordId) {

@@ -5,7 +5,7 @@
 
 use super::super::lanes::Turn;
 use super::super::loads::Loads;
-use super::{Budget, Displacement};
+use super::Budget;
 use crate::assets::Size;
 use crate::assets::identity::rank::Rank;
 use crate::assets::machine::protocol::RecordId;
@@ -82,9 +82,8 @@ pub(crate) fn optional_room(budget: &Budget) -> Size {
 ///
 /// At the edge of the budget, every change of rank and every loader's scratch pushes the last asset
 /// out, and it would fit again a moment later. The margin keeps it out until it is well inside.
-pub(crate) fn margin(budget: &Budget, displacement: &Displacement) -> Size {
-    let times = displacement.times.min(MOST_MARGINS).into();
-    optional_room(budget).scaled(times, MARGIN_DIVISOR).only(displacement.footprint.kinds())
+pub(crate) fn margin(budget: &Budget, times: u32) -> Size {
+    optional_room(budget).scaled(times.min(MOST_MARGINS).into(), MARGIN_DIVISOR)
 }
 
 #[cfg(test)]
