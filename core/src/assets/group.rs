@@ -62,7 +62,7 @@ impl Group {
 
     /// Raises or lowers the priority from the next tick on.
     pub fn set_priority(&self, priority: i32) {
-        self.set_rank(Rank::new(self.hold.node().wish().class(), priority));
+        self.set_rank(Rank::new(self.hold.node().held_rank().class(), priority));
     }
 
     pub(crate) fn set_rank(&self, rank: Rank) {
@@ -71,7 +71,7 @@ impl Group {
 
     /// Like `set_rank`, but a group that was optional protects its members from this moment.
     pub(crate) fn require(&self, rank: Rank, assets: &SharedAssets) {
-        let was_required = self.hold.node().wish().is_required();
+        let was_required = self.hold.node().held_rank().is_required();
         self.set_rank(rank);
         if !was_required {
             assets.driver.update(|machine| machine.promote(self.hold.node().id));

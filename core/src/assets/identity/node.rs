@@ -32,7 +32,7 @@ pub(crate) struct Head {
     /// The holders, and `LISTED`.
     word: AtomicU32,
     /// The [`Rank`] that the holders ask for.
-    wish: AtomicU32,
+    held_rank: AtomicU32,
     next: AtomicPtr<()>,
 }
 
@@ -75,14 +75,19 @@ impl Nodes {
     }
 
     pub(crate) fn has_heard_all(&self) -> bool {
-        self.newest_first.0.is_none() && self.oldest_first.0.is_none() && self.inbox.is_empty()
+        !self.has_backlog() && self.inbox.is_empty()
+    }
+
+    /// Whether it has taken more from the inbox than it has handed over.
+    pub(crate) fn has_backlog(&self) -> bool {
+        self.newest_first.0.is_some() || self.oldest_first.0.is_some()
     }
 
     /// Hands over up to `most` nodes whose holders have changed, oldest first, and returns the
     /// units of work that it did. Each may be its node's last reference. A change made from then on
     /// lists the node again.
     pub(crate) fn hear(&mut self, most: usize, visit: impl FnMut(Node)) -> usize {
-        if self.newest_first.0.is_none() && self.oldest_first.0.is_none() {
+        if !self.has_backlog() {
             self.newest_first = self.inbox.take();
         }
         let mut units = 0;
@@ -116,8 +121,8 @@ impl Nodes {
         } else {
             (key.path.as_str(), self.plain.push_mut(shape(Identity::Plain(key.ty))).clone())
         };
-        let (word, wish) = (AtomicU32::new(0), AtomicU32::new(Rank::LOWEST.0));
-        Node::new(name, Head { shape, id, word, wish, next: AtomicPtr::new(ptr::null_mut()) })
+        let (word, held_rank) = (AtomicU32::new(0), AtomicU32::new(Rank::LOWEST.0));
+        Node::new(name, Head { shape, id, word, held_rank, next: AtomicPtr::new(ptr::null_mut()) })
     }
 }
 
@@ -164,13 +169,13 @@ impl Head {
         self.word.load(Acquire) / ONE_HOLDER
     }
 
-    pub(crate) fn wish(&self) -> Rank {
-        Rank(self.wish.load(Relaxed))
+    pub(crate) fn held_rank(&self) -> Rank {
+        Rank(self.held_rank.load(Relaxed))
     }
 
     /// Lets the next holder set any rank. Call it only while nobody can acquire the node.
-    pub(crate) fn forget_wish(&self) {
-        self.wish.store(Rank::LOWEST.0, Relaxed);
+    pub(crate) fn forget_held_rank(&self) {
+        self.held_rank.store(Rank::LOWEST.0, Relaxed);
     }
 
     /// Adds a holder and returns whether it is the only one.
@@ -210,9 +215,9 @@ impl Hold {
         if first {
             mem::forget(node.clone());
         }
-        let raised = rank > node.wish();
+        let raised = rank > node.held_rank();
         if raised {
-            node.wish.fetch_max(rank.0, Relaxed);
+            node.held_rank.fetch_max(rank.0, Relaxed);
         }
         // SAFETY: the holders' strong count keeps the node alive while this one exists.
         (Self(unsafe { node.alias() }), first || raised)
@@ -224,13 +229,13 @@ impl Hold {
     }
 
     pub(crate) fn set_rank(&self, rank: Rank) {
-        if self.node().wish.swap(rank.0, Relaxed) != rank.0 {
+        if self.node().held_rank.swap(rank.0, Relaxed) != rank.0 {
             self.announce();
         }
     }
 
     fn announce(&self) {
-        // Release: whoever clears `LISTED` after this sees the new wish.
+        // Release: whoever clears `LISTED` after this sees the new rank.
         if self.node().word.fetch_or(LISTED, AcqRel) & LISTED == 0 {
             Inbox::push(self.node().clone());
         }
@@ -424,9 +429,9 @@ mod loom_models {
                 hold
             });
             let mut seen = rank(0);
-            nodes.hear(usize::MAX, |node| seen = node.wish());
+            nodes.hear(usize::MAX, |node| seen = node.held_rank());
             let _hold = setter.join().unwrap();
-            nodes.hear(usize::MAX, |node| seen = node.wish());
+            nodes.hear(usize::MAX, |node| seen = node.held_rank());
             assert_eq!(seen, rank(2));
             nodes.close(drop);
         });

@@ -179,7 +179,7 @@ fn displace_for(owners: &mut Owners, turn: Turn, promised: Size, fuel: &mut Fuel
                 // Much of what loaders hold is scratch that is free again in a moment. To let many
                 // decode at once, assets that are still wanted would go only to be loaded again.
                 let in_hand = (promised + owners.loads.lanes().computing).only(short.kinds());
-                if !owners.budget.ledger.tenth().covers(in_hand) {
+                if !owners.budget.ledger.tenth().covers(in_hand) || settle::is_flooded(owners) {
                     return;
                 }
                 evict::displace(owners, victim, Some(id), fuel);
@@ -239,9 +239,11 @@ fn wake_starved(owners: &mut Owners, fuel: &mut Fuel) {
         return;
     };
     if walk.last.is_none() {
+        let Owners { records, loads, budget, .. } = owners;
         let is_pressed =
-            owners.budget.pressure().is_some_and(|cause| lasts(&owners.records, cause));
-        owners.loads.set_detail_margin(planner::margin(&owners.budget, is_pressed.into()));
+            !budget.is_calm() && budget.pressure().is_some_and(|by| lasts(records, by));
+        loads.set_detail_margin(planner::margin(budget, is_pressed.into()));
+        budget.set_withholding(false);
         owners.loads.set_edge(None);
     }
     for _ in 0..Fuel::SLICE {
@@ -278,29 +280,34 @@ fn lasts(records: &Records, cause: Cause) -> bool {
 fn has_room(owners: &mut Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
     let Owners { records, loads, budget, .. } = owners;
     let mut need = need_of(loads, turn.record);
-    // One that has read nothing yet was displaced, and must show that it will not be again.
-    let displacement =
-        budget.displacement(turn.record).filter(|_| loads[turn.record].bytes_read == 0);
-    if let Some(displacement) = displacement {
+    let mut margins = 0;
+    // Once it has been let back in and has read its file, it is like any other load.
+    let is_outside = loads[turn.record].bytes_read == 0;
+    if let Some(displacement) = budget.displacement(turn.record).filter(|_| is_outside) {
         need = need.max(displacement.footprint);
-        if lasts(records, displacement.cause) {
-            if loads.is_past_the_edge(turn) {
-                return false;
-            }
-            need += planner::margin(budget, displacement.times).only(need.kinds());
-        }
+        margins = if lasts(records, displacement.cause) { displacement.times } else { 0 };
     }
-    let need = loads.with_margin(turn, need);
-    if walk.ceiling.covers(need) {
-        let claimed = loads.lanes().claimed_before(turn);
-        let demand = (claimed + need).only(need.kinds());
+    let with_margins = |count| need + planner::margin(budget, count).only(need.kinds());
+    // When ranks have stopped changing one margin is waived. So what settles at a viewpoint is the
+    // same by any route, unless something was pushed out twice on the way.
+    let when_calm = with_margins(margins.saturating_sub(1));
+    let now =
+        if budget.is_calm() { when_calm } else { loads.with_margin(turn, with_margins(margins)) };
+    let must_wait = margins > u32::from(budget.is_calm()) && loads.is_past_the_edge(turn);
+
+    if walk.ceiling.covers(when_calm) && !must_wait {
+        let earmarked = loads.lanes().earmarked_before(turn);
+        let demand = (earmarked + now).only(now.kinds());
         let supply = planner::supply(budget, loads, turn, demand);
         if supply.covers(demand) {
             return true;
         }
-        walk.ceiling = supply - claimed;
+        walk.ceiling = supply - earmarked;
     }
-    note_edge(budget, loads, turn, need);
+    if walk.ceiling.covers(when_calm) && !budget.is_calm() {
+        budget.set_withholding(true);
+    }
+    note_edge(budget, loads, turn, now);
     false
 }
 
@@ -319,6 +326,11 @@ fn shed_excess(owners: &mut Owners, fuel: &mut Fuel) {
         }
         let may_shrink = !(lanes.working() + lanes.suspended).only(excess.kinds()).is_zero();
         match evict::useful_victim(owners, excess, Rank::LOWEST_REQUIRED, fuel) {
+            Some(victim)
+                if owners.records[victim].rank().is_wanted() && settle::is_flooded(owners) =>
+            {
+                return;
+            }
             Some(victim) => {
                 owners.budget.owe_headroom(excess.kinds());
                 evict::displace(owners, victim, None, fuel);
@@ -338,7 +350,7 @@ fn shed_excess(owners: &mut Owners, fuel: &mut Fuel) {
 /// loads seldom have to wait for a tick.
 fn keep_headroom(owners: &mut Owners, fuel: &mut Fuel) {
     loop {
-        let short = owners.budget.lacking_headroom(owners.loads.lanes().claimed);
+        let short = owners.budget.lacking_headroom(owners.loads.lanes().earmarked);
         if short.is_zero() {
             return;
         }

@@ -19,7 +19,7 @@ pub(crate) fn follow(owners: &mut Owners, part: RecordId) {
     let whole = names::intern(owners, &key, node.invalid());
     owners.loads.set_step(part, Step::Following);
 
-    let was_emitted = owners.dependencies.kinds(whole, part).has(EdgeKinds::EMITTED);
+    let was_emitted = owners.dependencies.kinds(whole, part).has_any(EdgeKinds::EMITTED);
     match owners.loads.step(whole) {
         Some(Step::Failing(_) | Step::Rejected(_)) | None => {}
         Some(step) if step.will_decode() => {}
@@ -35,7 +35,7 @@ pub(crate) fn follow(owners: &mut Owners, part: RecordId) {
         links::edit(records, dependencies, whole, part, |kinds| kinds.without(EdgeKinds::RETAINED));
     }
     links::link(records, dependencies, part, whole, EdgeKinds::PART_OF);
-    outcome::resolve(owners, part, whole);
+    outcome::check_awaited(owners, part, whole);
 }
 
 /// Takes in a decoded value. The load's step has been taken apart.
@@ -62,7 +62,7 @@ pub(crate) fn commit(owners: &mut Owners, id: RecordId, decoded: Decoded) {
     await_dependencies(owners, id, dependencies);
     for part in emitted {
         links::edit(&mut owners.records, &mut owners.dependencies, id, part, |kinds| {
-            kinds | kinds.map(EdgeKinds::NEXT_NEEDS, EdgeKinds::EMITTED)
+            kinds | kinds.if_any(EdgeKinds::NEXT_NEEDS, EdgeKinds::EMITTED)
         });
     }
     claims.into_iter().for_each(|claim| owners.records.unclaim(claim));
@@ -96,6 +96,13 @@ fn adopt_parts(owners: &mut Owners, whole: RecordId, parts: Vec<DecodedPart>) {
 /// Gives a part its value, unless it has one.
 fn adopt(owners: &mut Owners, whole: RecordId, part: DecodedPart, reloading: Option<RecordId>) {
     let DecodedPart { record: id, recipe, decoded } = part;
+    // A sweep may be about to find the whole out of date, and never come to this slot.
+    if let Some(sweep) = owners.scan.sweep().filter(|sweep| !sweep.has_passed(whole))
+        && (sweep.has_changed(owners.records[whole].key().path)
+            || sweep.has_changed_any(&owners.loads[whole].inputs))
+    {
+        owners.scan.add_seed(owners.records[id].node().id);
+    }
     match (owners.records[id].stage(), owners.loads.step(id)) {
         (Stage::Unloaded, _) => step::begin(owners, id),
         // After a change of mounts there may be two records of its whole, and it follows the other.
@@ -103,6 +110,10 @@ fn adopt(owners: &mut Owners, whole: RecordId, part: DecodedPart, reloading: Opt
             links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::PART_OF);
         }
         _ => {
+            // One that is still to be started must not be swapped later than its siblings.
+            if let Some(reloading) = reloading.filter(|_| owners.records[id].is_reloading()) {
+                owners.reloads.join(id, reloading);
+            }
             let charge = decoded.size;
             owners.budget.ledger.exchange(Size::ZERO, charge);
             owners.budget.ledger.give_up(charge);
@@ -146,5 +157,5 @@ fn await_dependencies(owners: &mut Owners, id: RecordId, mut needs: Vec<(RecordI
     }
     outcome::proceed_unless_waiting(owners, id);
     // Once one of these has failed the load, it has no edges for the rest to act on.
-    needs.into_iter().for_each(|(child, _)| outcome::resolve(owners, id, child));
+    needs.into_iter().for_each(|(child, _)| outcome::check_awaited(owners, id, child));
 }

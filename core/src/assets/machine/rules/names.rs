@@ -24,7 +24,7 @@ pub(crate) fn refresh_mounts(owners: &mut Owners) {
                 owners.outages.end(mount);
             }
         }
-        owners.flights.retain_links(|mount| owners.routing.is_mounted(mount));
+        owners.flights.retain_sources(|mount| owners.routing.is_mounted(mount));
         owners.outbox.trash(Box::new(old), Size::ZERO);
     }
 }
@@ -84,7 +84,7 @@ fn is_outdated(
         match dependencies.next_child(id, from).filter(|_| verdict.is_none()) {
             Some(child) => {
                 way.push((id, child.next()));
-                if dependencies.kinds(id, child).has(EdgeKinds::OF_VALUE) {
+                if dependencies.kinds(id, child).has_any(EdgeKinds::OF_VALUE) {
                     way.push((child, RecordId::FIRST));
                 }
             }
@@ -131,7 +131,7 @@ pub(crate) fn intern_spec(owners: &mut Owners, spec: &Spec) -> RecordId {
 /// Adds a declared dependency, and returns whether it is new.
 fn declare(owners: &mut Owners, parent: RecordId, child: RecordId) -> bool {
     let Owners { records, dependencies, .. } = owners;
-    if dependencies.kinds(parent, child).has(EdgeKinds::DECLARED) {
+    if dependencies.kinds(parent, child).has_any(EdgeKinds::DECLARED) {
         return false;
     }
     if let Admission::Cycle(path) =

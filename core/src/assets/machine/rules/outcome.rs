@@ -70,6 +70,10 @@ pub(crate) fn fail_missing_part(owners: &mut Owners, part: RecordId) {
 fn reject(owners: &mut Owners, id: RecordId, error: AssetError, culprit: RecordId) {
     step::give_up_attempt(owners, id);
     links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::OF_LOAD);
+    if owners.records[id].is_part() {
+        // Adding to the list that it shares with its siblings would copy that for each of them.
+        owners.loads[id].inputs = Inputs::default();
+    }
     blame(&owners.records, &mut owners.loads, id, culprit);
     owners.loads.set_step(id, Step::Rejected(Failure { error, echo_of: Some(culprit) }));
     owners.reloads.join(id, culprit);
@@ -79,13 +83,13 @@ fn reject(owners: &mut Owners, id: RecordId, error: AssetError, culprit: RecordI
 }
 
 /// Lets `parent` go on, or fails it, if it waits for `child` and that has an outcome.
-pub(crate) fn resolve(owners: &mut Owners, parent: RecordId, child: RecordId) {
+pub(crate) fn check_awaited(owners: &mut Owners, parent: RecordId, child: RecordId) {
     let kinds = owners.dependencies.kinds(parent, child);
-    if !kinds.has(EdgeKinds::AWAITED | EdgeKinds::PART_OF) || owners.scan.is_visiting(child) {
+    if !kinds.has_any(EdgeKinds::AWAITED | EdgeKinds::PART_OF) || owners.scan.is_visiting(child) {
         return;
     }
     let inherit = |cause: &AssetError| {
-        if kinds.has(EdgeKinds::PART_OF) {
+        if kinds.has_any(EdgeKinds::PART_OF) {
             return cause.clone();
         }
         AssetError::needs(&owners.records[parent].node().title(), cause)
@@ -93,7 +97,7 @@ pub(crate) fn resolve(owners: &mut Owners, parent: RecordId, child: RecordId) {
     match (owners.records[child].stage(), owners.loads.step(child)) {
         (Stage::Failed(cause), _) => fail(owners, parent, inherit(cause), Some(child)),
         (_, Some(Step::Rejected(cause))) => reject(owners, parent, inherit(&cause.error), child),
-        (Stage::Ready(_), _) | (_, Some(Step::Staged)) if kinds.has(EdgeKinds::PART_OF) => {
+        (Stage::Ready(_), _) | (_, Some(Step::Staged)) if kinds.has_any(EdgeKinds::PART_OF) => {
             fail_missing_part(owners, parent);
         }
         (Stage::Ready(_), _) | (_, Some(Step::Staged)) => {
@@ -127,7 +131,7 @@ pub(crate) fn proceed_unless_waiting(owners: &mut Owners, id: RecordId) {
 pub(crate) fn tell_parents(owners: &mut Owners, child: RecordId, from: RecordId, fuel: &mut Fuel) {
     let mut next = owners.dependencies.next_parent(child, from);
     while let Some(parent) = fuel.take(|| next) {
-        resolve(owners, parent, child);
+        check_awaited(owners, parent, child);
         next = owners.dependencies.next_parent(child, parent.next());
     }
     owners.dependencies.set_untold(child, next);
@@ -173,8 +177,8 @@ pub(crate) fn publish(owners: &mut Owners, id: RecordId, value: Option<Value>) {
 
     links::edit_all(&mut owners.records, &mut owners.dependencies, id, |kinds| {
         kinds.without(EdgeKinds::OF_LOAD | EdgeKinds::OF_VALUE)
-            | kinds.map(EdgeKinds::NEXT_NEEDS, EdgeKinds::NEEDS)
-            | kinds.map(EdgeKinds::NEXT_OPTIONAL, EdgeKinds::OPTIONAL)
+            | kinds.if_any(EdgeKinds::NEXT_NEEDS, EdgeKinds::NEEDS)
+            | kinds.if_any(EdgeKinds::NEXT_OPTIONAL, EdgeKinds::OPTIONAL)
     });
     let needs = owners.dependencies.children_by(id, EdgeKinds::NEEDS);
     let below = needs.filter_map(|child| owners.records[child].resident());

@@ -93,7 +93,7 @@ fn may_begin(owners: &Owners, id: RecordId) -> bool {
     }
     // Behind loads that wait for room, a read of unknown size would only be refused. One of known
     // size costs nothing to line up, which lets a tick make room for many at once.
-    owners.budget.ledger.fits(lanes.claimed_before(Turn::last_of(record.rank())))
+    owners.budget.ledger.fits(lanes.earmarked_before(Turn::last_of(record.rank())))
         || (!record.size().is_zero() && lanes.blocked.len() < reads)
 }
 

@@ -27,11 +27,11 @@ pub(crate) fn scan(owners: &mut Owners, fuel: &mut Fuel) {
         {
             start(owners, id);
         } else if let Some(seed) = owners.scan.take_seed() {
-            sow(owners, seed);
+            begin_walk(owners, seed);
         } else if let Some(sweep) = owners.scan.sweep() {
             match sweep.next_slot() {
                 Some(id) if is_stale(&owners.records, &owners.loads, sweep, id) => {
-                    sow(owners, owners.records[id].node().id);
+                    begin_walk(owners, owners.records[id].node().id);
                 }
                 Some(_) => {}
                 None => owners.scan.end_sweep(),
@@ -53,7 +53,9 @@ fn is_stale(records: &Records, loads: &Loads, sweep: &mut Sweep, id: RecordId) -
     }
     let inputs =
         [records.inputs(id), records.failed_inputs(id), loads.get(id).map(|at| &at.inputs)];
+    let being_read = loads.step(id).and_then(Step::fetch).and_then(|fetch| fetch.further.as_ref());
     sweep.has_changed(record.key().path)
+        || being_read.is_some_and(|further| sweep.has_changed(&further.file.path))
         || inputs.into_iter().flatten().any(|inputs| sweep.has_changed_any(inputs))
 }
 
@@ -62,7 +64,7 @@ fn is_deferred(loads: &Loads, id: RecordId) -> bool {
 }
 
 /// Begins a walk from a record that is out of date.
-fn sow(owners: &mut Owners, seed: UntypedId) {
+fn begin_walk(owners: &mut Owners, seed: UntypedId) {
     let Some(id) = owners.records.resolve(seed) else { return };
     if is_deferred(&owners.loads, id) {
         // It will read its file anyway. Only what it had learnt from the old one must go.
@@ -75,7 +77,16 @@ fn sow(owners: &mut Owners, seed: UntypedId) {
 /// Takes one step: up to the next dependent, or, when all have been dealt with, back down. So a
 /// record is dealt with after all that need it, and is pinned by then only if it must stay.
 fn walk(owners: &mut Owners, visit: Visit, fuel: &mut Fuel) {
-    let Some(id) = owners.records.resolve(visit.id) else { return owners.scan.leave() };
+    let Some(id) = owners.records.resolve(visit.id) else {
+        owners.scan.leave();
+        // Another record may have its slot by now, and has then been taken for this one.
+        return outcome::has_outcome(owners, RecordId::of(visit.id));
+    };
+    if visit.reloading_parent.is_some_and(|parent| !owners.reloads.contains(parent)) {
+        // A value from code has taken that out of the batch, so another must stand for it.
+        owners.scan.leave();
+        return owners.scan.enter(visit.id);
+    }
     let Some(parent) = owners.dependencies.next_parent(id, visit.next_parent) else {
         owners.scan.leave();
         fuel.burn(owners.dependencies.children(id).count());
@@ -87,7 +98,7 @@ fn walk(owners: &mut Owners, visit: Visit, fuel: &mut Fuel) {
     };
     // Old and new edges together may form a cycle.
     let is_affected =
-        owners.dependencies.kinds(parent, id).has(USES) && !owners.scan.is_visiting(parent);
+        owners.dependencies.kinds(parent, id).has_any(USES) && !owners.scan.is_visiting(parent);
     if is_affected && !is_deferred(&owners.loads, parent) {
         // When the walk comes back here, that parent is deferred or has lost its edge.
         return owners.scan.enter(owners.records[parent].node().id);

@@ -21,7 +21,7 @@ const SLIVER: u64 = 256;
 /// Holds a record at `rank` or above.
 pub(crate) fn hold(owners: &mut Owners, id: RecordId, rank: Rank) -> Hold {
     let hold = Hold::acquire_quietly(owners.records[id].node(), rank);
-    owners.records.set_own(id, hold.node().wish());
+    owners.records.set_own(id, hold.node().held_rank());
     rerank(owners, id);
     hold
 }
@@ -35,12 +35,18 @@ pub(crate) fn rerank(owners: &mut Owners, id: RecordId) {
         rank = rank.max(record.rank().with_class(Class::Required));
     }
     if rank != record.rank() {
+        if rank.is_wanted() && !rank.is_required() {
+            owners.budget.note_rank_change();
+        }
         owners.records.set_rank(id, rank);
         if owners.loads.get(id).is_some() {
             owners.loads.set_rank(id, rank);
         }
         let Owners { records, dependencies, .. } = owners;
-        links::pass_rank(records, dependencies, id, RecordId::FIRST, &mut Fuel::fan());
+        // To begin again at each change might never reach the last children of a wide parent.
+        if !dependencies.repeat_pass_later(id) {
+            links::pass_rank(records, dependencies, id, RecordId::FIRST, &mut Fuel::fan());
+        }
     }
     if rank.is_wanted() && matches!(owners.records[id].stage(), Stage::Unloaded) {
         enqueue(owners, id);
@@ -108,9 +114,9 @@ fn hear_node(owners: &mut Owners, node: Node) {
         // It was listed while its record was being forgotten, and may hold a user's settings.
         return owners.outbox.trash(Box::new(node), Size::ZERO);
     };
-    let mut own = node.wish();
+    let mut own = node.held_rank();
     if node.holders() == 0 {
-        node.forget_wish();
+        node.forget_held_rank();
         own = own.with_class(Class::Unwanted);
         // It was in use just now, so it goes to the back of the eviction order.
         owners.budget.eviction.set(id, None);
@@ -122,8 +128,8 @@ fn hear_node(owners: &mut Owners, node: Node) {
 /// Brings one record's rank up to date, even if its handles have not been heard yet.
 pub(crate) fn catch_up(owners: &mut Owners, id: RecordId) {
     let node = owners.records[id].node();
-    if node.holders() > 0 && node.wish() > owners.records[id].own() {
-        owners.records.set_own(id, node.wish());
+    if node.holders() > 0 && node.held_rank() > owners.records[id].own() {
+        owners.records.set_own(id, node.held_rank());
     }
     rerank(owners, id);
 }
@@ -197,6 +203,12 @@ pub(crate) fn candidate(owners: &Owners, id: RecordId) -> Option<Candidate> {
         && owners.loads.get(id).is_some_and(|load| load.want().scaled(1, SLIVER).covers(size));
     let rank = if holds_a_sliver { Rank::new(Class::Detail, i32::MAX) } else { record.rank() };
     Some(Candidate { rank, size, listed })
+}
+
+/// Whether a flood of changes is still being taken in, which may well be of handles being dropped.
+pub(crate) fn is_flooded(owners: &Owners) -> bool {
+    let mut wide = owners.dependencies.passing();
+    owners.nodes.has_backlog() || wide.any(|parent| !owners.records[parent].rank().is_wanted())
 }
 
 /// Whether every wish that has been made has had its effect.

@@ -21,7 +21,7 @@ pub(crate) fn may_take(loads: &Loads, ledger: &Ledger, turn: Turn, extra: Size) 
 
 /// Whether there is room for `extra` that no earlier load waits for.
 pub(crate) fn has_room(loads: &Loads, ledger: &Ledger, turn: Turn, extra: Size) -> bool {
-    ledger.fits(extra + loads.lanes().claimed_before(turn).only(extra.kinds()))
+    ledger.fits(extra + loads.lanes().earmarked_before(turn).only(extra.kinds()))
 }
 
 /// Raises the load's charge to `want`, if it may take that.
@@ -124,7 +124,8 @@ fn rewind(owners: &mut Owners, id: RecordId, kept: EdgeKinds) {
     load.inputs = Inputs::default();
     give_up_attempt(owners, id);
     links::edit_all(&mut owners.records, &mut owners.dependencies, id, |kinds| {
-        let retained = kinds.map(EdgeKinds::NEXT_NEEDS | EdgeKinds::RETAINED, EdgeKinds::RETAINED);
+        let retained =
+            kinds.if_any(EdgeKinds::NEXT_NEEDS | EdgeKinds::RETAINED, EdgeKinds::RETAINED);
         kinds.without(EdgeKinds::OF_LOAD.without(kept)) | retained
     });
 }

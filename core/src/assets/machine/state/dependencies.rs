@@ -5,14 +5,14 @@
 //! the rank that each child inherits. Edges are ordered by id, so a walk over a wide fan can stop
 //! at any record and go on in a later tick, whatever was added or removed meanwhile.
 
-use super::tables::{Counts, Cursors, DirtySet};
+use super::tables::{BitSet, Counts, Cursors, DirtySet};
 use crate::assets::identity::rank::{Class, Rank};
 use crate::assets::machine::protocol::RecordId;
-use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec;
 use alloc::vec::Vec;
-use core::iter::successors;
 use core::ops::{BitOr, RangeInclusive};
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 
 /// The reasons for an edge. Each passes the parent's rank down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,8 +49,7 @@ impl EdgeKinds {
     pub(crate) const OF_LOAD: Self =
         Self::ALL.without(Self::OF_VALUE.with(Self::MEMBER).with(Self::DECLARED));
 
-    /// Whether it has any of `other`.
-    pub(crate) fn has(self, other: Self) -> bool {
+    pub(crate) fn has_any(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 
@@ -63,8 +62,8 @@ impl EdgeKinds {
     }
 
     /// `then` if it has any of `other`, and else nothing.
-    pub(crate) fn map(self, other: Self, then: Self) -> Self {
-        if self.has(other) { then } else { Self::NONE }
+    pub(crate) fn if_any(self, other: Self, then: Self) -> Self {
+        if self.has_any(other) { then } else { Self::NONE }
     }
 
     /// Whether all its reasons are optional.
@@ -111,6 +110,7 @@ pub(crate) struct Dependencies {
     awaited: Counts,
     /// Wide parents whose rank has yet to reach their children from this one on.
     unpassed: Cursors,
+    must_pass_again: BitSet,
     /// Wide children whose outcome has yet to reach their parents from this one on.
     untold: Cursors,
     rank_dirty: DirtySet,
@@ -137,7 +137,7 @@ impl Dependencies {
         parent: RecordId,
         kinds: EdgeKinds,
     ) -> impl Iterator<Item = RecordId> {
-        self.children(parent).filter(move |(_, has)| has.has(kinds)).map(|(child, _)| child)
+        self.children(parent).filter(move |(_, has)| has.has_any(kinds)).map(|(child, _)| child)
     }
 
     pub(crate) fn parents(&self, child: RecordId) -> impl Iterator<Item = (RecordId, EdgeKinds)> {
@@ -174,7 +174,7 @@ impl Dependencies {
 
     /// The parts that wait for this whole to be decoded.
     pub(crate) fn followers(&self, whole: RecordId) -> Vec<RecordId> {
-        let parts = self.parents(whole).filter(|(_, kinds)| kinds.has(EdgeKinds::PART_OF));
+        let parts = self.parents(whole).filter(|(_, kinds)| kinds.has_any(EdgeKinds::PART_OF));
         parts.map(|(part, _)| part).collect()
     }
 
@@ -220,15 +220,15 @@ impl Dependencies {
     }
 
     fn count_kinds(&mut self, parent: RecordId, child: RecordId, old: EdgeKinds, new: EdgeKinds) {
-        if old.has(EdgeKinds::PINNING) != new.has(EdgeKinds::PINNING) {
-            if new.has(EdgeKinds::PINNING) {
+        if old.has_any(EdgeKinds::PINNING) != new.has_any(EdgeKinds::PINNING) {
+            if new.has_any(EdgeKinds::PINNING) {
                 self.pins.increment(child);
             } else {
                 self.pins.decrement(child);
             }
             self.state_dirty.insert(child);
         }
-        match (old.has(EdgeKinds::AWAITED), new.has(EdgeKinds::AWAITED)) {
+        match (old.has_any(EdgeKinds::AWAITED), new.has_any(EdgeKinds::AWAITED)) {
             (false, true) => self.awaited.increment(parent),
             (true, false) => self.awaited.decrement(parent),
             _ => {}
@@ -249,8 +249,8 @@ impl Dependencies {
     }
 
     /// The records on a way down from `top` to `bottom`, both included, over the edges that
-    /// `counts`. It searches from both ends in turn, so a long chain costs little whichever end it
-    /// is built from.
+    /// `counts`. It searches from both ends in turn, an edge at a time, so it costs only as much
+    /// as the smaller of what is below `top` and what is above `bottom`.
     pub(crate) fn path(
         &self,
         top: RecordId,
@@ -260,36 +260,55 @@ impl Dependencies {
         if top != bottom && !(self.has_children(top) && self.has_parents(bottom)) {
             return None;
         }
-        let mut reached_from = HashMap::new();
-        let mut ancestors = HashSet::new();
-        let mut descent = VecDeque::from([top]);
-        let mut ascent = VecDeque::from([bottom]);
-        while top != bottom && !reached_from.contains_key(&bottom) {
-            let parent = descent.pop_front()?;
-            for (child, kinds) in self.children(parent) {
-                if child != top && counts(parent, kinds) && !reached_from.contains_key(&child) {
-                    reached_from.insert(child, parent);
-                    descent.push_back(child);
+        // Each is the way so far, with the neighbour from which each record's search goes on.
+        let mut descent = vec![(top, RecordId::FIRST)];
+        let mut ascent = vec![(bottom, RecordId::FIRST)];
+        let mut below = HashSet::new();
+        let mut above = HashSet::new();
+        loop {
+            let (parent, from) = descent.pop()?;
+            if parent == bottom {
+                return Some(descent.into_iter().map(|(id, _)| id).chain([bottom]).collect());
+            }
+            if let Some(child) = self.next_child(parent, from) {
+                descent.push((parent, child.next()));
+                if counts(parent, self.kinds(parent, child)) && child != top && below.insert(child)
+                {
+                    descent.push((child, RecordId::FIRST));
                 }
             }
-            // The ascent only serves to end the search early, when it runs out first.
-            if !ancestors.contains(&top) {
-                for (parent, kinds) in self.parents(ascent.pop_front()?) {
-                    if counts(parent, kinds) && ancestors.insert(parent) {
-                        ascent.push_back(parent);
-                    }
+            // The ascent only serves to end the search early, if it runs out without finding `top`.
+            if above.contains(&top) {
+                continue;
+            }
+            let (child, from) = ascent.pop()?;
+            if let Some(parent) = self.next_parent(child, from) {
+                ascent.push((child, parent.next()));
+                if counts(parent, self.kinds(parent, child)) && above.insert(parent) {
+                    ascent.push((parent, RecordId::FIRST));
                 }
             }
         }
-        let upwards = successors(Some(bottom), |record| reached_from.get(record).copied());
-        let mut path: Vec<RecordId> = upwards.collect();
-        path.reverse();
-        Some(path)
     }
 
     /// Notes where passing a parent's rank down is to go on, or that it is done.
     pub(crate) fn set_unpassed(&mut self, parent: RecordId, from: Option<RecordId>) {
-        self.unpassed.set(parent, from);
+        let again = || self.must_pass_again.remove(parent).then_some(RecordId::FIRST);
+        self.unpassed.set(parent, from.or_else(again));
+    }
+
+    /// If the parent's rank is being passed down now, has that done once more afterwards.
+    pub(crate) fn repeat_pass_later(&mut self, parent: RecordId) -> bool {
+        let is_passing = self.unpassed.contains(parent);
+        if is_passing {
+            self.must_pass_again.insert(parent);
+        }
+        is_passing
+    }
+
+    /// The parents whose rank is being passed down.
+    pub(crate) fn passing(&self) -> impl Iterator<Item = RecordId> {
+        self.unpassed.ids()
     }
 
     pub(crate) fn next_unpassed(&mut self) -> Option<Pair> {
@@ -336,7 +355,7 @@ impl Dependencies {
         assert!(self.edges.keys().all(|&(parent, child)| self.parents.contains(&(child, parent))));
         let mut edges = 0;
         for id in ids {
-            let pins = self.parents(id).filter(|(_, kinds)| kinds.has(EdgeKinds::PINNING));
+            let pins = self.parents(id).filter(|(_, kinds)| kinds.has_any(EdgeKinds::PINNING));
             assert_eq!(self.pins(id) as usize, pins.count());
             let awaited = self.children_by(id, EdgeKinds::AWAITED).count();
             assert_eq!(self.awaited.get(id) as usize, awaited);

@@ -1,7 +1,7 @@
 //! The reads that sources have, and how long each has been silent.
 
-use super::link::Link;
 use super::step::ReadId;
+use super::traffic::Traffic;
 use crate::assets::identity::rank::Rank;
 use crate::assets::machine::protocol::{Attempt, Config, RecordId, SourceId};
 use crate::assets::source::{Signal, Sink};
@@ -66,7 +66,7 @@ pub(crate) struct Flights {
     started: u64,
     /// The reads that are not probes.
     reads: usize,
-    links: BTreeMap<SourceId, Link>,
+    sources: BTreeMap<SourceId, Traffic>,
     /// For each mount, the number of the oldest read that has shown life since the last tick.
     oldest_alive: BTreeMap<SourceId, u64>,
 }
@@ -79,7 +79,7 @@ impl Flights {
             free: Vec::new(),
             started: 0,
             reads: 0,
-            links: BTreeMap::new(),
+            sources: BTreeMap::new(),
             oldest_alive: BTreeMap::new(),
         }
     }
@@ -110,15 +110,15 @@ impl Flights {
         config: &Config,
     ) -> bool {
         let free = config.total_reads.saturating_sub(self.reads);
-        let Some(link) = self.links.get(&mount) else { return free > 0 };
+        let Some(traffic) = self.sources.get(&mount) else { return free > 0 };
         // One of several sources leaves as many slots free as it has, in case it gets stuck.
-        let left_for_others = if mounts > 1 { link.reads() } else { 0 };
-        free > left_for_others && link.admits(rank, config.reads_per_source)
+        let left_for_others = if mounts > 1 { traffic.reads() } else { 0 };
+        free > left_for_others && traffic.admits(rank, config.reads_per_source)
     }
 
     /// A moving average of the length of the files that `mount` has delivered.
     pub(crate) fn typical_len(&self, mount: SourceId) -> u64 {
-        self.links.get(&mount).map_or(0, Link::typical_len)
+        self.sources.get(&mount).map_or(0, Traffic::typical_len)
     }
 
     pub(crate) fn has_slot_for_probe(&self) -> bool {
@@ -132,9 +132,9 @@ impl Flights {
         });
         let mut measures_latency = false;
         if let Some(rank) = purpose.rank() {
-            let link = self.links.entry(mount).or_default();
-            measures_latency = link.reads() == 0;
-            link.started(rank);
+            let traffic = self.sources.entry(mount).or_default();
+            measures_latency = traffic.reads() == 0;
+            traffic.started(rank);
             self.reads += 1;
         }
         self.started += 1;
@@ -169,15 +169,15 @@ impl Flights {
     /// Ends a read that its source has answered, with `len` bytes if it succeeded.
     pub(crate) fn land(&mut self, id: ReadId, len: Option<u64>, now: Duration) -> Option<Flight> {
         let flight = self.remove(id)?;
-        if let (Purpose::Load(_, rank), Some(link)) =
-            (flight.purpose, self.links.get_mut(&flight.mount))
+        if let (Purpose::Load(_, rank), Some(traffic)) =
+            (flight.purpose, self.sources.get_mut(&flight.mount))
         {
             note_alive(&mut self.oldest_alive, &flight);
             if let Some(len) = len {
                 if flight.measures_latency {
-                    link.measured_latency(flight.age(now));
+                    traffic.measured_latency(flight.age(now));
                 }
-                link.delivered(rank, len, flight.age(now));
+                traffic.delivered(rank, len, flight.age(now));
             }
         }
         Some(flight)
@@ -195,9 +195,9 @@ impl Flights {
             }
             note_alive(&mut self.oldest_alive, flight);
             if core::mem::take(&mut flight.measures_latency)
-                && let Some(link) = self.links.get_mut(&flight.mount)
+                && let Some(traffic) = self.sources.get_mut(&flight.mount)
             {
-                link.measured_latency(flight.age(now));
+                traffic.measured_latency(flight.age(now));
             }
         }
         let mut expired = Vec::new();
@@ -219,8 +219,8 @@ impl Flights {
     pub(crate) fn late(&self, now: Duration) -> impl Iterator<Item = (SourceId, RecordId)> {
         self.iter().filter_map(move |flight| {
             let Purpose::Load(attempt, _) = flight.purpose else { return None };
-            let link = &self.links[&flight.mount];
-            let is_late = link.has_optional_reads() && link.is_late(flight.age(now));
+            let traffic = &self.sources[&flight.mount];
+            let is_late = traffic.has_optional_reads() && traffic.is_late(flight.age(now));
             is_late.then_some((flight.mount, attempt.record))
         })
     }
@@ -234,12 +234,12 @@ impl Flights {
     }
 
     pub(crate) fn narrow(&mut self, mount: SourceId) {
-        self.links.entry(mount).or_default().narrow();
+        self.sources.entry(mount).or_default().narrow();
     }
 
     /// Forgets what it has learnt of sources that are gone.
-    pub(crate) fn retain_links(&mut self, is_mounted: impl Fn(SourceId) -> bool) {
-        self.links.retain(|&mount, link| link.reads() > 0 || is_mounted(mount));
+    pub(crate) fn retain_sources(&mut self, is_mounted: impl Fn(SourceId) -> bool) {
+        self.sources.retain(|&mount, traffic| traffic.reads() > 0 || is_mounted(mount));
     }
 
     fn remove(&mut self, id: ReadId) -> Option<Flight> {
@@ -248,7 +248,10 @@ impl Flights {
         self.free.push(slot);
         let flight = self.slots[slot].take()?;
         if let Some(rank) = flight.purpose.rank() {
-            self.links.get_mut(&flight.mount).expect("a link outlives its reads").ended(rank);
+            self.sources
+                .get_mut(&flight.mount)
+                .expect("a source is known while it has reads")
+                .ended(rank);
             self.reads -= 1;
         }
         Some(flight)

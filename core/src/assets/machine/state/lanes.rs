@@ -132,7 +132,7 @@ pub(crate) struct Lanes {
     starved_needs: [BTreeSet<(u64, RecordId)>; 2],
 
     /// How much more the blocked loads need, together.
-    pub(crate) claimed: Size,
+    pub(crate) earmarked: Size,
     /// The charges of loads that get on by themselves, and may free working bytes when they do:
     /// those that wait for a source or a device,
     transferring: Size,
@@ -151,7 +151,7 @@ impl Lanes {
         match step {
             Step::Blocked(block) => {
                 change.list(&mut self.blocked.0, turn);
-                change.count(&mut self.claimed, block.need(charge));
+                change.count(&mut self.earmarked, block.need(charge));
             }
             Step::Starved(block) => {
                 change.list(&mut self.starved.0, turn);
@@ -192,9 +192,9 @@ impl Lanes {
     }
 
     /// The room that a load at `turn` must leave to others.
-    pub(crate) fn claimed_before(&self, turn: Turn) -> Size {
+    pub(crate) fn earmarked_before(&self, turn: Turn) -> Size {
         match self.blocked.first() {
-            Some(first) if first < turn => self.claimed,
+            Some(first) if first < turn => self.earmarked,
             _ => Size::ZERO,
         }
     }

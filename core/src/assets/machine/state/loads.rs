@@ -361,11 +361,11 @@ mod tests {
         loads.set_step(id, Step::Starved(block));
         loads.set_charge(id, Size::ram(30), &mut ledger);
         assert_eq!(loads.lanes().least_starved_need(), Size::ram(70));
-        assert_eq!((loads.lanes().claimed, ledger.charged()), (Size::ZERO, Size::ram(30)));
+        assert_eq!((loads.lanes().earmarked, ledger.charged()), (Size::ZERO, Size::ram(30)));
 
         loads.set_rank(id, Rank::new(Class::Required, 0));
         assert!(loads.lanes().starved.is_empty(), "a required load is never starved");
-        assert_eq!((loads.lanes().claimed, loads.lanes().restartable.len()), (Size::ram(70), 1));
+        assert_eq!((loads.lanes().earmarked, loads.lanes().restartable.len()), (Size::ram(70), 1));
 
         let attempt = loads[id].attempt();
         assert_eq!(loads.end(id).charge, Size::ram(30));

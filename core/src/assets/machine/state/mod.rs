@@ -9,7 +9,6 @@ pub(super) mod dependencies;
 pub(super) mod flights;
 pub(super) mod inputs;
 pub(super) mod lanes;
-pub(super) mod link;
 pub(super) mod loads;
 pub(super) mod outages;
 pub(super) mod outbox;
@@ -19,6 +18,7 @@ pub(super) mod routing;
 pub(super) mod scan;
 pub(super) mod step;
 pub(super) mod tables;
+pub(super) mod traffic;
 
 use super::protocol::Config;
 use super::recipes::Recipes;

@@ -30,6 +30,10 @@ impl Sweep {
         Some(slot)
     }
 
+    pub(crate) fn has_passed(&self, id: RecordId) -> bool {
+        id < self.next || id >= self.end
+    }
+
     pub(crate) fn has_changed(&self, path: &str) -> bool {
         let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
         ["", path].into_iter().chain(folders).any(|name| self.changed.contains(name))

@@ -171,6 +171,14 @@ impl Cursors {
         self.cursors.is_empty()
     }
 
+    pub(crate) fn contains(&self, id: RecordId) -> bool {
+        self.cursors.contains_key(&id)
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = RecordId> {
+        self.cursors.keys().copied()
+    }
+
     pub(crate) fn set(&mut self, id: RecordId, from: Option<RecordId>) {
         match from {
             Some(from) => self.cursors.insert(id, from),

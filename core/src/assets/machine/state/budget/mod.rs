@@ -23,6 +23,9 @@ const BUDGET_PER_RECORD: u64 = 1024;
 /// ...but no fewer than this, unless the budget has fewer bytes.
 const FEWEST_RECORDS: u64 = 4096;
 
+/// After this many ticks with no change of optional ranks, the camera is taken to have stopped.
+const TICKS_TO_CALM: u32 = 30;
+
 /// What needed a displaced asset's room.
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Cause {
@@ -59,6 +62,10 @@ pub(crate) struct Budget {
     pub(crate) thrash: thrash::ThrashWatch,
     displacements: SparseMap<Displacement>,
     latest_cause: Cause,
+    /// How many ticks ago the rank of an optional asset last changed, up to `TICKS_TO_CALM`.
+    calm_ticks: u32,
+    /// Whether a load lacks only the margin that it must leave while ranks are changing.
+    is_withholding: bool,
     walk: Option<StarvedWalk>,
     /// The kinds of memory in which cached assets go until a tenth of the budget is spare.
     headroom_owed: Kinds,
@@ -87,6 +94,7 @@ impl Budget {
             || self.walk.is_some()
             || !self.headroom_owed.is_empty()
             || self.is_purging
+            || self.is_withholding
             || self.overrun.is_reporting()
     }
 
@@ -128,17 +136,33 @@ impl Budget {
 
     /// `loads` counts those that have ever ended. Headroom must outpace them.
     pub(crate) fn begin_tick(&mut self, loads: u64) {
+        if !self.is_calm() {
+            self.calm_ticks += 1;
+            self.ledger.is_dirty |= self.is_calm();
+        }
         let recent = loads - core::mem::replace(&mut self.loads_before, loads);
         self.spare_quota = SPARE_AT_ONCE.saturating_add(2 * recent as usize);
+    }
+
+    pub(crate) fn note_rank_change(&mut self) {
+        self.calm_ticks = 0;
+    }
+
+    pub(crate) fn is_calm(&self) -> bool {
+        self.calm_ticks == TICKS_TO_CALM
+    }
+
+    pub(crate) fn set_withholding(&mut self, is_withholding: bool) {
+        self.is_withholding = is_withholding;
     }
 
     pub(crate) fn owe_headroom(&mut self, kinds: Kinds) {
         self.headroom_owed = self.headroom_owed | kinds;
     }
 
-    /// The headroom for which a cached asset should go now, when blocked loads have `claimed` so much.
-    pub(crate) fn lacking_headroom(&mut self, claimed: Size) -> Size {
-        let short = self.ledger.shortfall(claimed + self.ledger.tenth());
+    /// The headroom for which a cached asset should go now, when blocked loads have `earmarked` so much.
+    pub(crate) fn lacking_headroom(&mut self, earmarked: Size) -> Size {
+        let short = self.ledger.shortfall(earmarked + self.ledger.tenth());
         self.headroom_owed = short.only(self.headroom_owed).kinds();
         if self.spare_quota > 0 { short.only(self.headroom_owed) } else { Size::ZERO }
     }

@@ -11,8 +11,7 @@ use crate::assets::identity::rank::Rank;
 use crate::assets::machine::protocol::RecordId;
 use crate::assets::size::Kinds;
 
-/// A displaced asset leaves this share of the optional assets' room spare for each time that it
-/// was displaced, up to `MOST_MARGINS` times.
+/// One margin is this share of the optional assets' room.
 const MARGIN_DIVISOR: u64 = 10;
 const MOST_MARGINS: u32 = 4;
 
@@ -48,7 +47,8 @@ pub(crate) fn shortfall(budget: &Budget, demand: Size) -> Size {
     budget.ledger.shortfall(demand).only(demand.kinds())
 }
 
-/// The room that a load at `turn` could have. It may stop counting once it has `enough`.
+/// The room that a load at `turn` could have. If that is at least `enough`, the figure is only a
+/// lower bound.
 pub(crate) fn supply(budget: &Budget, loads: &Loads, turn: Turn, enough: Size) -> Size {
     let short = shortfall(budget, enough);
     let mut freed = budget.eviction.bytes_below(turn.rank(), short);
@@ -78,7 +78,7 @@ pub(crate) fn optional_room(budget: &Budget) -> Size {
     budget.ledger.budget() + budget.eviction.total() - budget.ledger.staying()
 }
 
-/// The room that must be spare before an asset comes back while what displaced it is still wanted.
+/// The room that a load must leave spare while assets are being pushed out of the budget.
 ///
 /// At the edge of the budget, every change of rank and every loader's scratch pushes the last asset
 /// out, and it would fit again a moment later. The margin keeps it out until it is well inside.

@@ -1,4 +1,4 @@
-//! What is known of the way to one source: how many reads it has, and how quickly it answers.
+//! The traffic to one source: how many reads it has, and how quickly it answers.
 
 use crate::assets::identity::rank::Rank;
 use core::time::Duration;
@@ -10,7 +10,7 @@ const FEWEST_READS: usize = 4;
 /// A read is not late before this, however quickly its source has answered others.
 const LEAST_PATIENCE: Duration = Duration::from_millis(100);
 
-pub(crate) struct Link {
+pub(crate) struct Traffic {
     reads: usize,
     optional_reads: usize,
     /// How many optional reads it may have. It is narrowed when they have held up a required one.
@@ -23,7 +23,7 @@ pub(crate) struct Link {
     latency: Duration,
 }
 
-impl Default for Link {
+impl Default for Traffic {
     fn default() -> Self {
         Self {
             reads: 0,
@@ -36,7 +36,7 @@ impl Default for Link {
     }
 }
 
-impl Link {
+impl Traffic {
     pub(crate) fn reads(&self) -> usize {
         self.reads
     }
@@ -105,25 +105,27 @@ mod tests {
     use crate::assets::identity::rank::Class;
 
     #[test]
-    fn a_full_link_admits_only_what_outranks_all_its_reads() {
-        let mut link = Link::default();
+    fn a_full_source_admits_only_what_outranks_all_its_reads() {
+        let mut traffic = Traffic::default();
         let required = |priority| Rank::new(Class::Required, priority);
-        (0..8).for_each(|_| link.started(required(0)));
-        assert!(!link.admits(required(0), 8) && link.admits(required(1), 8));
-        link.started(required(1));
-        assert!(!link.admits(required(1), 8));
+        (0..8).for_each(|_| traffic.started(required(0)));
+        assert!(!traffic.admits(required(0), 8) && traffic.admits(required(1), 8));
+        traffic.started(required(1));
+        assert!(!traffic.admits(required(1), 8));
     }
 
     #[test]
-    fn a_narrowed_link_widens_as_optional_reads_arrive() {
-        let mut link = Link::default();
+    fn a_narrowed_source_widens_as_optional_reads_arrive() {
+        let mut traffic = Traffic::default();
         let optional = Rank::new(Class::Optional, 0);
-        link.narrow();
+        traffic.narrow();
         for window in 1..5 {
-            (0..window).for_each(|_| link.started(optional));
-            assert!(!link.admits(optional, 64) && link.admits(Rank::new(Class::Required, 0), 64));
-            (0..window).for_each(|_| link.ended(optional));
-            link.delivered(optional, 10, Duration::from_secs(9));
+            (0..window).for_each(|_| traffic.started(optional));
+            assert!(
+                !traffic.admits(optional, 64) && traffic.admits(Rank::new(Class::Required, 0), 64)
+            );
+            (0..window).for_each(|_| traffic.ended(optional));
+            traffic.delivered(optional, 10, Duration::from_secs(9));
         }
     }
 }
