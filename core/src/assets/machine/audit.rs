@@ -8,20 +8,29 @@ use super::state::dependencies::EdgeKinds;
 use super::state::flights::Purpose;
 use super::state::records::{RecordCounts, Stage};
 use super::state::step::Step;
-use crate::assets::Size;
+use crate::assets::{Explanation, Size};
+use alloc::vec::Vec;
 
 impl Machine {
     /// Panics unless all is in order. `outside` is what the tick has been told to free and has not.
     pub(crate) fn audit(&self, outside: Size) {
         let Owners { records, dependencies, loads, .. } = &self.owners;
-        dependencies.audit(records.ids());
+        dependencies.audit(|id| records.get(id).is_some());
         loads.audit(records.ids());
         self.audit_counts();
         self.audit_ledger(outside);
         records.ids().for_each(|id| self.audit_record(id));
-        if settle::is_settled(&self.owners) {
+        let is_settled = settle::is_settled(&self.owners);
+        self.audit_edges(is_settled);
+        if is_settled {
             records.ids().for_each(|id| self.audit_settled(id));
         }
+    }
+
+    /// A line for each record, for the log of a run that has failed.
+    pub(crate) fn explain_all(&self) -> Vec<Explanation> {
+        let records = &self.owners.records;
+        records.ids().filter_map(|id| self.explain(records[id].node().id)).collect()
     }
 
     fn audit_counts(&self) {
@@ -48,19 +57,34 @@ impl Machine {
         assert_eq!(budget.ledger.staying(), held);
     }
 
+    fn audit_edges(&self, is_settled: bool) {
+        let Owners { records, dependencies, loads, .. } = &self.owners;
+        for ((parent, child), edge) in dependencies.edges() {
+            let record = &records[parent];
+            let name = || record.node().title();
+            if edge.kinds.has_any(EdgeKinds::PART_OF) {
+                assert!(matches!(loads.step(parent), Some(Step::Following)), "{}", name());
+            }
+            if edge.kinds.has_any(EdgeKinds::NEEDS) {
+                assert!(record.resident().and(records[child].resident()).is_some(), "{}", name());
+            }
+            if is_settled && !edge.kinds.is_weak() {
+                assert_eq!(edge.rank, record.rank(), "{}", name());
+            }
+        }
+    }
+
     fn audit_record(&self, id: RecordId) {
         let Owners { records, dependencies, loads, reloads, .. } = &self.owners;
         let record = &records[id];
         let step = loads.step(id);
-        let name = record.node().title();
+        let name = record.key().path;
         let has_load = matches!(record.stage(), Stage::Loading | Stage::Reloading(_));
         assert_eq!(step.is_some(), has_load, "{name}");
         let is_waiting = matches!(step, Some(Step::Waiting(_) | Step::Parked));
         assert_eq!(dependencies.is_waiting(id), is_waiting, "{name}");
-        let is_following = dependencies.children_by(id, EdgeKinds::PART_OF).next().is_some();
-        assert_eq!(is_following, matches!(step, Some(Step::Following)), "{name}");
-        for child in dependencies.children_by(id, EdgeKinds::NEEDS) {
-            assert!(record.resident().is_some() && records[child].resident().is_some(), "{name}");
+        if let Some(Step::Following) = step {
+            assert_eq!(dependencies.children_by(id, EdgeKinds::PART_OF).count(), 1, "{name}");
         }
         let is_done = matches!(step, Some(Step::Staged | Step::Rejected(_)));
         assert_eq!(reloads.is_outstanding(id), record.is_reloading() && !is_done, "{name}");
@@ -75,23 +99,20 @@ impl Machine {
     fn audit_settled(&self, id: RecordId) {
         let Owners { records, dependencies, budget, .. } = &self.owners;
         let record = &records[id];
-        let name = record.node().title();
+        let name = record.key().path;
         assert_eq!(record.own().is_wanted(), record.node().holders() > 0, "{name}");
         let rank = dependencies.inherited(id).map_or(record.own(), |rank| rank.max(record.own()));
         assert!(record.rank() == rank || record.is_reloading(), "{name}");
-        for (child, kinds) in dependencies.children(id) {
-            assert!(
-                dependencies.edge(id, child).rank == record.rank() || kinds.is_weak(),
-                "{name}"
-            );
-        }
         assert_eq!(budget.eviction.get(id), settle::candidate(&self.owners, id), "{name}");
         match record.stage() {
             Stage::Unloaded => assert!(!rank.is_wanted(), "{name} is wanted, and not queued"),
             Stage::Ready(_) | Stage::Reloading(_) => {}
             _ => assert!(rank.is_wanted(), "{name} is not wanted, and goes on"),
         }
-        let is_kept = records.is_claimed(id) || dependencies.has_parents(id);
-        assert!(rank.is_wanted() || record.resident().is_some() || is_kept, "{name} is left over");
+        let is_kept = || records.is_claimed(id) || dependencies.has_parents(id);
+        assert!(
+            rank.is_wanted() || record.resident().is_some() || is_kept(),
+            "{name} is left over"
+        );
     }
 }

@@ -18,7 +18,8 @@ mod settle;
 mod steps;
 mod world;
 
-use super::Assets;
+use super::machine::Machine;
+use super::{Assets, Explanation};
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -52,9 +53,17 @@ const MECHANISMS: &[&str] = &[
     "a repair",
 ];
 
-/// Panics unless the manager's own invariants hold. Nothing else here looks inside it.
+/// Panics unless the manager's own invariants hold.
 fn audit(assets: &Assets) {
     assets.driver.inspect(|machine| machine.audit(assets.ticker.unfreed()));
+}
+
+fn is_quiet(assets: &Assets) -> bool {
+    assets.driver.is_quiet()
+}
+
+fn explain_all(assets: &Assets) -> Vec<Explanation> {
+    assets.driver.inspect(Machine::explain_all)
 }
 
 /// How often each of the [`MECHANISMS`] has happened.

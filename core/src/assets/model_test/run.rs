@@ -6,10 +6,11 @@ use super::loaders::{Data, FileLoader, Shared, Upload, Uploader, shown};
 use super::network::Network;
 use super::std::eprintln;
 use super::world::{BASE, FILES, Features, File, Name, OVERLAY, one_in};
-use super::{Tally, audit};
+use super::{Tally, audit, explain_all, is_quiet};
 use crate::assets::sim::SimClock;
 use crate::assets::{Assets, ErrorKind, Event, Group, Handle, Memory, MountId, Stats, UntypedId};
 use crate::jobs::{Config, Pool};
+use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
@@ -97,7 +98,10 @@ pub(super) struct Run<'a> {
     /// The figures after the last step.
     pub(super) stats: Stats,
     pub(super) tally: &'a mut Tally,
+    was_quiet: bool,
     logs: bool,
+    /// What the log last said of each record.
+    explanations: Vec<String>,
 }
 
 impl<'a> Run<'a> {
@@ -161,7 +165,9 @@ impl<'a> Run<'a> {
             was_refused: false,
             frame: Frame::default(),
             tally,
+            was_quiet: false,
             logs,
+            explanations: Vec::new(),
         }
     }
 
@@ -266,7 +272,18 @@ impl<'a> Run<'a> {
     pub(super) fn check(&mut self) {
         self.network.conditions().ticks_in_step = 0;
         let arrivals = self.read_events();
-        audit(&self.assets);
+        if self.logs {
+            let now: Vec<_> = explain_all(&self.assets).iter().map(ToString::to_string).collect();
+            let new = now.iter().filter(|line| !self.explanations.contains(line));
+            new.for_each(|line| self.log(format_args!("        {line}")));
+            self.explanations = now;
+        }
+        // Most frames are quiet, and the tick of such a frame does not touch the machine.
+        let is_quiet = is_quiet(&self.assets);
+        if !(is_quiet && self.was_quiet && self.assets.stats() == self.stats) {
+            audit(&self.assets);
+        }
+        self.was_quiet = is_quiet;
 
         let stats = self.assets.stats();
         if self.is_strict || !self.period.is_overcommitted {

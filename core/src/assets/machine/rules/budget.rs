@@ -1,7 +1,7 @@
 //! Who gets room, and what happens when there is none.
 
 use super::{evict, outcome, settle, step};
-use crate::assets::identity::rank::Rank;
+use crate::assets::identity::rank::{Class, Rank};
 use crate::assets::machine::protocol::{Notice, RecordId};
 use crate::assets::machine::state::budget::ledger::Ledger;
 use crate::assets::machine::state::budget::planner::{self, Plan};
@@ -172,6 +172,13 @@ fn displace_for(owners: &mut Owners, turn: Turn, promised: Size, fuel: &mut Fuel
         let load = owners.loads.get(id).filter(|load| matches!(load.step(), Step::Blocked(_)));
         if !fuel.remains() || load.is_none_or(|load| load.turn() != turn) {
             return;
+        }
+        // A prefetch would be read again for certain, and the guess would at best save one read.
+        let is_prefetch =
+            |victim: RecordId| owners.records[victim].rank().class() == Class::Optional;
+        if is_guess(&owners.loads, id) && victim.is_none_or(is_prefetch) {
+            fuel.burn(1);
+            return grant(&mut owners.loads, &mut owners.budget.ledger, id);
         }
         owners.budget.owe_headroom(short.kinds());
         match victim {

@@ -22,18 +22,40 @@ pub(crate) fn next_victim(
     // The children of the last victim join the order here.
     while settle::settle(owners, fuel) {
         let first = owners.budget.eviction.first(kinds, rank)?;
+        let victim = unpinned_above(&owners.records, &owners.dependencies, first.1)?;
         // It may have been asked for again, by a handle that has not been heard yet.
-        settle::review(owners, first.1, fuel);
-        if owners.budget.eviction.first(kinds, rank) == Some(first) {
-            return Some(first.1);
+        let before = owners.records[victim].rank();
+        settle::review(owners, victim, fuel);
+        let now = owners.records.get(victim).map(|record| record.rank());
+        if now == Some(before) && owners.budget.eviction.first(kinds, rank) == Some(first) {
+            // A parent outranks its child only while its rank is still being passed down.
+            return (before <= first.0).then_some(victim);
         }
         fuel.burn(1);
     }
     None
 }
 
-/// Like [`next_victim`], but none unless some of `short` can really be freed. A parent is listed by
-/// all that is below it, and that may be required.
+/// What must go first, for `id` to be able to go.
+fn unpinned_above(
+    records: &Records,
+    dependencies: &Dependencies,
+    mut id: RecordId,
+) -> Option<RecordId> {
+    while dependencies.pins(id) > 0 {
+        // Below a wide parent, ranks may lag. And a reload, which is required, may be in a cycle.
+        if records[id].rank().is_required() {
+            return None;
+        }
+        let mut parents = dependencies.parents(id);
+        (id, _) =
+            parents.find(|(_, kinds)| kinds.has_any(EdgeKinds::PINNING)).expect("it is pinned");
+    }
+    Some(id)
+}
+
+/// Like [`next_victim`], but none unless some of `short` can really be freed. A cached parent is
+/// listed by all that is below it, and that may be required.
 pub(crate) fn useful_victim(
     owners: &mut Owners,
     short: Size,
@@ -49,7 +71,7 @@ pub(crate) fn useful_victim(
     }
     // If a child has been replaced by one of another kind, its parent is in the wrong order.
     let victim = next_victim(owners, available(owners).kinds(), rank, fuel)
-        .or_else(|| next_victim(owners, Kinds::ALL, rank, fuel));
+        .or_else(|| next_victim(owners, Kinds::ALL, Rank::LOWEST_WANTED, fuel));
     victim.filter(|_| !available(owners).is_zero())
 }
 

@@ -61,7 +61,12 @@ fn enqueue(owners: &mut Owners, id: RecordId) {
         outcome::fail(owners, id, record.error(ErrorKind::InvalidName, error), None);
     } else if record.is_part() {
         step::begin(owners, id);
-        commit::follow(owners, id);
+        if owners.scan.is_searching() {
+            // Its whole may be about to be reloaded, and to have the part then.
+            step::defer(owners, id);
+        } else {
+            commit::follow(owners, id);
+        }
     } else {
         let mount = owners.routing.next(&record.node().path(), None);
         owners.records.set_stage(id, Stage::Queued(mount));
@@ -179,22 +184,18 @@ fn release(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
 /// What the record's going would free, if it may go.
 pub(crate) fn candidate(owners: &Owners, id: RecordId) -> Option<Candidate> {
     let record = owners.records.get(id).filter(|record| !record.rank().is_required())?;
-    let (size, kinds) = match (record.stage(), owners.loads.get(id)) {
-        (Stage::Ready(resident), _) => (record.size(), resident.kinds),
-        // What the dependencies of a decoded load take is not known until they are there.
-        (Stage::Loading, Some(load)) if owners.dependencies.pins_any(id) => {
-            (load.charge(), Kinds::ALL)
-        }
-        (Stage::Loading, Some(load)) if !load.charge().is_zero() => {
+    let is_wanted = record.rank().is_wanted();
+    let (size, listed) = match (record.stage(), owners.loads.get(id)) {
+        (Stage::Loading, Some(load)) if is_wanted && !load.charge().is_zero() => {
             (load.charge(), load.charge().kinds())
         }
-        _ => return None,
-    };
-    let listed = match owners.dependencies.pins(id) {
+        // One that is wanted goes only for bytes of its own, or it could come and go for ever.
+        (Stage::Ready(_), _) if is_wanted => (record.size(), record.size().kinds()),
+        (Stage::Ready(_), _) if owners.dependencies.pins(id) > 0 => (record.size(), Kinds::NONE),
         // An empty asset still has a record, which is in RAM.
-        0 if kinds.is_empty() => Kinds::RAM,
-        0 => kinds,
-        _ => Kinds::NONE,
+        (Stage::Ready(resident), _) if resident.kinds.is_empty() => (Size::ZERO, Kinds::RAM),
+        (Stage::Ready(resident), _) => (record.size(), resident.kinds),
+        _ => return None,
     };
     // To read a file again for the sake of a sliver of what its asset will take is a poor trade, so
     // detail that waits for room keeps such a file for longer than any other detail stays.

@@ -168,10 +168,6 @@ impl Dependencies {
         self.pins.get(child)
     }
 
-    pub(crate) fn pins_any(&self, parent: RecordId) -> bool {
-        self.children_by(parent, EdgeKinds::PINNING).next().is_some()
-    }
-
     /// The parts that wait for this whole to be decoded.
     pub(crate) fn followers(&self, whole: RecordId) -> Vec<RecordId> {
         let parts = self.parents(whole).filter(|(_, kinds)| kinds.has_any(EdgeKinds::PART_OF));
@@ -351,19 +347,30 @@ impl Dependencies {
     }
 
     #[cfg(all(test, not(loom)))]
-    pub(crate) fn audit(&self, ids: impl Iterator<Item = RecordId>) {
-        assert!(self.edges.keys().all(|&(parent, child)| self.parents.contains(&(child, parent))));
-        let mut edges = 0;
-        for id in ids {
-            let pins = self.parents(id).filter(|(_, kinds)| kinds.has_any(EdgeKinds::PINNING));
-            assert_eq!(self.pins(id) as usize, pins.count());
-            let awaited = self.children_by(id, EdgeKinds::AWAITED).count();
-            assert_eq!(self.awaited.get(id) as usize, awaited);
-            let ranks = self.parents(id).map(|(parent, _)| self.edge(parent, id).rank);
-            assert_eq!(self.inherited(id), ranks.filter(|rank| rank.is_wanted()).max());
-            edges += self.children(id).count() + self.parents(id).count();
+    pub(crate) fn audit(&self, exists: impl Fn(RecordId) -> bool) {
+        let mut pins = Vec::new();
+        let mut awaited = Vec::new();
+        let mut passed = Vec::new();
+        let mut parents = Vec::new();
+        for (&(parent, child), edge) in &self.edges {
+            assert!(exists(parent) && exists(child), "an edge has outlived a record");
+            pins.extend(edge.kinds.has_any(EdgeKinds::PINNING).then_some(child));
+            awaited.extend(edge.kinds.has_any(EdgeKinds::AWAITED).then_some(parent));
+            passed.extend(edge.rank.is_wanted().then_some((child, edge.rank)));
+            parents.push((child, parent));
         }
-        assert_eq!(edges, 2 * self.edges.len(), "an edge has outlived a record");
+        self.pins.audit(pins);
+        self.awaited.audit(awaited);
+        passed.sort_unstable();
+        let counted = passed.chunk_by(PartialEq::eq).map(|run| (run[0], run.len() as u32));
+        assert!(counted.eq(self.passed.iter().map(|(&key, &count)| (key, count))));
+        parents.sort_unstable();
+        assert!(parents.iter().eq(&self.parents));
+    }
+
+    #[cfg(all(test, not(loom)))]
+    pub(crate) fn edges(&self) -> impl Iterator<Item = (Pair, Edge)> {
+        self.edges.iter().map(|(&pair, &edge)| (pair, edge))
     }
 }
 

@@ -79,11 +79,13 @@ pub(crate) struct Scan {
 impl Scan {
     pub(crate) fn is_idle(&self) -> bool {
         self.changed.is_empty()
-            && self.sweep.is_none()
-            && self.seeds.is_empty()
-            && self.walk.is_empty()
+            && !self.is_searching()
             && self.deferred_parts.is_empty()
             && self.deferred_wholes.is_empty()
+    }
+
+    pub(crate) fn is_searching(&self) -> bool {
+        self.sweep.is_some() || !self.seeds.is_empty() || !self.walk.is_empty()
     }
 
     pub(crate) fn add_changes(&mut self, mut changed: BTreeSet<AssetPath>) {

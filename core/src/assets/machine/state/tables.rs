@@ -91,6 +91,15 @@ impl Counts {
     pub(crate) fn decrement(&mut self, id: RecordId) {
         self.0.set(id, Some(self.get(id) - 1).filter(|&count| count > 0));
     }
+
+    /// Panics unless it counts just `records`.
+    #[cfg(all(test, not(loom)))]
+    pub(crate) fn audit(&self, mut records: Vec<RecordId>) {
+        records.sort_unstable();
+        let runs = || records.chunk_by(PartialEq::eq);
+        assert!(runs().all(|run| self.get(run[0]) as usize == run.len()));
+        assert_eq!(runs().count(), self.0.len());
+    }
 }
 
 #[derive(Default)]

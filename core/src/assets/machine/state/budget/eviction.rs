@@ -1,4 +1,5 @@
-//! What could give way, and in which order: lowest rank first, and then longest since release.
+//! What could give way, and in which order: lowest rank first, and in the cache then longest
+//! since release.
 //!
 //! There is an order for each kind of memory, so a lack of one never walks assets that hold only
 //! the other. There are also running sums, so whether room can be made is known without a walk.
@@ -15,8 +16,8 @@ use alloc::collections::BTreeMap;
 pub(crate) struct Candidate {
     pub(crate) rank: Rank,
     pub(crate) size: Size,
-    /// The orders that it is in: those of the memory that its going would free or let go. One that
-    /// is pinned is in none, but its bytes count, since its parents rank no higher.
+    /// The orders that it is in. A cached asset is in those of all that is below it, and while it
+    /// is pinned in none. Its bytes count even then, since its parents are cached too.
     pub(crate) listed: Kinds,
 }
 
@@ -104,9 +105,12 @@ impl EvictionOrder {
         if moves {
             // A cached child was released no later than the cached parent that has just gone.
             let was_pinned = old.is_some_and(|old| old.listed.is_empty() && !old.rank.is_wanted());
+            // Of equals that are still wanted the newest goes first. So it is always the same one
+            // that is pushed out, and its growing margin puts an end to that.
+            let goes_first = was_pinned || new.rank.is_wanted();
             for kind in new.listed.iter() {
                 self.join_ring(id, kind, new.rank);
-                if was_pinned && !new.rank.is_wanted() {
+                if goes_first {
                     self.oldest[kind as usize].insert(new.rank, id);
                 }
             }

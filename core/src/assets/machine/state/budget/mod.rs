@@ -62,7 +62,7 @@ pub(crate) struct Budget {
     pub(crate) thrash: thrash::ThrashWatch,
     displacements: SparseMap<Displacement>,
     latest_cause: Cause,
-    /// How many ticks ago the rank of an optional asset last changed, up to `TICKS_TO_CALM`.
+    /// How many ticks ago an optional asset last changed its rank or was displaced, up to `TICKS_TO_CALM`.
     calm_ticks: u32,
     /// Whether a load lacks only the margin that it must leave while ranks are changing.
     is_withholding: bool,
@@ -128,6 +128,7 @@ impl Budget {
         let times = self.displacement(id).map_or(0, |before| before.times).saturating_add(1);
         self.displacements.insert(id, Displacement { cause, times, footprint });
         self.latest_cause = cause;
+        self.calm_ticks = 0;
     }
 
     pub(crate) fn forget_displacement(&mut self, id: RecordId) {
