@@ -104,8 +104,11 @@ impl<H: Host> Wait<'_, H> {
                 true
             }
             Activity::Reading { mounts: reading, can_tick } => {
-                let mut reading = mounts.filter(|mount| reading.contains(&SourceId(mount.id)));
-                reading.all(|mount| mount.source.wait()) || can_tick || self.ticker.pending() > 0
+                // A mount that has been removed cannot be asked, but its reads can still time out.
+                let route = self.ticker.route();
+                let is_removed = reading.iter().all(|mount| route.get(mount.0).is_none());
+                let mut busy = mounts.filter(|at| is_removed || reading.contains(&SourceId(at.id)));
+                busy.all(|mount| mount.source.wait()) || can_tick || self.ticker.pending() > 0
             }
             Activity::Time => mounts.all(|mount| mount.source.wait()),
         }

@@ -23,7 +23,7 @@ pub(crate) fn expire_reads(owners: &mut Owners) {
                 read::read_failed(owners, attempt.record, fetch, error);
             }
             Purpose::Abandoned(charge, _) => owners.budget.ledger.freed(charge),
-            Purpose::Probe(_) => owners.outages.probed(flight.mount, owners.clock.now()),
+            Purpose::Probe(_) => owners.outages.probe_failed(flight.mount, owners.clock.now()),
         }
     }
 }

@@ -5,7 +5,7 @@ use super::{links, step};
 use crate::assets::machine::protocol::{Attempt, Finish, Notice, RecordId, Value};
 use crate::assets::machine::state::dependencies::EdgeKinds;
 use crate::assets::machine::state::loads::Loads;
-use crate::assets::machine::state::records::{Records, Resident};
+use crate::assets::machine::state::records::{Records, Resident, Stage};
 use crate::assets::machine::state::step::{Block, Resume, Step};
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::{AssetError, Size};
@@ -81,6 +81,13 @@ fn complete(owners: &mut Owners, id: RecordId, value: Option<Value>) {
 
 /// Shows a value from code, which the tick keeps under the returned attempt.
 pub(crate) fn insert(owners: &mut Owners, id: RecordId, size: Size) -> Attempt {
+    if let Stage::Failed(_) = owners.records[id].stage() {
+        // What has failed for the lack of it can load now.
+        let parents = owners.dependencies.parents(id);
+        for (parent, _) in parents.filter(|(_, kinds)| kinds.has_any(EdgeKinds::RETAINED)) {
+            owners.scan.add_seed(owners.records[parent].node().id);
+        }
+    }
     step::abort(owners, id);
     outcome::retire_value(owners, id);
     links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::ALL);

@@ -160,6 +160,9 @@ pub(crate) fn report_failure(owners: &mut Owners, id: RecordId, error: AssetErro
     let inputs = take(&mut owners.loads[id].inputs);
     if let Some((_, mount)) = inputs.unreachable() {
         owners.outages.add(mount, id, owners.clock.now());
+        if !owners.routing.is_mounted(mount) {
+            owners.outages.end(mount);
+        }
     }
     owners.records.set_failed_inputs(id, inputs);
     announce(&mut owners.records, &mut owners.outbox, id);

@@ -195,10 +195,13 @@ pub(crate) fn answer(owners: &mut Owners, answer: Answer) {
         Some((Purpose::Load(attempt, _), _)) => return answer_load(owners, attempt.record, answer),
         Some((Purpose::Abandoned(charge, _), _)) => charge,
         Some((Purpose::Probe(id), mount)) => {
-            owners.outages.probed(mount, owners.clock.now());
-            let is_back = !answer.result.as_ref().is_err_and(is_transient);
-            if is_back && let Some(id) = owners.records.resolve(id) {
-                revive(owners, id, mount);
+            if answer.result.as_ref().is_err_and(is_transient) {
+                owners.outages.probe_failed(mount, owners.clock.now());
+            } else {
+                owners.outages.probe_answered(mount, owners.clock.now());
+                if let Some(id) = owners.records.resolve(id) {
+                    revive(owners, id, mount);
+                }
             }
             Size::ZERO
         }

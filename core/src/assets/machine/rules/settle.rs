@@ -145,6 +145,12 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
         return;
     }
     catch_up(owners, id);
+    let record = &owners.records[id];
+    let is_out_of_date = matches!(record.stage(), Stage::Ready(resident) if !resident.is_cacheable);
+    if is_out_of_date && !record.rank().is_required() && owners.dependencies.pins(id) == 0 {
+        fuel.burn(owners.dependencies.children(id).count());
+        outcome::evict(owners, id);
+    }
     if !owners.records[id].rank().is_wanted() {
         owners.budget.forget_displacement(id);
         release(owners, id, fuel);
@@ -155,19 +161,13 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
 /// Undoes whatever a record that nothing wants has begun, apart from a value for the cache.
 fn release(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
     match owners.records[id].stage() {
-        Stage::Ready(resident) if resident.is_cacheable || owners.dependencies.pins(id) > 0 => {
-            return;
-        }
+        Stage::Ready(_) => return,
         // Its last children are still to be let go, after which it is reviewed again.
         Stage::Group if owners.dependencies.has_children(id) => return,
-        Stage::Group => {}
-        stage => {
+        Stage::Group | Stage::Unloaded => {}
+        _ => {
             fuel.burn(owners.dependencies.children(id).count());
-            match stage {
-                Stage::Ready(_) => outcome::evict(owners, id),
-                Stage::Unloaded => {}
-                _ => step::reset(owners, id),
-            }
+            step::reset(owners, id);
         }
     }
     // A loader that has named it is about to make it wanted, with what it declares.

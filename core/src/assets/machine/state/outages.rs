@@ -26,6 +26,8 @@ struct Outage {
     waiting: BTreeSet<RecordId>,
     /// The record that was last probed for. They take turns, in case only one file is at fault.
     last: Option<RecordId>,
+    /// Whether that probe was answered, and the record has not failed again since.
+    is_on_trial: bool,
 }
 
 /// What to do about a record that failed during an outage.
@@ -54,7 +56,11 @@ impl Outages {
             delay: FIRST_DELAY,
             waiting: BTreeSet::new(),
             last: None,
+            is_on_trial: false,
         });
+        if outage.last == Some(record) && core::mem::take(&mut outage.is_on_trial) {
+            outage.phase = Phase::Down(now.saturating_add(outage.delay));
+        }
         outage.waiting.insert(record);
     }
 
@@ -83,11 +89,24 @@ impl Outages {
         }
     }
 
-    /// The probe has ended, with an answer or without.
-    pub(crate) fn probed(&mut self, mount: SourceId, now: Duration) {
+    pub(crate) fn probe_failed(&mut self, mount: SourceId, now: Duration) {
         if let Some(outage) = self.0.get_mut(&mount).filter(|at| at.phase == Phase::Probing) {
+            outage.is_on_trial = false;
             outage.delay = LONGEST_DELAY.min(2 * outage.delay);
             outage.phase = Phase::Down(now.saturating_add(outage.delay));
+        }
+    }
+
+    /// The caller loads the record that was probed for.
+    pub(crate) fn probe_answered(&mut self, mount: SourceId, now: Duration) {
+        if let Some(outage) = self.0.get_mut(&mount).filter(|at| at.phase == Phase::Probing) {
+            outage.delay = LONGEST_DELAY.min(2 * outage.delay);
+            // A trial may never come to read, for lack of room. Then a second answer must do.
+            outage.phase = if core::mem::replace(&mut outage.is_on_trial, true) {
+                Phase::Back
+            } else {
+                Phase::Down(now.saturating_add(2 * FIRST_DELAY))
+            };
         }
     }
 
@@ -130,7 +149,7 @@ mod tests {
             if let Some((_, Next::Probe(record))) = outages.next(now) {
                 probes.push((now.as_secs(), record.0));
                 outages.probing(mount, record);
-                outages.probed(mount, now);
+                outages.probe_failed(mount, now);
             }
         }
         assert_eq!(probes, [(1, 1), (3, 2), (7, 1), (15, 2), (23, 1)]);

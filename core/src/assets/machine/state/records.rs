@@ -42,7 +42,7 @@ pub(crate) struct Resident {
     pub(crate) mount: Option<SourceId>,
     /// The kinds of memory that it, or anything that it needs, takes.
     pub(crate) kinds: Kinds,
-    /// Whether a later request may have it. If not, it goes as soon as it is released.
+    /// Whether a later request may have it. If not, it goes as soon as it is not required.
     pub(crate) is_cacheable: bool,
 }
 
