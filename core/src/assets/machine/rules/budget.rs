@@ -230,13 +230,14 @@ fn overrun(owners: &mut Owners, id: RecordId, lacking: Size, fuel: &mut Fuel) {
         return outcome::fail(owners, id, error, None);
     }
     // It goes over the budget, but by no more than it must.
-    match evict::useful_victim(owners, lacking, Rank::LOWEST_REQUIRED, fuel) {
-        Some(victim) => evict::displace(owners, victim, Some(id), fuel),
-        None if fuel.remains() => {
-            owners.budget.overrun.report(lacking.kinds());
-            grant(&mut owners.loads, &mut owners.budget.ledger, id);
-        }
-        None => {}
+    let turn = owners.loads[id].turn();
+    while let Some(victim) = evict::useful_victim(owners, lacking, Rank::LOWEST_REQUIRED, fuel) {
+        evict::displace(owners, victim, Some(id), fuel);
+    }
+    let is_free = owners.budget.ledger.releasing().is_zero();
+    if fuel.remains() && is_free && owners.loads.lanes().blocked.contains(turn) {
+        owners.budget.overrun.report(lacking.kinds());
+        grant(&mut owners.loads, &mut owners.budget.ledger, id);
     }
 }
 

@@ -10,6 +10,7 @@ use crate::assets::machine::state::records::Records;
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::size::Kinds;
 use crate::assets::{Event, Size};
+use alloc::collections::BTreeMap;
 use alloc::vec;
 
 /// The first below `rank` that could help with `kinds`. `None` may also mean that the fuel ran out.
@@ -88,10 +89,11 @@ pub(crate) fn displace(owners: &mut Owners, id: RecordId, by: Option<RecordId>, 
     let is_loss = loads.get(id).is_none_or(|load| load.bytes_read > 0);
     if is_loss && records[id].rank().is_wanted() {
         let footprint = footprint(records, dependencies, loads, id, fuel);
-        let cause = by.map_or(Cause::Excess, |by| match records[by].rank().class() {
-            Class::Detail => Cause::Detail,
-            _ => Cause::Load(records[by].node().id),
-        });
+        let cause =
+            by.and_then(|by| records.get(by)).map_or(Cause::Excess, |by| match by.rank().class() {
+                Class::Detail => Cause::Detail,
+                _ => Cause::Load(by.node().id),
+            });
         budget.note_displaced(id, cause, footprint);
     }
     if let Some(load) = loads.get(id) {
@@ -117,16 +119,21 @@ fn footprint(
 ) -> Size {
     let mut total = Size::ZERO;
     let mut exclusive = vec![root];
+    let mut unpinned = BTreeMap::new();
     // The walk may stop early in a long chain. Too small a figure only costs one more try.
     while let Some(id) = exclusive.pop().filter(|&id| id == root || fuel.remains()) {
         fuel.burn(1);
         total += loads.get(id).map_or(records[id].resident_size(), |load| load.used);
-        let goes_too = |&child: &RecordId| {
-            dependencies.pins(child) == 1
+        for child in dependencies.children_by(id, EdgeKinds::PINNING) {
+            let leaving_parents = unpinned.entry(child).or_insert(0);
+            *leaving_parents += 1;
+            if *leaving_parents == dependencies.pins(child)
                 && !records[child].own().is_wanted()
                 && records[child].rank() <= records[root].rank()
-        };
-        exclusive.extend(dependencies.children_by(id, EdgeKinds::PINNING).filter(goes_too));
+            {
+                exclusive.push(child);
+            }
+        }
     }
     // A loader's scratch is free again before its dependencies are read.
     loads.get(root).map_or(total, |load| total.max(load.known_peak()))

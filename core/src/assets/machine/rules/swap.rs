@@ -50,6 +50,16 @@ fn end_batch(owners: &mut Owners, batch: &[RecordId]) {
             step::reset(owners, id);
         }
     }
+    if !is_torn {
+        // What failed and is not needed goes now, before a frame can see it beside new values.
+        set_back.retain(|&id| {
+            let stays = failed.contains(&id) || owners.dependencies.pins(id) > 0;
+            if !stays {
+                outcome::evict(owners, id);
+            }
+            stays
+        });
+    }
     if !failed.is_empty() {
         owners.reloads.set_back(set_back, |id| failed.contains(&id));
     }
@@ -59,14 +69,16 @@ fn end_batch(owners: &mut Owners, batch: &[RecordId]) {
 /// have been deleted.
 fn failed_and_needed(owners: &Owners, batch: &[RecordId]) -> BTreeSet<RecordId> {
     let is_needed_anyway = |&id: &RecordId| {
-        let only_for_old_value = |(parent, kinds): (RecordId, EdgeKinds)| {
+        let requires = |(parent, kinds): (RecordId, EdgeKinds)| {
             let fleeting = EdgeKinds::OF_VALUE | EdgeKinds::RETAINED;
-            owners.records[parent].is_reloading() && kinds.without(fleeting) == EdgeKinds::NONE
+            let is_for_old_value =
+                owners.records[parent].is_reloading() && kinds.without(fleeting) == EdgeKinds::NONE;
+            !is_for_old_value && owners.dependencies.edge(parent, id).rank.is_required()
         };
         owners.records[id].is_reloading()
             && failure_of(owners, id).is_some()
             && (owners.records[id].node().holders() > 0
-                || !owners.dependencies.parents(id).all(only_for_old_value))
+                || owners.dependencies.parents(id).any(requires))
     };
     let mut next: Vec<RecordId> = batch.iter().copied().filter(is_needed_anyway).collect();
     let mut failed = BTreeSet::new();
@@ -78,7 +90,7 @@ fn failed_and_needed(owners: &Owners, batch: &[RecordId]) -> BTreeSet<RecordId> 
         if let Some(failure) = failure_of(owners, id).filter(|_| members.contains(&id))
             && failed.insert(id)
         {
-            next.extend(owners.dependencies.children_by(id, EdgeKinds::OF_VALUE));
+            next.extend(owners.dependencies.children_by(id, EdgeKinds::NEEDS));
             next.extend(failure.echo_of);
         }
     }
