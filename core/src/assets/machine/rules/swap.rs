@@ -73,7 +73,8 @@ fn failed_and_needed(owners: &Owners, batch: &[RecordId]) -> BTreeSet<RecordId> 
             let fleeting = EdgeKinds::OF_VALUE | EdgeKinds::RETAINED;
             let is_for_old_value =
                 owners.records[parent].is_reloading() && kinds.without(fleeting) == EdgeKinds::NONE;
-            !is_for_old_value && owners.dependencies.edge(parent, id).rank.is_required()
+            let is_required = owners.dependencies.edge(parent, id).rank.is_required();
+            !is_for_old_value && (is_required || kinds.has_any(EdgeKinds::PINNING))
         };
         owners.records[id].is_reloading()
             && failure_of(owners, id).is_some()
