@@ -8,7 +8,8 @@ use core::time::Duration;
 const UNIT: Duration = Duration::from_nanos(100);
 
 /// However short its allowance, a tick may do this much bookkeeping, which covers an ordinary frame.
-const FEWEST_UNITS: u32 = 1024;
+/// The model test does without, to have ticks end in the middle of everything.
+const FEWEST_UNITS: u32 = if cfg!(test) { 0 } else { 1024 };
 
 #[derive(Clone, Copy)]
 pub(crate) struct Allowance {

@@ -20,11 +20,15 @@ impl Machine {
         self.audit_counts();
         self.audit_ledger(outside);
         records.ids().for_each(|id| self.audit_record(id));
-        let is_settled = settle::is_settled(&self.owners);
+        let is_settled = self.is_settled();
         self.audit_edges(is_settled);
         if is_settled {
             records.ids().for_each(|id| self.audit_settled(id));
         }
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        settle::is_settled(&self.owners)
     }
 
     /// A line for each record, for the log of a run that has failed.

@@ -62,6 +62,10 @@ fn is_quiet(assets: &Assets) -> bool {
     assets.driver.is_quiet()
 }
 
+fn is_settled(assets: &Assets) -> bool {
+    assets.driver.inspect(Machine::is_settled)
+}
+
 fn explain_all(assets: &Assets) -> Vec<Explanation> {
     assets.driver.inspect(Machine::explain_all)
 }

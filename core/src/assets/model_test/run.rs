@@ -6,7 +6,7 @@ use super::loaders::{Data, FileLoader, Shared, Upload, Uploader, shown};
 use super::network::Network;
 use super::std::eprintln;
 use super::world::{BASE, FILES, Features, File, Name, OVERLAY, one_in};
-use super::{Tally, audit, explain_all, is_quiet};
+use super::{Tally, audit, explain_all, is_quiet, is_settled};
 use crate::assets::sim::SimClock;
 use crate::assets::{Assets, ErrorKind, Event, Group, Handle, Memory, MountId, Stats, UntypedId};
 use crate::jobs::{Config, Pool};
@@ -143,6 +143,10 @@ impl<'a> Run<'a> {
         if rng.bool() {
             builder = builder.tick_count(rng.usize(1..5));
         }
+        // With no time, a tick does one slice of each kind of work.
+        if one_in(&mut rng, 3) {
+            builder = builder.tick_time(Duration::from_nanos(rng.u64(..3) * 1_000));
+        }
         let assets = builder.build();
 
         Self {
@@ -259,10 +263,11 @@ impl<'a> Run<'a> {
     pub(super) fn tick(&mut self) {
         self.log(format_args!("tick, with {:?} charged", self.stats.charged));
         // A batch of reloads may keep its members until it ends.
-        if !self.period.has_reload && self.shared.lock().to_drop.is_empty() {
+        let has_let_go = !self.period.has_reload && self.shared.lock().to_drop.is_empty();
+        self.assets.tick(&mut ());
+        if has_let_go && is_settled(&self.assets) {
             self.released.clear();
         }
-        self.assets.tick(&mut ());
         for member in self.held.iter_mut().flat_map(|held| &mut held.members) {
             member.was_ready |= self.assets.is_ready(member.id);
         }

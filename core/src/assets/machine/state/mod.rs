@@ -52,8 +52,9 @@ pub(crate) struct Fuel {
 }
 
 impl Fuel {
-    /// Some tens of microseconds of work.
-    pub(super) const SLICE: usize = 128;
+    /// Some tens of microseconds of work. The model test has only a few dozen records, and must
+    /// still see every walk stop and go on.
+    pub(super) const SLICE: usize = if cfg!(test) { 4 } else { 128 };
 
     pub(super) fn slice() -> Self {
         Self { left: Self::SLICE, burnt: 0 }
@@ -61,7 +62,7 @@ impl Fuel {
 
     /// For the edges of one record. It covers most fans, and the rest is left to later slices.
     pub(super) fn fan() -> Self {
-        Self { left: 32, burnt: 0 }
+        Self { left: Self::SLICE / 4, burnt: 0 }
     }
 
     pub(super) fn unlimited() -> Self {
