@@ -94,21 +94,26 @@ fn walk(owners: &mut Owners, visit: Visit, fuel: &mut Fuel) {
         if let Some(parent) = visit.reloading_parent.filter(|_| owners.records[id].is_reloading()) {
             owners.reloads.join(id, parent);
         }
-        return;
+        return batch_with_siblings(owners, id);
     };
+    owners.scan.visit().expect("this is a visit").next_parent = parent.next();
     // Old and new edges together may form a cycle.
-    let is_affected =
-        owners.dependencies.kinds(parent, id).has_any(USES) && !owners.scan.is_visiting(parent);
-    if is_affected && !is_deferred(&owners.loads, parent) {
-        // When the walk comes back here, that parent is deferred or has lost its edge.
-        return owners.scan.enter(owners.records[parent].node().id);
+    if !owners.dependencies.kinds(parent, id).has_any(USES) || owners.scan.is_visiting(parent) {
+        return;
     }
-    let mut reloading_parent = visit.reloading_parent;
-    if is_affected && owners.records[parent].is_reloading() {
-        owners.reloads.join(parent, *reloading_parent.get_or_insert(parent));
+    if is_deferred(&owners.loads, parent) {
+        batch_with_siblings(owners, parent);
+    } else {
+        owners.scan.enter(owners.records[parent].node().id);
     }
-    *owners.scan.visit().expect("this is a visit") =
-        Visit { next_parent: parent.next(), reloading_parent, ..visit };
+}
+
+/// A dependent of the record being visited has been dealt with. If it is being reloaded, it goes
+/// into one batch with the other such dependents.
+fn batch_with_siblings(owners: &mut Owners, parent: RecordId) {
+    if let Some(visit) = owners.scan.visit().filter(|_| owners.records[parent].is_reloading()) {
+        owners.reloads.join(parent, *visit.reloading_parent.get_or_insert(parent));
+    }
 }
 
 fn invalidate(owners: &mut Owners, id: RecordId) {
