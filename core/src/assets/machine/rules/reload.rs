@@ -26,8 +26,6 @@ pub(crate) fn scan(owners: &mut Owners, fuel: &mut Fuel) {
             && let Some(id) = owners.scan.take_deferred()
         {
             start(owners, id);
-        } else if let Some(seed) = owners.scan.take_seed() {
-            begin_walk(owners, seed);
         } else if let Some(sweep) = owners.scan.sweep() {
             match sweep.next_slot() {
                 Some(id) if is_stale(&owners.records, &owners.loads, sweep, id) => {
@@ -36,6 +34,9 @@ pub(crate) fn scan(owners: &mut Owners, fuel: &mut Fuel) {
                 Some(_) => {}
                 None => owners.scan.end_sweep(),
             }
+        } else if let Some(seed) = owners.scan.take_seed() {
+            // After the sweep, because loads that it has yet to reach can add seeds without end.
+            begin_walk(owners, seed);
         } else if let Some(id) = owners.scan.take_deferred() {
             start(owners, id);
         } else {
