@@ -257,6 +257,8 @@ impl Machine {
         owners.budget.begin_tick(owners.outbox.totals().loads);
         deadlines::expire_reads(owners);
         deadlines::make_way(owners);
+        // However much the loads give the tick to settle, handles are heard a little in each.
+        settle::hear(owners, &mut Fuel::slice());
     }
 
     /// Does a slice of each kind of bookkeeping, so that a flood of one holds up no other, and then

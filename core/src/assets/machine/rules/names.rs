@@ -58,7 +58,15 @@ fn may_serve(owners: &mut Owners, id: RecordId) -> bool {
             return false;
         }
         // Its last handle was dropped too lately for a tick to have cancelled it.
-        Stage::Loading => step::reset(owners, id),
+        Stage::Loading
+            if has_removed(
+                &owners.routing,
+                owners.loads[id].mount,
+                Some(&owners.loads[id].inputs),
+            ) =>
+        {
+            step::reset(owners, id);
+        }
         _ => {}
     }
     true
@@ -96,7 +104,11 @@ fn is_outdated(
 
 fn read_removed_mount(records: &Records, routing: &Routing, id: RecordId) -> bool {
     let own = records[id].resident().and_then(|resident| resident.mount);
-    let inputs = records.inputs(id).map_or(&[][..], Inputs::as_slice);
+    has_removed(routing, own, records.inputs(id))
+}
+
+fn has_removed(routing: &Routing, own: Option<SourceId>, inputs: Option<&Inputs>) -> bool {
+    let inputs = inputs.map_or(&[][..], Inputs::as_slice);
     let further = inputs.iter().filter_map(|input| match input.supply {
         Supply::ReadFrom(mount) => Some(mount),
         _ => None,

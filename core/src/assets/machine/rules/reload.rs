@@ -13,6 +13,7 @@ use crate::assets::machine::state::scan::{Sweep, Visit};
 use crate::assets::machine::state::step::Step;
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::{Size, UntypedId};
+use alloc::vec::Vec;
 
 /// The edges along which a change reaches a parent.
 const USES: EdgeKinds = EdgeKinds::PINNING.with(EdgeKinds::RETAINED);
@@ -120,6 +121,15 @@ fn batch_with_siblings(owners: &mut Owners, parent: RecordId) {
 fn invalidate(owners: &mut Owners, id: RecordId) {
     settle::catch_up(owners, id);
     owners.budget.forget_displacement(id);
+    if !owners.records[id].rank().is_required() {
+        // Loads that came to need it during the walk start again too, rather than have it required.
+        let is_loading = |&(parent, kinds): &(RecordId, EdgeKinds)| {
+            kinds.has_any(EdgeKinds::PINNING) && owners.records[parent].resident().is_none()
+        };
+        for (parent, _) in owners.dependencies.parents(id).filter(is_loading).collect::<Vec<_>>() {
+            step::reset(owners, parent);
+        }
+    }
     let record = &owners.records[id];
     match *record.stage() {
         // A value from code has taken its place during the walk. Those who asked were kept waiting.
