@@ -6,6 +6,7 @@ use crate::assets::machine::protocol::{Decoded, DecodedPart, Need, RecordId};
 use crate::assets::machine::state::Owners;
 use crate::assets::machine::state::dependencies::EdgeKinds;
 use crate::assets::machine::state::records::Stage;
+use crate::assets::machine::state::scan::Sweep;
 use crate::assets::machine::state::step::Step;
 use crate::assets::{Memory, Size};
 use alloc::boxed::Box;
@@ -96,11 +97,13 @@ fn adopt_parts(owners: &mut Owners, whole: RecordId, parts: Vec<DecodedPart>) {
 /// Gives a part its value, unless it has one.
 fn adopt(owners: &mut Owners, whole: RecordId, part: DecodedPart, reloading: Option<RecordId>) {
     let DecodedPart { record: id, recipe, decoded } = part;
-    // A sweep may be about to find the whole out of date, and never come to this slot.
-    if let Some(sweep) = owners.scan.sweep().filter(|sweep| !sweep.has_passed(whole))
-        && (sweep.has_changed(owners.records[whole].key().path)
-            || sweep.has_changed_any(&owners.loads[whole].inputs))
-    {
+    // A search may be about to find the whole out of date, and never come to this slot.
+    let is_stale = |sweep: &mut Sweep| {
+        !sweep.has_passed(whole)
+            && (sweep.has_changed(owners.records[whole].key().path)
+                || sweep.has_changed_any(&owners.loads[whole].inputs))
+    };
+    if owners.scan.is_visiting(whole) || owners.scan.sweep().is_some_and(is_stale) {
         owners.scan.add_seed(owners.records[id].node().id);
     }
     match (owners.records[id].stage(), owners.loads.step(id)) {

@@ -12,6 +12,10 @@ use core::mem::take;
 
 /// Ends the batches that are complete. Each takes one step, however large it is.
 pub(crate) fn swap_complete(owners: &mut Owners, fuel: &mut Fuel) {
+    // What is still to be found may belong with them, having been saved at the same moment.
+    if owners.scan.is_searching() || owners.scan.has_changes() {
+        return;
+    }
     while let Some(mut batch) = fuel.take(|| owners.reloads.take_complete()) {
         fuel.burn(batch.len());
         // Dependents joined first, and their old values must be unloaded first.

@@ -88,6 +88,10 @@ impl Scan {
         self.sweep.is_some() || !self.seeds.is_empty() || !self.walk.is_empty()
     }
 
+    pub(crate) fn has_changes(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
     pub(crate) fn add_changes(&mut self, mut changed: BTreeSet<AssetPath>) {
         self.changed.append(&mut changed);
     }
