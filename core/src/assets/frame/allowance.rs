@@ -7,9 +7,10 @@ use core::time::Duration;
 /// machine. So a tick is bounded on a clock that is simulated or coarse too.
 const UNIT: Duration = Duration::from_nanos(100);
 
-/// However short its allowance, a tick may do this much bookkeeping, which covers an ordinary frame.
-/// The model test does without, to have ticks end in the middle of everything.
-const FEWEST_UNITS: u32 = if cfg!(test) { 0 } else { 1024 };
+/// However short its allowance, a tick may do the bookkeeping of an ordinary frame: this many units,
+/// or this long. The model test does without, to have ticks end in the middle of everything.
+const FEWEST_UNITS: u32 = if cfg!(test) { 1 } else { 1024 };
+const LEAST_TIME: Duration = Duration::from_micros(500);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Allowance {
@@ -53,7 +54,8 @@ impl<'a> Meter<'a> {
 
     /// Finishers could use up every allowance, so bookkeeping has the first half to itself.
     pub(super) fn is_for_bookkeeping(&self) -> bool {
-        self.units < FEWEST_UNITS || self.spent() < self.allowance.time / 2
+        let spent = self.spent();
+        spent < self.allowance.time / 2 || (self.units < FEWEST_UNITS && spent < LEAST_TIME)
     }
 
     /// Whether there is time for another finish or unload. The first is always allowed, so that a

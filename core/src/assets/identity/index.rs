@@ -7,7 +7,7 @@ use hashbrown::HashTable;
 pub(crate) type KeyHash = NonZeroU32;
 
 /// How many buckets of an outgrown table each insertion empties.
-const MOVES: usize = 16;
+const MOVES: usize = 4;
 
 /// Stores only slots. Its owner compares their keys, and knows their hashes.
 ///

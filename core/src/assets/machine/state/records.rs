@@ -151,6 +151,7 @@ pub(crate) struct RecordCounts {
 
 pub(crate) struct Records {
     /// In pages, so that growing moves nothing and leaves little slack.
+    #[allow(clippy::vec_box)]
     pages: Vec<Box<[Record; PAGE]>>,
     /// The slots below this have been used.
     end: RecordId,

@@ -96,7 +96,10 @@ impl EvictionOrder {
                 old.listed.iter().for_each(|kind| self.leave_ring(id, kind, old.rank));
             }
         }
-        let Some(new) = new else { return drop(self.entries.remove(id)) };
+        let Some(new) = new else {
+            self.entries.remove(id);
+            return;
+        };
         self.count(new, |sum, size| sum + size);
         self.cached_count += usize::from(!new.rank.is_wanted());
         let alone = [Neighbours { previous: id, next: id }; 2];
