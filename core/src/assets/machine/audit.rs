@@ -72,6 +72,12 @@ impl Machine {
             if edge.kinds.has_any(EdgeKinds::NEEDS) {
                 assert!(record.resident().and(records[child].resident()).is_some(), "{}", name());
             }
+            let is_granted = edge.kinds.has_any(EdgeKinds::NEXT_NEEDS)
+                && !edge.kinds.has_any(EdgeKinds::AWAITED);
+            if is_granted {
+                let is_staged = matches!(loads.step(child), Some(Step::Staged));
+                assert!(is_staged || records[child].resident().is_some(), "{}", name());
+            }
             if is_settled && !edge.kinds.is_weak() {
                 assert_eq!(edge.rank, record.rank(), "{}", name());
             }

@@ -10,6 +10,7 @@ use crate::assets::machine::protocol::{Notice, RecordId};
 use crate::assets::machine::state::budget::eviction::Candidate;
 use crate::assets::machine::state::dependencies::EdgeKinds;
 use crate::assets::machine::state::records::Stage;
+use crate::assets::machine::state::step::Step;
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::size::Kinds;
 use crate::assets::{ErrorKind, Size};
@@ -160,8 +161,12 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
 
 /// Undoes whatever a record that nothing wants has begun, apart from a value for the cache.
 fn release(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
+    let is_staged = matches!(owners.loads.step(id), Some(Step::Staged));
     match owners.records[id].stage() {
         Stage::Ready(_) => return,
+        // A parent no longer waits for it, and could be finished before its own review. Once the
+        // parent lets go, this is reviewed again.
+        _ if is_staged && owners.dependencies.pins(id) > 0 => return,
         // Its last children are still to be let go, after which it is reviewed again.
         Stage::Group if owners.dependencies.has_children(id) => return,
         Stage::Group | Stage::Unloaded => {}
