@@ -42,12 +42,13 @@ fn end_batch(owners: &mut Owners, batch: &[RecordId]) {
     let is_torn = failed.iter().any(|&id| {
         owners.dependencies.children_by(id, EdgeKinds::NEEDS).any(|child| is_staged(owners, child))
     });
+    let to_report = to_report(owners, &failed);
     let mut set_back = Vec::new();
     for &id in batch {
         if is_staged(owners, id) && !is_torn {
             outcome::publish(owners, id, None);
         } else if let Stage::Reloading(resident) = *owners.records[id].stage() {
-            keep_old_value(owners, id, resident, failed.contains(&id));
+            keep_old_value(owners, id, resident, to_report.contains(&id));
             set_back.push(id);
         } else if is_torn || failure_of(owners, id).is_some() {
             // A guest, which loads again with the values that stay.
@@ -102,13 +103,24 @@ fn failed_and_needed(owners: &Owners, batch: &[RecordId]) -> BTreeSet<RecordId> 
     failed
 }
 
-/// Ends a member's load without its new value. It shows an error if `is_needed` and it has one.
-fn keep_old_value(owners: &mut Owners, id: RecordId, resident: Resident, is_needed: bool) {
-    // One fault makes one error. But the holder of a part may never look at its whole.
-    let record = &owners.records[id];
-    let is_held_part = record.is_part() && record.node().holders() > 0;
-    let failure = failure_of(owners, id).filter(|_| is_needed);
-    let shown = failure.filter(|failure| failure.echo_of.is_none() || is_held_part);
+/// Those of the failures that are to show an error. One fault makes one error, so an echo is left
+/// out if the member that it echoes has failed too.
+fn to_report(owners: &Owners, failed: &BTreeSet<RecordId>) -> BTreeSet<RecordId> {
+    // A guest shows no error, and may have been released since, so it speaks for nobody.
+    let is_failed_member = |id| failed.contains(&id) && owners.records[id].is_reloading();
+    let is_news = |&id: &RecordId| {
+        let echo_of = failure_of(owners, id).and_then(|failure| failure.echo_of);
+        // The holder of a part may never look at its whole.
+        let record = &owners.records[id];
+        let is_held_part = record.is_part() && record.node().holders() > 0;
+        is_held_part || !echo_of.is_some_and(is_failed_member)
+    };
+    failed.iter().copied().filter(is_news).collect()
+}
+
+/// Ends a member's load without its new value.
+fn keep_old_value(owners: &mut Owners, id: RecordId, resident: Resident, shows_error: bool) {
+    let shown = failure_of(owners, id).filter(|_| shows_error);
     let mut removed = EdgeKinds::OF_LOAD;
     match shown.map(|failure| failure.error.clone()) {
         Some(error) => {
