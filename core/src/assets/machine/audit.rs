@@ -74,7 +74,7 @@ impl Machine {
             }
             let is_granted = edge.kinds.has_any(EdgeKinds::NEXT_NEEDS)
                 && !edge.kinds.has_any(EdgeKinds::AWAITED);
-            if is_granted {
+            if is_granted && !self.owners.scan.is_visiting(parent) {
                 let is_staged = matches!(loads.step(child), Some(Step::Staged));
                 assert!(is_staged || records[child].resident().is_some(), "{}", name());
             }

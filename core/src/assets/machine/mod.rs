@@ -311,7 +311,8 @@ impl Machine {
     }
 
     pub(crate) fn take_finish(&mut self) -> Option<Finish> {
-        finish::take_finish(&self.owners.records, &mut self.owners.loads)
+        let Owners { records, scan, loads, .. } = &mut self.owners;
+        finish::take_finish(records, scan, loads)
     }
 
     pub(crate) fn reserve_finish(&mut self, finish: Finish, size: Size) -> Option<Finish> {

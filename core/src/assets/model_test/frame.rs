@@ -24,11 +24,12 @@ impl Frame {
             check_needs(assets, id, new);
             match old {
                 Some(old) if old.decode == new.decode => self.check_needs_stayed(assets, new),
-                Some(old) => {
+                // One that was evicted and loaded again, within a wait, has not been swapped.
+                Some(old) if !arrivals.contains(&id) => {
                     check_saved_together(assets, old, new, world);
                     changed.push(id);
                 }
-                None => changed.push(id),
+                _ => changed.push(id),
             }
         }
         for id in changed {

@@ -6,6 +6,7 @@ use crate::assets::machine::protocol::{Attempt, Finish, Notice, RecordId, Value}
 use crate::assets::machine::state::dependencies::EdgeKinds;
 use crate::assets::machine::state::loads::Loads;
 use crate::assets::machine::state::records::{Records, Resident, Stage};
+use crate::assets::machine::state::scan::Scan;
 use crate::assets::machine::state::step::{Block, Resume, Step};
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::{AssetError, Size};
@@ -26,8 +27,12 @@ pub(crate) fn show_ended(owners: &mut Owners, fuel: &mut Fuel) {
 }
 
 /// Lends the tick the most urgent value that is ready for its finisher.
-pub(crate) fn take_finish(records: &Records, loads: &mut Loads) -> Option<Finish> {
+pub(crate) fn take_finish(records: &Records, scan: &Scan, loads: &mut Loads) -> Option<Finish> {
     let id = loads.lanes().finishable.first()?.record;
+    // It is about to start again. Where old and new edges form a cycle, a dependency already has.
+    if scan.is_visiting(id) {
+        return None;
+    }
     let Step::Finishable(input) = loads.replace_step(id, Step::Finishing) else {
         unreachable!("a load is in the lane for its step");
     };

@@ -148,6 +148,10 @@ fn invalidate(owners: &mut Owners, id: RecordId) {
         Stage::Queued(_) | Stage::Loading | Stage::Failed(_) => step::reset(owners, id),
         Stage::Unloaded | Stage::Group | Stage::Free(_) => {}
     }
+    if let Stage::Unloaded = owners.records[id].stage() {
+        // Its next load must not wait for the room that the old version took.
+        owners.records.set_size(id, Size::ZERO);
+    }
 }
 
 /// Puts a record that keeps its value meanwhile in a batch, with a load that starts afresh.
@@ -155,8 +159,9 @@ fn enlist(owners: &mut Owners, id: RecordId) {
     step::give_up_attempt(owners, id);
     let load = &mut owners.loads[id];
     load.inputs = Inputs::default();
+    // The old version's size says nothing of the new one's, which may fit where that would not.
     load.earlier_peak = Size::ZERO;
-    load.expected = owners.records[id].size();
+    load.expected = Size::ZERO;
     links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::OF_LOAD);
     step::defer(owners, id);
 

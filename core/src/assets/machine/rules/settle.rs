@@ -161,12 +161,10 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
 
 /// Undoes whatever a record that nothing wants has begun, apart from a value for the cache.
 fn release(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
-    let is_staged = matches!(owners.loads.step(id), Some(Step::Staged));
     match owners.records[id].stage() {
         Stage::Ready(_) => return,
-        // A parent no longer waits for it, and could be finished before its own review. Once the
-        // parent lets go, this is reviewed again.
-        _ if is_staged && owners.dependencies.pins(id) > 0 => return,
+        // Once the parent lets go, this is reviewed again.
+        _ if has_parent_built_on_it(owners, id) => return,
         // Its last children are still to be let go, after which it is reviewed again.
         Stage::Group if owners.dependencies.has_children(id) => return,
         Stage::Group | Stage::Unloaded => {}
@@ -183,6 +181,19 @@ fn release(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
     // A handle that was dropped in the inbox's backlog only finds a stale id there.
     if !owners.dependencies.has_parents(id) {
         owners.outbox.push(Notice::Forgotten(owners.records.forget(id)));
+    }
+}
+
+/// Whether a parent has taken the record's staged value or its error as final. Should the parent be
+/// wanted again before its own review, it would never hear that the record had started afresh.
+fn has_parent_built_on_it(owners: &Owners, id: RecordId) -> bool {
+    let Owners { records, dependencies, loads, .. } = owners;
+    match (records[id].stage(), loads.step(id)) {
+        (_, Some(Step::Staged)) => dependencies.pins(id) > 0,
+        (Stage::Failed(_), _) => {
+            dependencies.parents(id).any(|(_, kinds)| kinds.has_any(EdgeKinds::RETAINED))
+        }
+        _ => false,
     }
 }
 
