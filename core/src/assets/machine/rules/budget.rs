@@ -339,7 +339,9 @@ fn shed_excess(owners: &mut Owners, fuel: &mut Fuel) {
             }
             return;
         }
-        let may_shrink = !(lanes.working() + lanes.suspended).only(excess.kinds()).is_zero();
+        // Loads that wait for room may yet give up bytes, and report it themselves if they cannot.
+        let unsettled = lanes.working() + lanes.suspended + lanes.earmarked;
+        let may_shrink = !unsettled.only(excess.kinds()).is_zero();
         match evict::useful_victim(owners, excess, Rank::LOWEST_REQUIRED, fuel) {
             Some(victim)
                 if owners.records[victim].rank().is_wanted() && settle::is_flooded(owners) =>

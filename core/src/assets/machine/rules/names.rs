@@ -65,6 +65,11 @@ fn may_serve(owners: &mut Owners, id: RecordId) -> bool {
                 Some(&owners.loads[id].inputs),
             ) =>
         {
+            if let Some(Step::Staged) = owners.loads.step(id) {
+                // Other loads may have been built on its value.
+                owners.records.detach(id);
+                return false;
+            }
             step::reset(owners, id);
         }
         _ => {}
