@@ -190,9 +190,10 @@ fn has_parent_built_on_it(owners: &Owners, id: RecordId) -> bool {
     let Owners { records, dependencies, loads, .. } = owners;
     match (records[id].stage(), loads.step(id)) {
         (_, Some(Step::Staged)) => dependencies.pins(id) > 0,
-        (Stage::Failed(_), _) => {
-            dependencies.parents(id).any(|(_, kinds)| kinds.has_any(EdgeKinds::RETAINED))
-        }
+        // A parent that has a value may stay in the cache, and so never let go.
+        (Stage::Failed(_), _) => dependencies.parents(id).any(|(parent, kinds)| {
+            kinds.has_any(EdgeKinds::RETAINED) && records[parent].resident().is_none()
+        }),
         _ => false,
     }
 }
