@@ -15,7 +15,7 @@ use crate::assets::{AssetError, AssetPath, BoxError, ErrorKind, PathError, Size,
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
-use core::cmp::{Ordering, Reverse};
+use core::cmp::Ordering;
 use core::ops::Bound::{Excluded, Unbounded};
 
 const PAGE: usize = 64;
@@ -114,6 +114,9 @@ impl Record {
 }
 
 /// A place in a mount's queue: highest rank first, then by path, then the older record.
+///
+/// The greatest goes first. Requests often come in the order of their paths, and a B-tree finds the
+/// place of a new least item with the fewest comparisons.
 struct Queued {
     rank: Rank,
     node: Node,
@@ -121,10 +124,10 @@ struct Queued {
 
 impl Ord for Queued {
     fn cmp(&self, other: &Self) -> Ordering {
-        Reverse(self.rank)
-            .cmp(&Reverse(other.rank))
-            .then_with(|| self.node.key().path.cmp(other.node.key().path))
-            .then_with(|| self.node.id.to_bits().cmp(&other.node.id.to_bits()))
+        self.rank
+            .cmp(&other.rank)
+            .then_with(|| other.node.key().path.cmp(self.node.key().path))
+            .then_with(|| other.node.id.to_bits().cmp(&self.node.id.to_bits()))
     }
 }
 
@@ -346,7 +349,7 @@ impl Records {
         let queue = self.queues.get_mut(&mount).expect("a queued record has a queue");
         match place {
             Some(place) => _ = queue.remove(&place),
-            None => _ = queue.pop_first(),
+            None => _ = queue.pop_last(),
         }
         if queue.is_empty() {
             self.queues.remove(&mount);
@@ -363,12 +366,12 @@ impl Records {
     }
 
     pub(crate) fn first_queued(&self, mount: Option<SourceId>) -> Option<RecordId> {
-        Some(RecordId::of(self.queues.get(&mount)?.first()?.node.id))
+        Some(RecordId::of(self.queues.get(&mount)?.last()?.node.id))
     }
 
     /// How many requests are ahead of one that is queued for `mount`.
     pub(crate) fn queued_ahead_of(&self, id: RecordId, mount: Option<SourceId>) -> usize {
-        self.queues[&mount].range((Unbounded, Excluded(self.place_in_queue(id)))).count()
+        self.queues[&mount].range((Excluded(self.place_in_queue(id)), Unbounded)).count()
     }
 
     pub(crate) fn inputs(&self, id: RecordId) -> Option<&Inputs> {
