@@ -94,6 +94,12 @@ impl<S: BlockingSource> IoThreads<S> {
     }
 }
 
+/// The threads finish the reads that they have, so there is nothing to do here. The type was released
+/// with a `Drop`, which a program's bounds can name.
+impl<S> Drop for IoThreads<S> {
+    fn drop(&mut self) {}
+}
+
 impl<S: BlockingSource> Shared<S> {
     fn enqueue(self: &Arc<Self>, reads: impl ExactSizeIterator<Item = Read>) {
         let mut state = lock(&self.state);

@@ -307,7 +307,7 @@ impl Inbox {
 
     fn take(&self) -> Listed {
         let taken = |head: *mut ()| (!head.is_null() && head != CLOSED).then(ptr::null_mut);
-        let head = self.0.fetch_update(Acquire, Relaxed, taken).unwrap_or(ptr::null_mut());
+        let head = self.0.fetch_update(Acquire, Relaxed, taken).unwrap_or_default();
         // SAFETY: the inbox no longer has the list, so it is ours alone.
         unsafe { Listed::from_raw(head) }
     }
