@@ -92,6 +92,7 @@ impl Use {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct KeyInfo {
     pub(super) name: String,
     pub(super) data: TypeId,

@@ -18,6 +18,10 @@ pub(super) struct Body {
 }
 
 impl Body {
+    pub(super) fn empty() -> Self {
+        Self::anywhere((), |_, ()| {})
+    }
+
     pub(super) fn anywhere<A: SendAccess>(
         access: A,
         body: impl for<'a> FnMut(&Pool, A::Data<'a>) + Send + 'static,

@@ -1,13 +1,12 @@
-//! Declaring a graph, and checking it.
+//! Declaring a graph.
 
-use super::access::{KeyInfo, Level, Loans, Use};
+use super::access::{KeyInfo, Level, Use};
 use super::body::Body;
-use super::conflicts::{self, Touch};
-use super::edges::Edges;
-use super::plan::Plan;
+use super::conflicts::Touch;
+use super::declarations::{Declarations, Link, Side, Target};
 use super::{Access, BuildError, Fault, Graph, Key, NodeId, SendAccess};
 use crate::jobs::Pool;
-use alloc::collections::BTreeMap;
+use crate::sync::Arc;
 use alloc::{string::String, vec::Vec};
 use core::any::TypeId;
 use core::fmt;
@@ -15,40 +14,16 @@ use portable_atomic::{AtomicU32, Ordering};
 
 /// Collects nodes and keys, in any order, for [`build`](Self::build) to check.
 pub struct GraphBuilder {
-    id: u32,
-    names: Vec<String>,
-    bodies: Vec<Body>,
-    keys: Vec<KeyInfo>,
-    links: Vec<Link>,
-    touches: Vec<Touch>,
-    barriers: Vec<u32>,
-    faults: Vec<Fault>,
-    by_levels: bool,
-}
-
-/// An order that `node` declared against another.
-struct Link {
-    node: u32,
-    side: Side,
-    other: Dependency,
-}
-
-/// Where a node runs, relative to the one that it names.
-#[derive(Clone, Copy, Debug)]
-enum Side {
-    After,
-    Before,
+    pub(super) declared: Declarations,
+    pub(super) bodies: Vec<Body>,
+    pub(super) faults: Vec<Fault>,
+    /// Lets [`Graph::extend`] tell the builder that it lent from any other.
+    pub(super) identity: Arc<()>,
 }
 
 /// Another node, by name or by [`NodeId`].
 #[derive(Clone, Debug)]
 pub struct Dependency(Target);
-
-#[derive(Clone, Debug)]
-enum Target {
-    Id(NodeId),
-    Name(String),
-}
 
 impl From<NodeId> for Dependency {
     fn from(id: NodeId) -> Self {
@@ -80,37 +55,67 @@ impl From<&String> for Dependency {
 pub struct NodeBuilder<'g> {
     graph: &'g mut GraphBuilder,
     name: String,
-    links: Vec<(Side, Dependency)>,
+    links: Vec<(Side, Target)>,
     declared: Vec<Use>,
 }
 
 impl Default for GraphBuilder {
     fn default() -> Self {
         static GRAPHS: AtomicU32 = AtomicU32::new(0);
-        Self {
-            id: GRAPHS.fetch_add(1, Ordering::Relaxed),
-            names: Vec::new(),
-            bodies: Vec::new(),
-            keys: Vec::new(),
-            links: Vec::new(),
-            touches: Vec::new(),
-            barriers: Vec::new(),
-            faults: Vec::new(),
-            by_levels: false,
-        }
+        let id = GRAPHS.fetch_add(1, Ordering::Relaxed);
+        Self::continuing(Declarations { id, ..Declarations::default() })
     }
 }
 
 impl GraphBuilder {
-    /// Makes a key for data that each frame will lend. The name is for error messages.
+    /// The nodes that are already `declared` get empty bodies.
+    pub(super) fn continuing(declared: Declarations) -> Self {
+        let bodies = declared.names.iter().map(|_| Body::empty()).collect();
+        Self { declared, bodies, faults: Vec::new(), identity: Arc::new(()) }
+    }
+
+    /// Makes a key for data that each frame will lend. The name is for error messages, and for
+    /// [`find_key`](Self::find_key).
     ///
     /// A key that nodes only declare, with [`reads`](NodeBuilder::reads) and
     /// [`writes`](NodeBuilder::writes), carries no data and is never lent: `key::<()>("velocities")`.
     pub fn key<T: ?Sized + 'static>(&mut self, name: impl Into<String>) -> Key<T> {
         let name = name.into();
         let data = TypeId::of::<T>();
-        self.keys.push(KeyInfo { name, data, receivers: Vec::new(), needed: Level::None });
-        Key::new(self.id, self.keys.len() - 1)
+        let keys = &mut self.declared.keys;
+        keys.push(KeyInfo { name, data, receivers: Vec::new(), needed: Level::None });
+        Key::new(self.declared.id, keys.len() - 1)
+    }
+
+    /// The first key with this name and type.
+    pub fn find_key<T: ?Sized + 'static>(&self, name: &str) -> Option<Key<T>> {
+        self.declared.find_key(name)
+    }
+
+    /// Finds the key with this name, or makes it: for plug-ins that agree on a name and a type, and do
+    /// not know which of them comes first. If the name has another type, the build fails.
+    ///
+    /// ```
+    /// # use framemill_core::graph::Graph;
+    /// let mut graph = Graph::builder();
+    /// let from_weather = graph.shared_key::<f32>("wind");
+    /// let from_foliage = graph.shared_key::<f32>("wind");
+    /// graph.node("gusts").run(from_weather.write(), |_, wind| *wind += 1.0);
+    /// graph.node("sway").after_if_present("gusts").run(from_foliage.read(), |_, wind| {
+    ///     println!("leaning by {wind}");
+    /// });
+    /// assert!(graph.build()?.find_key::<f32>("wind").is_some());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn shared_key<T: ?Sized + 'static>(&mut self, name: &str) -> Key<T> {
+        if let Some(key) = self.find_key(name) {
+            return key;
+        }
+        if self.declared.keys.iter().any(|key| key.name == name) {
+            self.faults
+                .push(Fault::KeyType { key: name.into(), asked: core::any::type_name::<T>() });
+        }
+        self.key(name)
     }
 
     /// Starts a node.
@@ -121,7 +126,7 @@ impl GraphBuilder {
     /// Adds an empty node that runs after every node declared so far, and before every later one.
     pub fn barrier(&mut self, name: impl Into<String>) -> NodeId {
         let id = self.node(name).run((), |_, ()| {});
-        self.barriers.push(id.index);
+        self.declared.barriers.push(id.index);
         id
     }
 
@@ -129,7 +134,7 @@ impl GraphBuilder {
     /// root. By default a node starts as soon as its own inputs are done, which is never slower.
     /// Levels do not count as an order between nodes that conflict.
     pub fn by_levels(&mut self, by_levels: bool) -> &mut Self {
-        self.by_levels = by_levels;
+        self.declared.by_levels = by_levels;
         self
     }
 
@@ -137,122 +142,34 @@ impl GraphBuilder {
     ///
     /// # Errors
     /// With every fault that was found.
-    pub fn build(mut self) -> Result<Graph, BuildError> {
-        let edges = self.resolve();
-        let order = edges.order();
-        let touches = core::mem::take(&mut self.touches);
-        let name = |node: u32| self.names[node as usize].clone();
-        let conflicts = if order.len() == edges.nodes() {
-            conflicts::find(&edges, &order, touches)
-        } else {
-            let groups = edges.groups();
-            let cycles = edges.cycles(&groups).into_iter();
-            self.faults.extend(
-                cycles.map(|path| Fault::Cycle { path: path.into_iter().map(name).collect() }),
-            );
-            // Races among the other nodes are still worth knowing of.
-            let group = |node: u32| groups[node as usize];
-            let between = edges.pairs().map(|(from, to)| (group(from), group(to)));
-            let acyclic = Edges::new(edges.nodes(), between.filter(|(a, b)| a != b).collect());
-            let touches = touches.into_iter().filter(|touch| group(touch.node) == touch.node);
-            conflicts::find(&acyclic, &acyclic.order(), touches.collect())
-        };
-        self.faults.extend(conflicts.into_iter().map(|(first, second, key)| Fault::Conflict {
-            first: name(first),
-            second: name(second),
-            key: self.keys[key as usize].name.clone(),
-        }));
-        if !self.faults.is_empty() {
-            return Err(BuildError(self.faults));
-        }
-        let level_edges = self.by_levels.then(|| with_level_barriers(&edges, &order));
-        let order = level_edges.as_ref().map_or(order, Edges::order);
-        let planned = level_edges.as_ref().unwrap_or(&edges);
-        self.bodies.resize_with(planned.nodes(), || Body::anywhere((), |_, ()| {}));
-        let plan = Plan::new(planned, &order, &self.bodies);
-        Ok(Graph {
-            id: self.id,
-            loans: Loans::new(self.keys.len()),
-            switched: Vec::with_capacity(self.names.len()),
-            is_switched: alloc::vec![false; self.names.len()],
-            names: self.names,
-            keys: self.keys,
-            edges,
-            level_edges,
-            order,
-            plan,
-            costs: self.bodies.iter().map(|_| Default::default()).collect(),
-            bodies: self.bodies,
-            measured_frames: 0,
-        })
+    pub fn build(self) -> Result<Graph, BuildError> {
+        let edges = self.declared.check(self.faults)?;
+        Ok(Graph::new(self.declared, edges, self.bodies))
     }
-
-    /// Turns names and barriers into edges, noting the faults.
-    fn resolve(&mut self) -> Edges {
-        let nodes = self.names.len() as u32;
-        let mut by_name: BTreeMap<&str, (u32, usize)> = BTreeMap::new();
-        for (index, name) in (0..).zip(&self.names) {
-            let (_, count) = by_name.entry(name).or_insert((index, 0));
-            *count += 1;
-            if *count == 2 {
-                self.faults.push(Fault::DuplicateName { name: name.clone() });
-            }
-        }
-        let mut pairs = Vec::with_capacity(self.links.len());
-        for Link { node, side, other } in core::mem::take(&mut self.links) {
-            let own_name = || self.names[node as usize].clone();
-            let other = match other.0 {
-                Target::Id(id) if id.graph == self.id && id.index < nodes => Ok(id.index),
-                Target::Id(_) => Err(Fault::ForeignId { node: own_name() }),
-                Target::Name(name) => match by_name.get(&*name) {
-                    Some(&(index, _)) => Ok(index),
-                    None => Err(Fault::UnknownName { node: own_name(), name }),
-                },
-            };
-            match other {
-                Ok(other) => pairs.push(match side {
-                    Side::After => (other, node),
-                    Side::Before => (node, other),
-                }),
-                Err(fault) => self.faults.push(fault),
-            }
-        }
-        // Barriers are ordered among themselves, so each needs edges only as far as its neighbours.
-        for (at, &barrier) in self.barriers.iter().enumerate() {
-            let previous = at.checked_sub(1).map_or(0, |at| self.barriers[at]);
-            let next = self.barriers.get(at + 1).map_or(nodes, |&next| next);
-            pairs.extend((previous..barrier).map(|node| (node, barrier)));
-            pairs.extend((barrier + 1..next).map(|node| (barrier, node)));
-        }
-        Edges::new(nodes as usize, pairs)
-    }
-}
-
-/// The same nodes, and an extra one between each level and the next, with only those edges.
-fn with_level_barriers(edges: &Edges, order: &[u32]) -> Edges {
-    let reversed_order: Vec<u32> = order.iter().rev().copied().collect();
-    let levels = edges.map(|(from, to)| (to, from)).heights(&reversed_order);
-    let nodes = edges.nodes() as u32;
-    let last = levels.iter().copied().max().unwrap_or(0);
-    // The barrier after level `n` is node `nodes + n`.
-    let mut pairs = Vec::new();
-    for (node, &level) in (0..).zip(&levels) {
-        pairs.extend((level > 0).then(|| (nodes + level - 1, node)));
-        pairs.extend((level < last).then_some((node, nodes + level)));
-    }
-    Edges::new((nodes + last) as usize, pairs)
 }
 
 impl NodeBuilder<'_> {
     /// Starts only when `other` has finished. A name may be that of a node declared later.
     pub fn after(mut self, other: impl Into<Dependency>) -> Self {
-        self.links.push((Side::After, other.into()));
+        self.links.push((Side::After, other.into().0));
         self
     }
 
     /// Finishes before `other` starts.
     pub fn before(mut self, other: impl Into<Dependency>) -> Self {
-        self.links.push((Side::Before, other.into()));
+        self.links.push((Side::Before, other.into().0));
+        self
+    }
+
+    /// As [`after`](Self::after), if a node has this name, now or once the graph is extended.
+    pub fn after_if_present(mut self, name: impl Into<String>) -> Self {
+        self.links.push((Side::After, Target::NameIfPresent(name.into())));
+        self
+    }
+
+    /// As [`before`](Self::before), if a node has this name, now or once the graph is extended.
+    pub fn before_if_present(mut self, name: impl Into<String>) -> Self {
+        self.links.push((Side::Before, Target::NameIfPresent(name.into())));
         self
     }
 
@@ -289,7 +206,8 @@ impl NodeBuilder<'_> {
     }
 
     fn add(self, access: impl Access, body: Body) -> NodeId {
-        let Self { graph, name, links, declared } = self;
+        let Self { graph: builder, name, links, declared } = self;
+        let graph = &mut builder.declared;
         let node = graph.names.len() as u32;
         let mut received = Vec::new();
         access.declare(&mut received);
@@ -303,24 +221,25 @@ impl NodeBuilder<'_> {
                 key.receivers.push((node, strongest.level));
                 key.needed = key.needed.max(strongest.level);
                 if same_key.len() > 1 && strongest.level == Level::Exclusive {
-                    graph
+                    builder
                         .faults
                         .push(Fault::KeyTwice { node: name.clone(), key: key.name.clone() });
                 }
             }
         } else {
-            graph.faults.push(Fault::ForeignId { node: name.clone() });
+            builder.faults.push(Fault::ForeignId { node: name.clone() });
         }
         let link = |(side, other)| Link { node, side, other };
         graph.links.extend(links.into_iter().map(link));
         graph.names.push(name);
-        graph.bodies.push(body);
+        graph.stages.push(graph.barriers.len() as u32);
+        builder.bodies.push(body);
         NodeId { graph: graph.id, index: node }
     }
 }
 
 impl fmt::Debug for GraphBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GraphBuilder").field("nodes", &self.names).finish_non_exhaustive()
+        f.debug_struct("GraphBuilder").field("nodes", &self.declared.names).finish_non_exhaustive()
     }
 }

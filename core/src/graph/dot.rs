@@ -8,7 +8,7 @@ impl Graph {
     /// to the caller have a double border. Names are shown as text, whatever they contain.
     pub fn to_dot(&self) -> String {
         let mut dot = String::from("digraph frame {\n  rankdir=LR;\n  node [shape=box];\n");
-        for (node, (name, body)) in self.names.iter().zip(&self.bodies).enumerate() {
+        for (node, (name, body)) in self.declared.names.iter().zip(&self.bodies).enumerate() {
             let border = if body.is_on_caller() { ", peripheries=2" } else { "" };
             dot += &format!("  n{node} [label=\"{}\"{border}];\n", label(name));
         }

@@ -71,6 +71,21 @@ impl Edges {
         heights
     }
 
+    /// The same nodes, and an extra one between each level and the next, with only those edges.
+    pub(super) fn with_level_barriers(&self) -> Self {
+        let reversed_order: Vec<u32> = self.order().into_iter().rev().collect();
+        let levels = self.map(|(from, to)| (to, from)).heights(&reversed_order);
+        let nodes = self.nodes() as u32;
+        let last = levels.iter().copied().max().unwrap_or(0);
+        // The barrier after level `n` is node `nodes + n`.
+        let mut pairs = Vec::new();
+        for (node, &level) in (0..).zip(&levels) {
+            pairs.extend((level > 0).then(|| (nodes + level - 1, node)));
+            pairs.extend((level < last).then_some((node, nodes + level)));
+        }
+        Self::new((nodes + last) as usize, pairs)
+    }
+
     /// Walks depth first from each unvisited root, and calls `done(node, root)` after its successors.
     pub(super) fn post_order(
         &self,

@@ -84,6 +84,15 @@ pub enum Fault {
         /// The key.
         key: String,
     },
+    /// [`shared_key`](super::GraphBuilder::shared_key) was asked for a name that has another type.
+    #[error("the key {key:?} is asked for as `{asked}`, but already has another type")]
+    #[non_exhaustive]
+    KeyType {
+        /// The key.
+        key: String,
+        /// The name of the type that was asked for.
+        asked: &'static str,
+    },
 }
 
 struct Chain<'a>(&'a [String]);

@@ -20,11 +20,16 @@ impl Graph {
     #[inline]
     pub fn frame(&mut self) -> Frame<'_> {
         self.loans.clear();
+        self.switch_all_on();
+        Frame { graph: self, foreign_id: false, measure: false }
+    }
+
+    #[inline]
+    pub(super) fn switch_all_on(&mut self) {
         while let Some(node) = self.switched.pop() {
             self.is_switched[node as usize] = false;
             self.bodies[node as usize].skipped = false;
         }
-        Frame { graph: self, foreign_id: false, measure: false }
     }
 }
 
@@ -43,7 +48,7 @@ impl<'a> Frame<'a> {
 
     #[inline]
     fn loan<T: ?Sized>(mut self, key: Key<T>, data: *mut T, level: Level) -> Self {
-        if key.used(level).is_of(self.graph.id, &self.graph.keys) {
+        if key.used(level).is_of(self.graph.declared.id, &self.graph.declared.keys) {
             self.graph.loans.set(key, data, level);
         } else {
             self.foreign_id = true;
@@ -56,7 +61,7 @@ impl<'a> Frame<'a> {
     pub fn enable(mut self, node: NodeId, on: bool) -> Self {
         let graph = &mut *self.graph;
         let index = node.index as usize;
-        if node.graph != graph.id || index >= graph.names.len() {
+        if node.graph != graph.declared.id || index >= graph.declared.names.len() {
             self.foreign_id = true;
             return self;
         }
@@ -97,7 +102,7 @@ impl<'a> Frame<'a> {
             return Err(FrameError::ForeignId);
         }
         let graph = &*self.graph;
-        for (index, key) in graph.keys.iter().enumerate() {
+        for (index, key) in graph.declared.keys.iter().enumerate() {
             let lent = graph.loans.level(index);
             let short = |&&(node, level): &&(u32, Level)| {
                 level > lent && !graph.bodies[node as usize].skipped
@@ -105,7 +110,7 @@ impl<'a> Frame<'a> {
             if key.needed > lent
                 && let Some(&(node, _)) = key.receivers.iter().find(short)
             {
-                let node = graph.names[node as usize].clone();
+                let node = graph.declared.names[node as usize].clone();
                 let key = key.name.clone();
                 return Err(match lent {
                     Level::None => FrameError::NotLent { node, key },

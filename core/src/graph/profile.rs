@@ -36,10 +36,12 @@ impl Graph {
         }
         let path = core::iter::successors(longest(&chains, &self.order), |&node| chains[node].1);
         // The barriers between levels take no time and have no name, so they are left out.
-        let path = path.filter(|&node| node < self.names.len());
+        let path = path.filter(|&node| node < self.declared.names.len());
         Some(Profile {
             work: costs.iter().map(|cost| cost.work).sum::<Duration>() / frames,
-            path: path.map(|node| (self.names[node].clone(), costs[node].span / frames)).collect(),
+            path: path
+                .map(|node| (self.declared.names[node].clone(), costs[node].span / frames))
+                .collect(),
         })
     }
 }

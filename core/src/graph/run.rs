@@ -100,7 +100,8 @@ impl Run<'_> {
     #[cold]
     fn call_unusual(&self, node: u32, body: &Body) {
         // The barriers between levels have no name, and nothing to run.
-        let Some(name) = self.graph.names.get(node as usize).filter(|_| !body.skipped) else {
+        let Some(name) = self.graph.declared.names.get(node as usize).filter(|_| !body.skipped)
+        else {
             return;
         };
         let _span = self.pool.trace().span_of("node", name);

@@ -66,6 +66,7 @@ pub fn cases() -> impl Iterator<Item = Case> {
         jobs::loops::CASES,
         jobs::background::CASES,
         graph::building::CASES,
+        graph::extending::CASES,
         graph::running::CASES,
         tasks::order::CASES,
         tasks::asynchrony::CASES,
