@@ -1,8 +1,8 @@
 //! The job system: one [`Pool`] for work that must finish this frame and work that may take many.
 //!
 //! Frame work ([`join`](Pool::join), [`scope`](Pool::scope), [`for_each`](Pool::for_each),
-//! [`reduce`](Pool::reduce), [`collect`](Pool::collect)) borrows from the stack and keeps the
-//! **frame contract**:
+//! [`reduce`](Pool::reduce), [`frame_jobs`](Pool::frame_jobs), and algorithms such as
+//! [`sort_by`](Pool::sort_by)) borrows from the stack and keeps the **frame contract**:
 //!
 //! 1. The caller works, and can finish any call alone.
 //! 2. A wait runs only descendants of what it waits for. In return, a job must never wait for a
@@ -28,12 +28,15 @@ mod pool;
 pub(crate) mod sched;
 mod scope;
 mod shuffle;
+mod sort;
 mod worker;
 
 pub use background::{Cancelled, Job, Refused, Spawner};
 pub use config::Config;
-pub use loops::{FixedGrain, Grain, Items, Tuner};
+pub use loops::{Chunks, Integer, Integers, Tile, Tiles, chunks, integers, tiles};
+pub use loops::{ExtendBuffer, FixedGrain, Grain, Items, Sink, Tuner};
 pub use pool::{Pool, TooManyWorkers};
 pub(crate) use sched::Cost;
 pub use scope::Scope;
+pub use sort::{SortBuffer, SortKey};
 pub use worker::{Helper, Worker};

@@ -117,7 +117,9 @@ impl Pipeline {
             ),
             graph.node("culling").after("transforms").run(
                 (view.read(), map.read(), assets.read(), movers.read(), visible.write()),
-                |_, (view, map, assets, movers, visible)| visible.cull(view, map, assets, movers),
+                |pool, (view, map, assets, movers, visible)| {
+                    visible.cull(pool, view, map, assets, movers)
+                },
             ),
             graph.node("particles").after("transforms").run(
                 (view.read(), fountains.read(), splats.write()),

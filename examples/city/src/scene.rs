@@ -3,9 +3,11 @@
 use crate::block::{Block, Lot};
 use crate::layout::{self, LOT, REGION, TALLEST};
 use crate::render::{Draw, Texture, View};
+use framemill::Pool;
 use framemill::assets::{AssetId, SharedAssets};
 use framemill::gltf::{Model, Topology};
 use framemill::image::Image;
+use framemill::jobs::SortBuffer;
 use framemill::streaming::{RegionId, Streamer};
 use glam::{Affine3A, Mat4, Quat, Vec3};
 use std::f32::consts::FRAC_PI_2;
@@ -43,11 +45,13 @@ pub(crate) struct Instance {
 pub(crate) struct Visible {
     grounds: Vec<(RegionId, Vec3)>,
     instances: Vec<Instance>,
+    sorting: SortBuffer,
 }
 
 impl Visible {
     pub(crate) fn cull(
         &mut self,
+        pool: &Pool,
         view: &View,
         map: &Map,
         assets: &SharedAssets,
@@ -83,9 +87,9 @@ impl Visible {
                 }
             }
         }
-        // Near to far. The bits of positive floats sort as the floats do.
-        self.instances.sort_unstable_by_key(|each| {
-            view.distance_squared(each.to_world.translation.into()).to_bits()
+        // Near to far, so that the triangles go to what is near, and it hides the rest early.
+        pool.radix_sort(&mut self.instances, &mut self.sorting, |each| {
+            view.distance_squared(each.to_world.translation.into())
         });
     }
 

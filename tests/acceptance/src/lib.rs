@@ -64,6 +64,8 @@ macro_rules! cases {
 pub fn cases() -> impl Iterator<Item = Case> {
     let groups: &[&[Case]] = &[
         jobs::loops::CASES,
+        jobs::items::CASES,
+        jobs::algorithms::CASES,
         jobs::background::CASES,
         graph::building::CASES,
         graph::extending::CASES,

@@ -33,6 +33,7 @@ const NATIVE: &[&[Case]] = &[
     assets::FOLDERS,
     assets::THREADS,
     packs::PACKS,
+    threads::ALGORITHMS,
     threads::BACKGROUND,
     threads::BUSY,
     threads::CONTRACT,

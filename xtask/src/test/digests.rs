@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 /// The digests that every run of the suite must report.
-pub(super) const OF_THE_SUITE: [&str; 5] = ["frame", "particles", "reduction", "seeds", "tasks"];
+pub(super) const OF_THE_SUITE: [&str; 6] =
+    ["algorithms", "frame", "particles", "reduction", "seeds", "tasks"];
 
 /// The digest that every flight over the city must report.
 pub(super) const OF_THE_CITY: &str = "city_state_hash";

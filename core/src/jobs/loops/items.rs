@@ -14,6 +14,9 @@ use core::ops::Range;
 /// | `Range<usize>` | `usize` | `Range<usize>` |
 /// | `&[T]`, `&[T; N]`, `&Vec<T>` | `&T` | `&[T]` |
 /// | `&mut [T]`, `&mut [T; N]`, `&mut Vec<T>` | `&mut T` | `&mut [T]` |
+/// | [`integers`](super::integers), for a range of another type | an integer | a range |
+/// | [`chunks`](super::chunks) of any of these | a chunk of that | several of them, as one |
+/// | [`tiles`](super::tiles) of a picture | a [`Tile`](super::Tile) | an iterator of them |
 /// | a tuple of 2 to 8 of these, all of one length | a tuple of items | a tuple of chunks |
 ///
 /// It cannot be implemented outside this crate.
@@ -28,7 +31,7 @@ pub trait Items {
     fn into_raw(self, _: Token) -> (Self::Raw, usize);
 }
 
-/// Keeps [`Items::into_raw`] from being called or implemented elsewhere.
+/// Keeps a hidden method, such as [`Items::into_raw`], from being called or implemented elsewhere.
 #[derive(Debug)]
 pub struct Token;
 
@@ -44,8 +47,8 @@ pub trait Raw: Copy + Sync {
     /// As for [`item`](Self::item), for every index of `at`, whose start is not past its end.
     unsafe fn chunk(self, at: Range<usize>) -> Self::Chunk;
 
-    /// The items of `chunk`, numbered from zero.
-    fn over(chunk: Self::Chunk) -> Self;
+    /// The items of `chunk`, which begins at index `start`, numbered from zero.
+    fn over(self, chunk: Self::Chunk, start: usize) -> Self;
 
     /// Passes a chunk to `user`.
     ///
@@ -67,9 +70,10 @@ pub trait Raw: Copy + Sync {
     /// As for [`chunk`](Self::chunk).
     #[inline(always)]
     unsafe fn for_each(self, at: Range<usize>, mut body: impl FnMut(Self::Item)) {
-        let len = at.end - at.start;
+        let start = at.start;
+        let len = at.end - start;
         let each = move |chunk| {
-            let items = Self::over(chunk);
+            let items = self.over(chunk, start);
             for index in 0..len {
                 // SAFETY: the chunk has `len` items.
                 body(unsafe { items.item(index) });
@@ -98,7 +102,7 @@ impl Raw for Indices {
     }
 
     #[inline(always)]
-    fn over(chunk: Range<usize>) -> Self {
+    fn over(self, chunk: Range<usize>, _: usize) -> Self {
         Self(chunk.start)
     }
 }
@@ -131,7 +135,7 @@ impl<'a, T: Sync> Raw for &'a [T] {
     }
 
     #[inline(always)]
-    fn over(chunk: Self) -> Self {
+    fn over(self, chunk: Self, _: usize) -> Self {
         chunk
     }
 }
@@ -178,7 +182,7 @@ impl<'a, T: Send> Raw for Exclusive<'a, T> {
     }
 
     #[inline(always)]
-    fn over(chunk: &'a mut [T]) -> Self {
+    fn over(self, chunk: &'a mut [T], _: usize) -> Self {
         chunk.into()
     }
 
@@ -241,8 +245,8 @@ macro_rules! tuples {
             }
 
             #[inline(always)]
-            fn over(chunk: Self::Chunk) -> Self {
-                ($($name::over(chunk.$at),)*)
+            fn over(self, chunk: Self::Chunk, start: usize) -> Self {
+                ($(self.$at.over(chunk.$at, start),)*)
             }
 
             #[inline(always)]

@@ -5,20 +5,30 @@
 #![allow(unsafe_code)]
 
 mod burst;
+mod chunks;
 mod collect;
 mod cursors;
+mod extend;
+mod find;
 mod grain;
+mod integers;
 mod items;
 mod reduce;
+mod scan;
 mod share;
+mod tiles;
 mod timer;
 
 pub(crate) use burst::Burst;
+pub use chunks::{Chunks, chunks};
+pub use extend::{ExtendBuffer, Sink};
 pub use grain::{FixedGrain, Grain, Tuner};
+pub use integers::{Integer, Integers, integers};
 pub use items::Items;
+pub(super) use items::{Exclusive, Raw, Token};
+pub use tiles::{Tile, Tiles, tiles};
 
 use super::Pool;
-use items::{Raw, Token};
 
 impl Pool {
     /// Calls `body` on every item, in parallel and in no set order.

@@ -180,6 +180,33 @@ impl Pool {
             })
         })
     }
+
+    /// Calls `body` on every item of any iterator, in parallel and in no set order.
+    ///
+    /// This thread alone advances the iterator, which need not be `Send` nor know its length. Each
+    /// item is a job of a [`scope`](Self::scope), so it should be a microsecond of work or more, as
+    /// the batches of an ECS query are.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::{Config, Pool};
+    /// # use std::collections::BTreeMap;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut squads = BTreeMap::from([("red", vec![3, 1]), ("blue", vec![2, 0])]);
+    /// pool.for_each_of(squads.values_mut(), |squad| squad.sort());
+    /// assert_eq!(squads["blue"], [0, 2]);
+    /// ```
+    pub fn for_each_of<I: IntoIterator<Item: Send>>(
+        &self,
+        items: I,
+        body: impl Fn(I::Item) + Sync,
+    ) {
+        let body = &body;
+        self.scope(|scope| {
+            for item in items {
+                scope.spawn(move || body(item));
+            }
+        });
+    }
 }
 
 impl fmt::Debug for Scope<'_, '_> {

@@ -31,10 +31,8 @@ fn schedule(movement_waits: bool) -> Result<Schedule, BuildError> {
     let movement = if movement_waits { movement.after("gravity") } else { movement };
     movement.run(world.read(), |pool, world| {
         let mut query = world.query::<(&mut Position, &Velocity)>();
-        pool.scope(|scope| {
-            for batch in query.iter_batched(1024) {
-                scope.spawn(|| batch.for_each(|(position, velocity)| position.0 += velocity.0));
-            }
+        pool.for_each_of(query.iter_batched(1024), |batch| {
+            batch.for_each(|(position, velocity)| position.0 += velocity.0);
         });
     });
     // This shares no component with the two above, so it runs beside them.

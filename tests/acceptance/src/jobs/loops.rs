@@ -1,6 +1,7 @@
 //! Loops, joins and scopes give the sequential result.
 
 use super::particles::Particles;
+use super::pools;
 use crate::meeting::Meeting;
 use crate::tools::{Dice, stir};
 use crate::{Backend, Case, cases};
@@ -18,11 +19,6 @@ pub(crate) const CASES: &[Case] = cases![
     full_queue_never_blocks,
     scope_takes_any_closure,
 ];
-
-/// The backend's pool, and one that shuffles.
-fn pools(backend: &dyn Backend) -> [Pool; 2] {
-    [backend.pool(), backend.pool_with(Config::new().seed(3))]
-}
 
 fn parallel_equals_sequential(backend: &dyn Backend) {
     let mut hash = 0;

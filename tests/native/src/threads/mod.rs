@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod affinity;
+mod algorithms;
 mod background;
 mod busy;
 mod contract;
@@ -9,6 +10,7 @@ mod hosting;
 mod lifecycle;
 mod tasks;
 
+pub(crate) use algorithms::CASES as ALGORITHMS;
 pub(crate) use background::CASES as BACKGROUND;
 pub(crate) use busy::CASES as BUSY;
 pub(crate) use contract::CASES as CONTRACT;
