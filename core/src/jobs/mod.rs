@@ -18,6 +18,7 @@
 
 mod background;
 mod config;
+mod handles;
 mod join;
 #[cfg(all(test, loom))]
 mod loom_models;
@@ -33,6 +34,7 @@ mod worker;
 
 pub use background::{Cancelled, Job, Refused, Spawner};
 pub use config::Config;
+pub use handles::{BufferFull, FrameJobs, JobBuffer, JobHandle, JobId, NotStarted, Prerequisites};
 pub use loops::{Chunks, Integer, Integers, Tile, Tiles, chunks, integers, tiles};
 pub use loops::{ExtendBuffer, FixedGrain, Grain, Items, Sink, Tuner};
 pub use pool::{Pool, TooManyWorkers};

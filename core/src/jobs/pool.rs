@@ -153,6 +153,39 @@ impl Pool {
         self.scheduler().workers
     }
 
+    /// This thread's number, below [`thread_index_bound`](Self::thread_index_bound): for scratch space
+    /// of each thread's own, and for C libraries. No two threads have the same one at the same time.
+    ///
+    /// The thread that made the pool is number 0, and the workers follow. Any other thread has a number
+    /// while it has a seat, which is inside [`scope`](Self::scope), [`frame_jobs`](Self::frame_jobs), a
+    /// graph run or a shared loop. It gets none if [`Config::callers`] threads have one already, nor in
+    /// a seeded or single-threaded pool. Where there is neither a [`Platform`] nor the standard library,
+    /// every caller counts as the maker.
+    ///
+    /// Nested calls see the same number. A thread that calls the pool runs other jobs inside that call,
+    /// so it must not hold its scratch space across one.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::{Config, Pool};
+    /// # use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let rays: Vec<_> = (0..pool.thread_index_bound()).map(|_| AtomicU32::new(0)).collect();
+    /// pool.for_each(0..1000, 50, |_| {
+    ///     let thread = pool.thread_index().expect("the maker and the workers have one");
+    ///     rays[thread].fetch_add(1, Relaxed);
+    /// });
+    /// assert_eq!(rays.into_iter().map(AtomicU32::into_inner).sum::<u32>(), 1000);
+    /// ```
+    pub fn thread_index(&self) -> Option<usize> {
+        self.scheduler().current_seat()
+    }
+
+    /// What every [`thread_index`](Self::thread_index) is below: one for the pool's maker, and one for
+    /// each of its [`workers`](Self::workers) and [`Config::callers`]. It never changes.
+    pub fn thread_index_bound(&self) -> usize {
+        self.scheduler().seat_count().max(1)
+    }
+
     /// The time on the platform's monotonic clock.
     pub fn now(&self) -> Duration {
         self.scheduler().now()

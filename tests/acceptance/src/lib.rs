@@ -66,6 +66,7 @@ pub fn cases() -> impl Iterator<Item = Case> {
         jobs::loops::CASES,
         jobs::items::CASES,
         jobs::algorithms::CASES,
+        jobs::handles::CASES,
         jobs::background::CASES,
         graph::building::CASES,
         graph::extending::CASES,

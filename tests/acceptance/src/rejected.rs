@@ -37,6 +37,15 @@ twins! {
     scope_borrows_its_own_local: "pool.scope(|s| { let c = 0; s.spawn(" ["", "move"] " || { let _c = &c; }); });";
     scope_escapes: "pool.scope(|s| " ["s", "1"] ");";
     scope_sends_non_send: "let c = " ["Rc", "Arc"] "::new(0); pool.scope(|s| s.spawn(move || drop(c)));";
+    frame_jobs_race: "pool.frame_jobs(&mut JobBuffer::new(2), |j| { j.start((), |()| a += 1); j.start((), |()| " ["a", "b"] " += 1); });";
+    frame_job_borrows_its_own_local: "pool.frame_jobs(&mut JobBuffer::new(1), |j| { let c = 0; j.start((), " ["", "move"] " |()| { let _c = &c; }); });";
+    frame_job_returns_non_send: "pool.frame_jobs(&mut JobBuffer::new(1), |j| { j.start((), |()| " ["Rc", "Arc"] "::new(0)); });";
+    frame_job_waits: "pool.frame_jobs(&mut JobBuffer::new(2), |j| { let h = j.start((), |()| 0).unwrap(); j.start(" ["(), move |()| h.wait()", "h, move |x| x"] "); });";
+    handle_escapes: "pool.frame_jobs(&mut JobBuffer::new(1), |j| j.start((), |()| 0).unwrap()" ["", ".wait()"] ");";
+    result_is_taken_twice: "pool.frame_jobs(&mut JobBuffer::new(2), |j| { let h = j.start((), |()| " ["Box::new(0)", "0"] ").unwrap(); j.start(&h, drop); h.wait(); });";
+    id_of_another_call: "pool.frame_jobs(&mut JobBuffer::new(2), |j| { let id = j.start((), |()| 0).unwrap().id(); pool.frame_jobs(&mut JobBuffer::new(1), |k| { " ["k", "j"] ".start(id, drop); }); });";
+    tile_lends_a_row_twice: "pool.for_each(tiles(&mut [0], 1, [1, 1]), 1, |mut t| { let r = t.row(0)" ["", ".len()"] "; t.row(0); drop(r); });";
+    sort_sends_non_send: "pool.sort_unstable_by(&mut [" ["Rc", "Cell"] "::new(0)], |a, b| a.cmp(b));";
     background_borrows: "pool.spawn(0, " ["", "move"] " |_| a + 1);";
     background_sends_non_send: "let c = " ["Rc", "Arc"] "::new(0); pool.spawn(0, move |_| drop(c));";
     node_captures_non_send: "let c = Rc::new(0); graph.node(\"\")." ["run", "run_on_caller"] "((), move |_, ()| drop(c.clone()));";
@@ -45,6 +54,7 @@ twins! {
     node_keeps_its_loan: "let (k, mut kept) = (graph.key::<u8>(\"\"), Vec::new()); graph.node(\"\").run(k.read(), move |_, x| kept.push(" ["x", "*x"] "));";
     frame_lends_twice: "let k = [\"1\", \"2\"].map(|n| graph.key::<i32>(n)); graph.build().unwrap().frame().lend(k[0], &mut a).share(k[1], &" ["a", "b"] ").run(&pool);";
     graph_leaves_its_thread: "let g = " ["graph.build().unwrap()", "a"] "; std::thread::spawn(move || drop(g));";
+    send_graph_gains_a_local_node: "let mut g = graph.build().unwrap().into_send().unwrap()" ["", ".into_inner()"] "; g.extend(|_| ());";
     task_is_non_send: "TaskList::<G<()>>::new(1)." ["spawn", "spawn_local"] "(0, T(Rc::new(0)));";
     async_reads_non_sync_world: "join_at_end::<G<" ["Cell", "Box"] "<u8>>>().reads_world();";
     task_reads_non_sync_task: "fn f(cx: &Context<G<()>>) { cx.get::<T<" ["Cell", "Box"] "<u8>>>(Which::All); }";

@@ -37,6 +37,7 @@ const NATIVE: &[&[Case]] = &[
     threads::BACKGROUND,
     threads::BUSY,
     threads::CONTRACT,
+    threads::HANDLES,
     threads::HOSTING,
     threads::LIFECYCLE,
     threads::TASKS,

@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use super::current_joins::JoinsGuard;
+use super::current_joins::{JoinsGuard, thread_tag};
 use super::meter::{Cost, Meter};
 use super::queue::{JobPosition, Queue, Urgency};
 use super::scheduler::{Scheduler, ThreadWordFn};
@@ -144,13 +144,13 @@ unsafe fn current_context<'a>(thread_word: ThreadWordFn) -> Option<&'a Context<'
 }
 
 impl Scheduler {
-    /// The schedulers whose calls this thread is inside, innermost first.
-    fn enclosing(&self) -> impl Iterator<Item = *const Self> {
+    /// The schedulers whose calls this thread is inside, innermost first, and its seat in each.
+    fn enclosing(&self) -> impl Iterator<Item = (*const Self, usize)> {
         // SAFETY: the records are only read, by callers that use the iterator up before they return.
         let innermost = self.settings.thread_word.and_then(|word| unsafe { current_context(word) });
         // SAFETY: an outer record belongs to a call that encloses the inner one.
         let outer = |cx: &&Context| unsafe { cx.outer.cast::<Context>().as_ref() };
-        core::iter::successors(innermost, outer).map(|cx| ptr::from_ref(cx.scheduler))
+        core::iter::successors(innermost, outer).map(|cx| (ptr::from_ref(cx.scheduler), cx.seat))
     }
 
     /// Whether this thread is inside a job of any pool.
@@ -160,7 +160,15 @@ impl Scheduler {
 
     /// Whether this thread is inside a job of this pool.
     pub(crate) fn is_in_own_job(&self) -> bool {
-        self.enclosing().any(|scheduler| ptr::eq(scheduler, self))
+        self.enclosing().any(|(scheduler, _)| ptr::eq(scheduler, self))
+    }
+
+    /// The seat that this thread is in. The first is its maker's for good, even in a pool that has none.
+    pub(crate) fn current_seat(&self) -> Option<usize> {
+        match self.enclosing().find(|&(scheduler, _)| ptr::eq(scheduler, self)) {
+            Some((_, seat)) => Some(seat),
+            None => (thread_tag(self.settings.thread_word) == self.maker).then_some(0),
+        }
     }
 
     /// Runs `job` in this thread's seat, taking a caller's seat for the call if it has none. With no

@@ -31,6 +31,11 @@ pub(crate) fn current_joins(thread_word: Option<ThreadWordFn>) -> *const () {
     with_cell(thread_word, Cell::get).unwrap_or(core::ptr::null())
 }
 
+/// A number that no other living thread has, or `None` if threads cannot be told apart.
+pub(super) fn thread_tag(thread_word: Option<ThreadWordFn>) -> Option<usize> {
+    with_cell(thread_word, |cell| core::ptr::from_ref(cell).addr())
+}
+
 /// Sets the stack until it is dropped, which must be on the same thread and in the reverse order.
 pub(crate) struct JoinsGuard {
     thread_word: Option<ThreadWordFn>,

@@ -240,11 +240,30 @@ impl<'s> OwnSlot<'_, 's> {
         core::mem::forget(abort);
     }
 
+    /// Waits until `is_over`, and helps with what is forked by the pieces that `is_awaited` picks.
+    pub(crate) fn wait_for_pieces(
+        self,
+        is_awaited: &dyn Fn(usize) -> bool,
+        is_over: &dyn Fn() -> bool,
+    ) {
+        let wanted = Wanted::descendant_of_pieces(self.position, is_awaited);
+        self.wait_taking(wanted, self.position.some_pieces(), Meanwhile::Help, is_over);
+    }
+
     #[inline(never)]
     fn wait(self, awaited: JobPosition, meanwhile: Meanwhile, is_over: &dyn Fn() -> bool) {
+        self.wait_taking(Wanted::descendant_of(awaited), awaited, meanwhile, is_over);
+    }
+
+    fn wait_taking(
+        self,
+        wanted: Wanted,
+        awaited: JobPosition,
+        meanwhile: Meanwhile,
+        is_over: &dyn Fn() -> bool,
+    ) {
         let scheduler = self.cx.scheduler;
         let helps = meanwhile == Meanwhile::Help;
-        let wanted = Wanted::descendant_of(awaited);
         let mut thief = Thief::new(self.cx);
         let mut spin = Spin::waiting(scheduler);
         while !is_over() {

@@ -15,6 +15,9 @@ pub(crate) const MAX_SLOTS: usize = match (cfg!(loom), usize::BITS) {
     (false, _) => 64,
 };
 
+/// How many pieces of one slot's work can have a position of their own.
+pub(crate) const MAX_PIECES: usize = if cfg!(loom) { 4 } else { 254 };
+
 /// A point in the tree of jobs: a slot, or one piece of its work that is waited for by itself.
 /// From the low byte up it holds the piece, the slot's index and the seat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +36,18 @@ impl JobPosition {
     /// Piece number `piece` of the work in this slot.
     #[inline]
     pub(super) fn piece(self, piece: usize) -> Self {
-        debug_assert!(self.0 as u8 == 0 && piece < usize::from(u8::MAX));
+        debug_assert!(self.0 as u8 == 0 && piece < MAX_PIECES);
         Self(self.0 + 1 + piece as u32)
+    }
+
+    /// The number of the piece, or `None` for the whole of a slot's work.
+    pub(super) fn piece_number(self) -> Option<usize> {
+        usize::from(self.0 as u8).checked_sub(1)
+    }
+
+    /// No job runs here. It is what the slot's owner sleeps for when it awaits several pieces.
+    pub(super) fn some_pieces(self) -> Self {
+        Self(self.0 | 0xFF)
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! What the threads of a pool share in order to hand each other frame work.
 
+use super::current_joins::thread_tag;
 use super::permits::Permits;
 use super::seats::{SeatCounts, Seats};
 use super::sleep::Sleepers;
@@ -38,6 +39,8 @@ pub(crate) struct Scheduler {
     pub(crate) can_fence_all_threads: bool,
     /// How many threads can run at once, or the largest number if that is not known.
     pub(super) cores: usize,
+    /// The [`thread_tag`] of the thread that made the pool.
+    pub(super) maker: Option<usize>,
     pub(super) settings: Settings,
 }
 
@@ -54,6 +57,7 @@ impl Scheduler {
             thread_bits: (workers + 1).next_power_of_two().ilog2(),
             can_fence_all_threads: workers > 0 && services.fence_all_threads(),
             cores: services.cores().unwrap_or(usize::MAX).max(1),
+            maker: thread_tag(settings.thread_word),
             services,
             settings,
         }
@@ -72,6 +76,10 @@ impl Scheduler {
     /// Whether there are more threads than cores, so that one that spins may keep another from working.
     pub(super) fn is_crowded(&self) -> bool {
         self.workers >= self.cores
+    }
+
+    pub(crate) fn seat_count(&self) -> usize {
+        self.seats.all.len()
     }
 
     /// How many offers one thread may have out.

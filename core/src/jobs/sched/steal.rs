@@ -15,15 +15,16 @@ const WORTH_A_VISIT: Duration = Duration::from_micros(2);
 
 /// Which offers a thread may take.
 #[derive(Clone, Copy)]
-pub(crate) struct Wanted(Filter);
+pub(crate) struct Wanted<'a>(Filter<'a>);
 
 #[derive(Clone, Copy)]
-enum Filter {
+enum Filter<'a> {
     Exactly(Urgency),
     DescendantOf(JobPosition),
+    DescendantOfPieces(JobPosition, &'a dyn Fn(usize) -> bool),
 }
 
-impl Wanted {
+impl<'a> Wanted<'a> {
     pub(crate) const FRAME: Self = Self(Filter::Exactly(Urgency::Frame));
 
     /// What background jobs of this priority have forked.
@@ -35,11 +36,24 @@ impl Wanted {
         Self(Filter::DescendantOf(position))
     }
 
+    /// What has been forked by those pieces of `slot` that `is_awaited` picks.
+    pub(super) fn descendant_of_pieces(
+        slot: JobPosition,
+        is_awaited: &'a dyn Fn(usize) -> bool,
+    ) -> Self {
+        Self(Filter::DescendantOfPieces(slot, is_awaited))
+    }
+
     fn accepts(self, scheduler: &Scheduler, position: JobPosition, state: State) -> bool {
         let seats = &scheduler.seats;
         match self.0 {
             Filter::Exactly(urgency) => seats.slot(position).urgency(state) == urgency,
             Filter::DescendantOf(root) => seats.lineage(position).skip(1).any(|at| at == root),
+            Filter::DescendantOfPieces(slot, is_awaited) => seats
+                .lineage(position)
+                .filter(|at| at.some_pieces() == slot.some_pieces())
+                .filter_map(JobPosition::piece_number)
+                .any(is_awaited),
         }
     }
 }

@@ -32,6 +32,11 @@ impl Scheduler {
         if self.sleepers.counts().waiting_owners() > 0 {
             let woken = self.seats.lineage(slot).filter(|&ancestor| self.wake_waiting(ancestor));
             wanted -= woken.take(wanted).count();
+            // Only the owner knows which of its pieces it awaits. It may go back to sleep, so it does
+            // not count as a taker.
+            for piece in self.seats.lineage(slot).filter(|at| at.piece_number().is_some()) {
+                self.wake_waiting(piece.some_pieces());
+            }
         }
         if urgency == Urgency::Frame || self.permits.any_free() {
             self.wake_idle(wanted);

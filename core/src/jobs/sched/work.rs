@@ -167,6 +167,11 @@ impl Notifier<'_> {
     pub(crate) fn notify_piece_ended(&self, piece: usize) {
         self.scheduler.wake_owner(self.position.piece(piece));
     }
+
+    /// After publishing what ends the owner's [`wait_for_pieces`](super::OwnSlot::wait_for_pieces).
+    pub(crate) fn end_wait_for_pieces(&self) {
+        self.scheduler.wake_owner(self.position.some_pieces());
+    }
 }
 
 /// A thread that is inside another's offer.

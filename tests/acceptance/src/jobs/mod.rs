@@ -2,6 +2,7 @@
 
 pub(crate) mod algorithms;
 pub(crate) mod background;
+pub(crate) mod handles;
 pub(crate) mod items;
 pub(crate) mod loops;
 pub(crate) mod particles;
