@@ -32,7 +32,7 @@ mod shuffle;
 mod sort;
 mod worker;
 
-pub use background::{Cancelled, Job, Refused, Spawner};
+pub use background::{Cancelled, Job, JobBuilder, JobContext, Refused, Spawner};
 pub use config::Config;
 pub use handles::{BufferFull, FrameJobs, JobBuffer, JobHandle, JobId, NotStarted, Prerequisites};
 pub use loops::{Chunks, Integer, Integers, Tile, Tiles, chunks, integers, tiles};

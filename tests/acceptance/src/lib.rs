@@ -68,6 +68,7 @@ pub fn cases() -> impl Iterator<Item = Case> {
         jobs::algorithms::CASES,
         jobs::handles::CASES,
         jobs::background::CASES,
+        jobs::suspended::CASES,
         graph::building::CASES,
         graph::extending::CASES,
         graph::running::CASES,

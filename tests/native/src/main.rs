@@ -40,6 +40,7 @@ const NATIVE: &[&[Case]] = &[
     threads::HANDLES,
     threads::HOSTING,
     threads::LIFECYCLE,
+    threads::SUSPENDED,
     threads::TASKS,
 ];
 

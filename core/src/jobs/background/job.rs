@@ -1,16 +1,18 @@
 //! A background job's handle, and the outcome that it shares with the job.
 
 use super::lane::{Steps, Taken, Ticket};
+use super::status::{Prerequisite, Status};
 use crate::jobs::Pool;
 use crate::platform::{Lock, Panic, Parker};
 use crate::sync::{Arc, AtomicBool, Ordering};
-use alloc::boxed::Box;
+use alloc::{boxed::Box, vec::Vec};
 use core::fmt;
 use core::ops::ControlFlow;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 
-/// A background job was cancelled before it finished: through its handle, or with its pool.
+/// A background job was cancelled before it finished: through its handle, with its pool, or because a
+/// job that it was to start after did not finish.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the background job was cancelled before it finished")]
 #[non_exhaustive]
@@ -33,19 +35,17 @@ struct Mailbox<T> {
 
 pub(super) struct Outcome<T> {
     mailbox: Lock<Mailbox<T>>,
-    /// Set once, under the lock.
-    finished: AtomicBool,
-    cancelled: AtomicBool,
+    /// It is marked as finished under the mailbox's lock.
+    status: Arc<Status>,
     awaited: AtomicBool,
 }
 
 impl<T> Outcome<T> {
-    pub(super) fn new(pool: &Pool) -> Arc<Self> {
+    pub(super) fn new(pool: &Pool, status: Arc<Status>) -> Arc<Self> {
         let mailbox = Mailbox { end: None, handed_over: None, waker: None };
         Arc::new(Self {
             mailbox: Lock::new(pool.scheduler().services.raw_lock(), mailbox),
-            finished: AtomicBool::new(false),
-            cancelled: AtomicBool::new(false),
+            status,
             awaited: AtomicBool::new(false),
         })
     }
@@ -77,6 +77,9 @@ impl<S: FnMut(&Pool) -> ControlFlow<T> + Send + 'static, T: Send + 'static> Entr
 
 impl<S: FnMut(&Pool) -> ControlFlow<T> + Send + 'static, T: Send + 'static> Steps for Entry<S, T> {
     fn step(&mut self, pool: &Pool) -> bool {
+        if !self.outcome.status.may_start() {
+            return false;
+        }
         let Some(mut step) = self.step.take() else { return false };
         // The closure moves in, so that it drops inside the catch and before the job is finished.
         let stepped = pool.scheduler().catch(move || step(pool).map_continue(|()| step));
@@ -89,7 +92,11 @@ impl<S: FnMut(&Pool) -> ControlFlow<T> + Send + 'static, T: Send + 'static> Step
     }
 
     fn is_cancelled(&self) -> bool {
-        self.outcome.cancelled.load(Ordering::Relaxed)
+        self.outcome.status.is_cancelled()
+    }
+
+    fn is_suspended(&self) -> bool {
+        self.outcome.status.is_suspended()
     }
 
     fn is_awaited(&self) -> bool {
@@ -107,11 +114,22 @@ impl<S, T> Drop for Entry<S, T> {
         /// Tells the handle even if the closure's destructor panics.
         struct Finish<'a, T>(&'a Outcome<T>, Option<End<T>>);
 
+        struct TellListeners<'a>(&'a Status);
+
+        impl Drop for TellListeners<'_> {
+            fn drop(&mut self) {
+                self.0.tell_listeners();
+            }
+        }
+
         impl<T> Drop for Finish<'_, T> {
             fn drop(&mut self) {
+                let has_returned = matches!(self.1, Some(End::Done(_)));
+                // A guard, because the handle's waker is user code and may panic too.
+                let _dependents = TellListeners(&self.0.status);
                 self.0.deliver(|mailbox| {
                     mailbox.end = self.1.take();
-                    self.0.finished.store(true, Ordering::Release);
+                    self.0.status.set_finished(has_returned);
                 });
             }
         }
@@ -138,17 +156,32 @@ impl<T> Job<T> {
 
     /// Whether the job has ended, in any way, so that [`wait`](Self::wait) returns at once.
     pub fn is_finished(&self) -> bool {
-        self.outcome.finished.load(Ordering::Acquire)
+        self.outcome.status.is_finished()
+    }
+
+    /// How far the job has come, from 0 to 1: what it last told
+    /// [`JobContext::set_progress`](super::JobContext::set_progress), or 1 once it has returned.
+    pub fn progress(&self) -> f32 {
+        self.outcome.status.progress()
     }
 
     /// Drops the job if it has not started, or else after its current step, unless that is its last.
+    /// A step can see it sooner, through [`JobContext::is_cancelled`](super::JobContext::is_cancelled).
     pub fn cancel(&self) {
-        self.outcome.cancelled.store(true, Ordering::Relaxed);
-        drop(self.pool.shared.lane.remove(self.ticket));
+        self.outcome.status.cancel();
+        drop(self.pool.shared.lane.remove_cancelled(self.ticket));
     }
 
-    /// Returns the result. This thread runs what is left of the job, whatever the cap. If another is
-    /// in one of its steps, this one sleeps until that step ends.
+    pub(super) fn as_prerequisite(&self) -> Prerequisite {
+        let status = self.outcome.status.clone();
+        Prerequisite { pool: self.pool.spawner(), ticket: self.ticket, status }
+    }
+
+    /// Returns the result. This thread runs what is left of the job, and of those that it starts after,
+    /// whatever the cap. If another is in one of their steps, this one sleeps until that step ends.
+    ///
+    /// While a future is pending this thread sleeps, or in a pool with no workers runs other background
+    /// jobs. So a background job must not wait for a future that awaits another job: await it instead.
     ///
     /// # Errors
     /// If the job was cancelled.
@@ -162,6 +195,10 @@ impl<T> Job<T> {
         }
         let sleeper = Arc::new(Sleeper(self.pool.scheduler().services.parker()));
         let waker = Waker::from(sleeper.clone());
+        let mut unfinished = Vec::new();
+        if self.outcome.status.can_suspend() {
+            unfinished.push(self.as_prerequisite());
+        }
         loop {
             if let Poll::Ready(result) = self.poll_with(&waker) {
                 return result;
@@ -169,6 +206,7 @@ impl<T> Job<T> {
             // The waker is registered before this look, so a later hand-over ends the park.
             match self.outcome.mailbox.with(|mailbox| mailbox.handed_over.take()) {
                 Some(steps) => self.run_to_end(Some(Taken { ticket: self.ticket, steps })),
+                None if advance(&mut unfinished, &waker) => {}
                 None => sleeper.0.park(),
             }
         }
@@ -195,6 +233,32 @@ impl<T> Job<T> {
             None => Poll::Pending,
         }
     }
+}
+
+/// Does one thing towards the end of the job at the bottom of `stack`, on which each job is a
+/// prerequisite of the one below. If it returns false, `waker` is woken when there may be more to do.
+fn advance(stack: &mut Vec<Prerequisite>, waker: &Waker) -> bool {
+    let Some(job) = stack.last() else { return false };
+    if job.status.is_finished() {
+        stack.pop();
+        return true;
+    }
+    if let Some(prerequisite) = job.status.unfinished_prerequisite() {
+        prerequisite.status.listen(waker.clone());
+        stack.push(prerequisite);
+        return true;
+    }
+    let pool = job.pool.pool();
+    let lane = &pool.shared.lane;
+    lane.watch(waker);
+    if let Some(taken) = lane.remove(job.ticket) {
+        pool.run_popped(taken, lane.count_running(job.ticket));
+        // As in `pump`: this thread may never come back for the job's next step.
+        pool.wake_for_queued_job();
+        return true;
+    }
+    // What a future awaits is not known, and with no workers nobody else would run it.
+    pool.workers() == 0 && job.pool.pump_once()
 }
 
 struct Sleeper(Box<dyn Parker>);

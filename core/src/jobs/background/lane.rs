@@ -6,13 +6,17 @@ use crate::platform::{Lock, Services};
 use crate::sync::{AtomicBool, AtomicU32, AtomicUsize, CachePadded, Ordering::Relaxed};
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
 use core::cmp::Reverse;
+use core::task::Waker;
 
 /// A queued job. Dropping it unfinished cancels it, and runs user code: never do so under the lock.
 pub(crate) trait Steps: Send {
     /// Runs one step, and says whether there are more.
     fn step(&mut self, pool: &Pool) -> bool;
     fn is_cancelled(&self) -> bool;
+    /// Whether its next step must wait for other jobs, or for its future to be woken.
+    fn is_suspended(&self) -> bool;
     /// Whether a thread is blocked on the job.
     fn is_awaited(&self) -> bool;
     /// Gives the job to that thread, to run the steps that remain.
@@ -50,6 +54,10 @@ struct Queue {
     /// The turn of each queued job, by its id.
     turns: BTreeMap<u64, u64>,
     last_turn: u64,
+    /// The jobs that cannot take a step yet, by id.
+    suspended: BTreeMap<u64, Taken>,
+    /// Threads that are blocked on a suspended job. Each is woken once, when a job is next queued.
+    watchers: Vec<Waker>,
     closed: bool,
 }
 
@@ -57,6 +65,10 @@ impl Queue {
     fn insert(&mut self, job: Taken) {
         let Ticket { id, priority, class } = job.ticket;
         self.last_turn += 1;
+        if job.steps.is_suspended() {
+            self.suspended.insert(id, job);
+            return;
+        }
         self.turns.insert(id, self.last_turn);
         self.jobs[class as usize].insert((Reverse(priority), self.last_turn), job);
     }
@@ -146,8 +158,13 @@ impl Lane {
     }
 
     fn edit<R>(&self, change: impl FnOnce(&mut Queue) -> R) -> R {
-        self.queue.with(|queue| {
+        let mut watchers = Vec::new();
+        let result = self.queue.with(|queue| {
+            let last_turn = queue.last_turn;
             let result = change(queue);
+            if queue.last_turn != last_turn {
+                watchers = core::mem::take(&mut queue.watchers);
+            }
             let first = queue.first().filter(|_| !queue.closed);
             if let Some(first) = first {
                 self.summary.top_priority.store(first.priority.cast_unsigned(), Relaxed);
@@ -155,26 +172,38 @@ impl Lane {
             self.summary.has_jobs.store(first.is_some(), Relaxed);
             self.summary.has_loads.store(!queue.closed && queue.first_load().is_some(), Relaxed);
             result
-        })
+        });
+        watchers.into_iter().for_each(Waker::wake);
+        result
     }
 
-    /// Queues `into_steps(job)`, or hands `job` back.
+    /// Wakes `watcher` when a job is next queued.
+    pub(super) fn watch(&self, watcher: &Waker) {
+        self.queue.with(|queue| {
+            if !queue.watchers.iter().any(|other| other.will_wake(watcher)) {
+                queue.watchers.push(watcher.clone());
+            }
+        });
+    }
+
+    /// Queues `into_steps(job, ticket)`, or hands `job` back.
     pub(super) fn push<F>(
         &self,
         class: Class,
         priority: i32,
         job: F,
-        into_steps: impl FnOnce(F) -> Box<dyn Steps>,
+        into_steps: impl FnOnce(F, Ticket) -> Box<dyn Steps>,
     ) -> Result<Ticket, Refused<F>> {
         self.edit(|queue| {
             // An asset manager bounds the number of its own jobs.
-            let is_full = class == Class::User && queue.jobs[class as usize].len() >= self.capacity;
+            let waiting = queue.jobs[class as usize].len() + queue.suspended.len();
+            let is_full = class == Class::User && waiting >= self.capacity;
             if queue.closed || is_full {
                 return Err(Refused { job, closed: queue.closed });
             }
             // Its first turn, which no other job can have.
             let ticket = Ticket { id: queue.last_turn + 1, priority, class };
-            queue.insert(Taken { ticket, steps: into_steps(job) });
+            queue.insert(Taken { ticket, steps: into_steps(job, ticket) });
             Ok(ticket)
         })
     }
@@ -206,14 +235,29 @@ impl Lane {
         job.filter(|_| !closed)
     }
 
+    /// Takes a job that is queued or suspended, to be dropped.
+    pub(super) fn remove_cancelled(&self, ticket: Ticket) -> Option<Taken> {
+        self.edit(|queue| queue.remove(ticket).or_else(|| queue.suspended.remove(&ticket.id)))
+    }
+
+    /// Queues a job that was suspended. The caller has published that it no longer is, so if the job is
+    /// in a step, [`put_back`](Self::put_back) sees that.
+    pub(super) fn resume(&self, ticket: Ticket) {
+        self.edit(|queue| {
+            if let Some(job) = queue.suspended.remove(&ticket.id) {
+                queue.insert(job);
+            }
+        });
+    }
+
     /// Queues a job that has more steps, however full the queue is, or drops it if it is cancelled.
-    /// Returns it instead if it is awaited: its waiter has already looked in the queue.
+    /// Returns it instead if it is awaited and can go on: its waiter has already looked in the queue.
     ///
     /// A handle sets its flag and then takes the lock, so it finds the job or the job sees the flag.
     pub(super) fn put_back(&self, job: Taken) -> Option<Taken> {
         let (job, cancelled) = self.edit(|queue| {
             let cancelled = queue.closed || job.steps.is_cancelled();
-            if cancelled || job.steps.is_awaited() {
+            if cancelled || job.steps.is_awaited() && !job.steps.is_suspended() {
                 return (Some(job), cancelled);
             }
             queue.insert(job);
@@ -229,6 +273,10 @@ impl Lane {
 
     /// Once the lane is closed: one of the jobs that were queued, to be dropped.
     pub(crate) fn next_cancelled(&self) -> Option<Box<dyn Steps>> {
-        self.edit(|queue| Some(queue.remove(queue.first()?)?.steps))
+        let job = self.edit(|queue| match queue.first() {
+            Some(first) => queue.remove(first),
+            None => queue.suspended.pop_first().map(|(_, job)| job),
+        });
+        job.map(|job| job.steps)
     }
 }

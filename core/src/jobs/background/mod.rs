@@ -1,21 +1,29 @@
 //! Background work: `'static` jobs that wait in a priority queue, and run under a cap.
 
+mod builder;
 mod dispatch;
 mod job;
 mod lane;
+mod long_loop;
+#[cfg(all(test, loom))]
+mod loom_models;
+mod status;
 
+pub use builder::{JobBuilder, JobContext};
 pub(crate) use dispatch::Standby;
 pub use job::{Cancelled, Job};
 pub(crate) use lane::Lane;
 
 use super::Pool;
 use crate::platform::{Lock, Panic, Parker};
-use alloc::boxed::Box;
+use crate::sync::Arc;
+use alloc::{boxed::Box, vec::Vec};
 use core::fmt;
 use core::ops::ControlFlow;
 use core::time::Duration;
 use job::{Entry, Outcome};
-use lane::Class;
+use lane::{Class, Ticket};
+use status::Status;
 
 /// A background job was not queued. It holds the closure, to try again or to run.
 pub struct Refused<F> {
@@ -72,7 +80,7 @@ impl Pool {
         F: FnOnce(&Pool) -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submit(Class::User, priority, job, |job| {
+        self.submit(Class::User, priority, self.plain_status(), job, |job, _| {
             let mut job = Some(job);
             move |pool: &Pool| ControlFlow::Break(job.take().expect("it has one step")(pool))
         })
@@ -105,7 +113,50 @@ impl Pool {
         F: FnMut(&Pool) -> ControlFlow<T> + Send + 'static,
         T: Send + 'static,
     {
-        self.submit(Class::User, priority, step, |step| step)
+        self.submit(Class::User, priority, self.plain_status(), step, |step, _| step)
+    }
+
+    /// Queues a future. Each poll is a step, and between polls it holds no thread.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::{Config, Pool};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let path = pool.spawn(0, |_| vec![3, 4])?;
+    /// let length = pool.spawn_future(0, async { path.await.map(|path| path.len()) })?;
+    /// assert_eq!(length.wait()??, 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the background queue is full.
+    pub fn spawn_future<F>(&self, priority: i32, future: F) -> Result<Job<F::Output>, Refused<F>>
+    where
+        F: Future<Output: Send + 'static> + Send + 'static,
+    {
+        self.background(priority).poll(future, |future, _| future)
+    }
+
+    /// Begins a background job that may start after others, see that it is cancelled and report its
+    /// progress.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::{Config, Pool};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let save = pool.spawn(0, |_| println!("saving"))?;
+    /// let upload = pool.background(0).after(&save).run(|job| {
+    ///     for block in 0..100 {
+    ///         if job.is_cancelled() {
+    ///             return false;
+    ///         }
+    ///         job.set_progress(block as f32 / 100.0);
+    ///     }
+    ///     true
+    /// })?;
+    /// assert!(upload.wait()? && save.is_finished());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn background(&self, priority: i32) -> JobBuilder<'_> {
+        JobBuilder::new(self, priority)
     }
 
     /// Runs background steps on this thread, whatever the cap, until none is queued or `allowance`
@@ -125,20 +176,28 @@ impl Pool {
         steps
     }
 
+    /// For a job that is never suspended.
+    fn plain_status(&self) -> Arc<Status> {
+        Status::new(self, Vec::new(), false)
+    }
+
+    /// `into_steps` runs under the queue's lock.
     fn submit<T, F, S>(
         &self,
         class: Class,
         priority: i32,
+        status: Arc<Status>,
         job: F,
-        into_steps: impl FnOnce(F) -> S,
+        into_steps: impl FnOnce(F, Ticket) -> S,
     ) -> Result<Job<T>, Refused<F>>
     where
         S: FnMut(&Pool) -> ControlFlow<T> + Send + 'static,
         T: Send + 'static,
     {
-        let outcome = Outcome::new(self);
-        let entry = |job| Entry::boxed(into_steps(job), outcome.clone());
+        let outcome = Outcome::new(self, status.clone());
+        let entry = |job, ticket| Entry::boxed(into_steps(job, ticket), outcome.clone());
         let ticket = self.shared.lane.push(class, priority, job, entry)?;
+        Status::follow_prerequisites(&status, self, ticket);
         self.wake_for_queued_job();
         Ok(Job::new(self.view(), ticket, outcome))
     }
@@ -177,13 +236,33 @@ impl Spawner {
         self.0.spawn_steps(priority, step)
     }
 
+    /// As [`Pool::spawn_future`].
+    ///
+    /// # Errors
+    /// If the background queue is full, or the pool has been dropped.
+    pub fn spawn_future<F>(&self, priority: i32, future: F) -> Result<Job<F::Output>, Refused<F>>
+    where
+        F: Future<Output: Send + 'static> + Send + 'static,
+    {
+        self.0.spawn_future(priority, future)
+    }
+
+    /// As [`Pool::background`].
+    pub fn background(&self, priority: i32) -> JobBuilder<'_> {
+        self.0.background(priority)
+    }
+
+    fn pool(&self) -> &Pool {
+        &self.0
+    }
+
     /// Queues a job that decodes assets. It is refused, and dropped, only if the pool is gone.
     pub(crate) fn spawn_load(
         &self,
         priority: i32,
         step: impl FnMut(&Pool) -> ControlFlow<()> + Send + 'static,
     ) {
-        drop(self.0.submit(Class::Load, priority, step, |step| step));
+        drop(self.0.submit(Class::Load, priority, self.0.plain_status(), step, |step, _| step));
     }
 
     /// Whether the pool has been dropped.

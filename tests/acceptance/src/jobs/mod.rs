@@ -6,6 +6,7 @@ pub(crate) mod handles;
 pub(crate) mod items;
 pub(crate) mod loops;
 pub(crate) mod particles;
+pub(crate) mod suspended;
 
 use crate::Backend;
 use framemill_core::jobs::{Config, Pool};

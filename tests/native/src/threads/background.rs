@@ -60,7 +60,7 @@ fn poll_until(mut is_done: impl FnMut() -> bool) {
 }
 
 /// It only ticks, because a blocking wait would decode on this thread.
-fn load_by_ticking(pool: &Pool) {
+pub(super) fn load_by_ticking(pool: &Pool) {
     let mut assets = Assets::new(pool, MemorySource::new().with("a.txt", "urgent"));
     let text = assets.load::<String>("a.txt");
     poll_until(|| {

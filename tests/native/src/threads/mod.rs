@@ -9,6 +9,7 @@ mod contract;
 mod handles;
 mod hosting;
 mod lifecycle;
+mod suspended;
 mod tasks;
 
 pub(crate) use algorithms::CASES as ALGORITHMS;
@@ -18,6 +19,7 @@ pub(crate) use contract::CASES as CONTRACT;
 pub(crate) use handles::CASES as HANDLES;
 pub(crate) use hosting::CASES as HOSTING;
 pub(crate) use lifecycle::CASES as LIFECYCLE;
+pub(crate) use suspended::CASES as SUSPENDED;
 pub(crate) use tasks::CASES as TASKS;
 
 use framemill::jobs::Config;
