@@ -1,6 +1,7 @@
 // The entries of a C++ peer: the one whose folder, with its `peer.hpp`, is on the include path.
 // With no argument the program lists them; given a number, it runs that one.
 
+#include "algorithms.hpp"
 #include "forks.hpp"
 #include "frames.hpp"
 #include "graphs.hpp"
@@ -17,6 +18,7 @@ int main(int argc, char** argv) {
   EnterForks(entries);
   EnterGraphs(entries);
   EnterRealWork(entries);
+  algorithms::Enter(entries);
   wide::Enter(entries);
   if (argc > 1) {
     peer::Start(entries.at(std::stoul(argv[1])).run);

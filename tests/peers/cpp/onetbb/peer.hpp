@@ -6,15 +6,20 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
+#include <oneapi/tbb/parallel_scan.h>
+#include <oneapi/tbb/parallel_sort.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
 #include <array>
 #include <deque>
+#include <numeric>
+#include <utility>
 
 #include "../harness.hpp"
 
 #define PEER_HAS_BACKGROUND
+#define PEER_HAS_ALGORITHMS
 
 namespace peer {
 
@@ -100,6 +105,27 @@ class Loop {
   std::function<void(std::size_t)> body_;
   tbb::affinity_partitioner affinity_;
 };
+
+template <class Item, class IsLess>
+void Sort(std::vector<Item>& items, const IsLess& is_less) {
+  tbb::parallel_sort(items.begin(), items.end(), is_less);
+}
+
+// Replaces each value by the sum of those before it.
+inline void Scan(std::vector<std::uint32_t>& values, std::size_t grain) {
+  using Range = tbb::blocked_range<std::uint32_t*>;
+  const auto part = [](const Range& range, std::uint32_t sum, bool is_final) {
+    if (!is_final) {
+      return std::accumulate(range.begin(), range.end(), sum);
+    }
+    for (std::uint32_t& value : range) {
+      sum += std::exchange(value, sum);
+    }
+    return sum;
+  };
+  const Range all(values.data(), values.data() + values.size(), grain);
+  tbb::parallel_scan(all, std::uint32_t{0}, part, std::plus<>());
+}
 
 // A graph that is built once and run many times. Nodes are numbered as they are added.
 class Graph {

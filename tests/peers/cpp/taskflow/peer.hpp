@@ -9,6 +9,8 @@
 
 #include "../harness.hpp"
 
+#define PEER_HAS_HANDLES
+
 namespace peer {
 
 constexpr const char* kName = "Taskflow";
@@ -72,6 +74,28 @@ class Loop {
 
  private:
   tf::Taskflow flow_;
+};
+
+// Jobs that may start as soon as they are added, each after earlier ones.
+class Handles {
+ public:
+  template <class Work>
+  void Add(Work work, const std::vector<std::size_t>& inputs) {
+    if (inputs.empty()) {
+      tasks_.push_back(group_.silent_dependent_async(work));
+    } else {
+      tasks_.push_back(group_.silent_dependent_async(work, tasks_[inputs[0]], tasks_[inputs[1]]));
+    }
+  }
+
+  void Wait() {
+    group_.corun();
+    tasks_.clear();
+  }
+
+ private:
+  tf::TaskGroup group_ = executor->task_group();
+  std::vector<tf::AsyncTask> tasks_;
 };
 
 // A graph that is built once and run many times. Nodes are numbered as they are added.

@@ -1,6 +1,7 @@
 //! The contestants in the rows about jobs, graphs and tasks. Each has [`harness::threads`] threads
 //! of execution.
 
+mod algorithms;
 mod frames;
 mod graphs;
 mod joins;
@@ -26,6 +27,7 @@ fn main() {
     frames::enter(&mut entries);
     tasks::enter(&mut entries);
     real::enter(&mut entries);
+    algorithms::enter(&mut entries);
     wide::enter(&mut entries);
     if harness::threads() > FORTE_MOST_THREADS {
         entries.withdraw("forte", "");

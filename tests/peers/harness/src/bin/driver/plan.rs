@@ -33,7 +33,7 @@ impl Plan {
                 let time = Duration::from_secs(2);
                 return Self { enough: 4, fewest: 2, time, keep: Keep::All };
             }
-            Table::RealWork => 14,
+            Table::RealWork | Table::Algorithms => 14,
             Table::Overheads => 7,
             Table::Assets => 14,
         };

@@ -12,17 +12,20 @@ pub const SEQUENTIAL: &[&str] = &["sequential", "the list in order"];
 pub enum Table {
     RealWork,
     Wide,
+    Algorithms,
     Overheads,
     Assets,
 }
 
 impl Table {
-    pub const ALL: [Self; 4] = [Self::RealWork, Self::Wide, Self::Overheads, Self::Assets];
+    pub const ALL: [Self; 5] =
+        [Self::RealWork, Self::Wide, Self::Algorithms, Self::Overheads, Self::Assets];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::RealWork => "real-work",
             Self::Wide => "wide",
+            Self::Algorithms => "algorithms",
             Self::Overheads => "overheads",
             Self::Assets => "assets",
         }
@@ -32,6 +35,7 @@ impl Table {
         match self {
             Self::RealWork => REAL_WORK,
             Self::Wide => WIDE,
+            Self::Algorithms => ALGORITHMS,
             Self::Overheads => OVERHEADS,
             Self::Assets => ASSETS,
         }
@@ -40,7 +44,7 @@ impl Table {
     /// The numbers of threads that each case is run with, when the user has `asked` for one.
     pub fn threads(self, asked: usize) -> Vec<usize> {
         match self {
-            Self::RealWork | Self::Overheads => vec![asked],
+            Self::RealWork | Self::Algorithms | Self::Overheads => vec![asked],
             Self::Wide => vec![16, 64],
             Self::Assets => vec![2],
         }
@@ -99,6 +103,14 @@ const WIDE: &[Row] = &[
     row("wide-loops", "ms", &["rayon"], 1.1),
     row("wide-spike", "ms", &["rayon"], 1.3),
     row("wide-graph", "ms", PEERS, 1.1),
+];
+
+const ALGORITHMS: &[Row] = &[
+    row("sort-keys", "us", &["rayon", "oneTBB"], 0.5),
+    row("sort-by", "us", &["rayon"], 1.0),
+    row("scan", "us", &["oneTBB"], 1.0),
+    row("extend", "us", &["rayon"], 0.7),
+    row("handles", "us", &["Taskflow"], 0.6),
 ];
 
 const OVERHEADS: &[Row] = &[
