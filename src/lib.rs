@@ -2,7 +2,7 @@
 //!
 //! | Module | What it is for |
 //! |---|---|
-//! | [`jobs`] | parallel loops, joins and background work, on a [`Pool`] |
+//! | [`jobs`] | parallel loops, sorts, jobs and background work, on a [`Pool`] |
 //! | [`graph`] | a frame's steps and their order, checked once |
 //! | [`tasks`] | objects that update in order, made parallel afterwards |
 //! | [`assets`] | loading, counted handles and a memory budget |
@@ -59,6 +59,12 @@ mod manual {
     mod backends {}
     #[doc = include_str!("../docs/jobs.md")]
     mod jobs {}
+    #[doc = include_str!("../docs/algorithms.md")]
+    mod algorithms {}
+    #[doc = include_str!("../docs/handles.md")]
+    mod handles {}
+    #[doc = include_str!("../docs/background.md")]
+    mod background {}
     #[doc = include_str!("../docs/graph.md")]
     mod graph {}
     #[doc = include_str!("../docs/tasks.md")]
