@@ -5,7 +5,7 @@ use crate::{Backend, Case, cases};
 use alloc::format;
 use alloc::string::{String, ToString};
 use framemill_core::assets::sim::Fault;
-use framemill_core::assets::{Handle, MemorySource, Request, State};
+use framemill_core::assets::{Handle, Memory, MemorySource, Request, State};
 
 pub(crate) const CASES: &[Case] = cases![
     reload_swaps_together,
@@ -15,7 +15,8 @@ pub(crate) const CASES: &[Case] = cases![
     a_reload_may_lose_what_it_no_longer_uses,
     a_reversed_dependency_is_no_cycle,
     a_wait_after_a_reload_gives_the_new_value,
-    a_removed_mount_serves_no_new_request
+    a_removed_mount_serves_no_new_request,
+    a_replaced_asset_is_not_reloaded_as_well,
 ];
 
 fn save(rig: &mut Rig, path: &str, text: &str) {
@@ -266,4 +267,25 @@ fn a_removed_mount_serves_no_new_request(backend: &dyn Backend) {
         assert_eq!([rig.text(&car), rig.text(wheel), rig.text(&shop)], ["bus"; 3]);
         assert_eq!(rig.text(&held), "van", "what is held stays until it is reloaded");
     }
+}
+
+/// The new request gets an asset of its own, so a reload of the old one would make a third copy.
+fn a_replaced_asset_is_not_reloaded_as_well(backend: &dyn Backend) {
+    let pack =
+        |text: &str| MemorySource::new().with("car", format!("say {text}; gpu 100; ticks 9"));
+    let mut rig = Rig::new(backend, &[]);
+    let mount = rig.assets.mounts().mount("", pack("van")).unwrap();
+    let old = rig.assets.load::<Texture>("car");
+    rig.settle();
+
+    rig.assets.mounts().unmount(mount);
+    rig.assets.mounts().mount("", pack("bus")).unwrap();
+    rig.assets.reload("car").unwrap();
+    rig.frames_until(|rig| rig.peak(Memory::Gpu) == 200);
+    drop(old);
+    let new = rig.assets.load::<Texture>("car");
+    rig.settle();
+    assert_eq!(rig.assets.get(&new).unwrap().text.to_string(), "bus");
+    assert!(rig.events(Kind::Reloaded).is_empty());
+    assert_eq!(rig.peak(Memory::Gpu), 200);
 }

@@ -145,6 +145,7 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
     if owners.records.get(id).is_none() {
         return;
     }
+    end_needless_reload(owners, id, fuel);
     catch_up(owners, id);
     let record = &owners.records[id];
     let is_out_of_date = matches!(record.stage(), Stage::Ready(resident) if !resident.is_cacheable);
@@ -157,6 +158,22 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
         release(owners, id, fuel);
     }
     owners.budget.eviction.set(id, candidate(owners, id));
+}
+
+/// Drops a value that is kept only for its own reload, and is not for the cache. A new request may have
+/// been given another record, and the three copies would pass a budget that has room for two.
+fn end_needless_reload(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
+    let record = &owners.records[id];
+    let Stage::Reloading(resident) = *record.stage() else { return };
+    // Until its last handle has been heard, an evicted record would queue again.
+    let is_held = record.node().holders() > 0 || record.own().is_wanted();
+    if resident.is_cacheable || is_held || owners.dependencies.has_parents(id) {
+        return;
+    }
+    fuel.burn(owners.dependencies.children(id).count());
+    step::abort(owners, id);
+    owners.records.set_stage(id, Stage::Ready(resident));
+    outcome::evict(owners, id);
 }
 
 /// Undoes whatever a record that nothing wants has begun, apart from a value for the cache.

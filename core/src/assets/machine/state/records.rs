@@ -277,7 +277,7 @@ impl Records {
     /// Hides a ready record from later requests, which get a record of their own.
     pub(crate) fn detach(&mut self, id: RecordId) {
         self.index.remove(id.0, self[id].key().hash());
-        if let Stage::Ready(resident) = &mut self.slot(id).stage {
+        if let Stage::Ready(resident) | Stage::Reloading(resident) = &mut self.slot(id).stage {
             resident.is_cacheable = false;
         }
         self.state_dirty.insert(id);
