@@ -5,7 +5,6 @@
 
 use crate::jobs::loops::{Exclusive, Raw};
 use crate::jobs::{Pool, chunks};
-use core::ops::Range;
 
 const DIGIT_BITS: u32 = 9;
 /// This many keys or fewer are left to the insertion sort.
@@ -92,34 +91,32 @@ fn claim_places(count: &mut u32, next: &mut u32) {
     *next += core::mem::replace(count, *next);
 }
 
-/// A stable sort of fewer than 2^32 keys.
-pub(super) fn sort(pool: &Pool, keys: &mut [Keyed], spare: &mut [Keyed]) {
+/// Receives keys that are in their final order, and the place of the first.
+type Sorted<'a> = dyn Fn(usize, &[Keyed]) + Sync + 'a;
+
+/// A stable sort of fewer than 2^32 keys. It passes each key to `sorted` once, while it is in the cache.
+pub(super) fn sort(pool: &Pool, keys: &mut [Keyed], spare: &mut [Keyed], sorted: &Sorted) {
     assert_eq!(keys.len(), spare.len());
-    Keys { keys, spare, ends_in_spare: false }.sort(pool);
+    Keys { keys, spare, first_place: 0, sorted }.sort(pool);
 }
 
 /// Keys, and as much spare room. Each pass deals them from one to the other.
 struct Keys<'a> {
     keys: &'a mut [Keyed],
     spare: &'a mut [Keyed],
-    /// Where they are due once they are in order.
-    ends_in_spare: bool,
+    /// How many of the whole sort's keys go before these.
+    first_place: usize,
+    sorted: &'a Sorted<'a>,
 }
 
 impl Keys<'_> {
-    fn part(&mut self, at: Range<usize>) -> Keys<'_> {
-        let ends_in_spare = self.ends_in_spare;
-        Keys { keys: &mut self.keys[at.clone()], spare: &mut self.spare[at], ends_in_spare }
-    }
-
-    fn split_at(self, middle: usize) -> [Self; 2] {
-        let Self { keys, spare, ends_in_spare } = self;
-        let (low_keys, high_keys) = keys.split_at_mut(middle);
-        let (low_spare, high_spare) = spare.split_at_mut(middle);
-        [
-            Self { keys: low_keys, spare: low_spare, ends_in_spare },
-            Self { keys: high_keys, spare: high_spare, ends_in_spare },
-        ]
+    /// Removes the first `len` keys, and returns them.
+    fn take_front(&mut self, len: usize) -> Self {
+        let keys = self.keys.split_off_mut(..len).expect("a bucket is within its keys");
+        let spare = self.spare.split_off_mut(..len).expect("there is as much room");
+        let front = Self { keys, spare, ..*self };
+        self.first_place += len;
+        front
     }
 
     fn sort(self, pool: &Pool) {
@@ -130,7 +127,7 @@ impl Keys<'_> {
             _ => deal_shared(pool, self.keys, self.spare, &mut ends),
         };
         let Some(digit) = digit else { return self.finish() };
-        let dealt = Self { keys: self.spare, spare: self.keys, ends_in_spare: !self.ends_in_spare };
+        let dealt = Self { keys: self.spare, spare: self.keys, ..self };
         dealt.sort_buckets(pool, 0, &ends[..digit.values()]);
     }
 
@@ -139,35 +136,32 @@ impl Keys<'_> {
         if ends.len() > 1 && self.keys.len() >= super::FEWEST_TO_SHARE {
             let (low_ends, high_ends) = ends.split_at(ends.len() / 2);
             let middle = low_ends[low_ends.len() - 1];
-            let [low, high] = self.split_at((middle - start) as usize);
+            let low = self.take_front((middle - start) as usize);
             pool.join(
                 || low.sort_buckets(pool, start, low_ends),
-                || high.sort_buckets(pool, middle, high_ends),
+                || self.sort_buckets(pool, middle, high_ends),
             );
             return;
         }
         // Small buckets that lie side by side are finished together.
-        let mut finished = 0;
-        let mut from = 0;
-        for end in ends {
-            let to = (end - start) as usize;
-            if to - from > FEW {
-                self.part(finished..from).finish();
-                self.part(from..to).sort(pool);
-                finished = to;
+        let mut in_small_buckets = 0;
+        let mut bucket_start = start;
+        for &end in ends {
+            let len = (end - bucket_start) as usize;
+            bucket_start = end;
+            if len <= FEW {
+                in_small_buckets += len;
+            } else {
+                self.take_front(core::mem::take(&mut in_small_buckets)).finish();
+                self.take_front(len).sort(pool);
             }
-            from = to;
         }
-        self.part(finished..from).finish();
+        self.finish();
     }
 
     /// An insertion sort, for keys that are each near their place.
     fn finish(self) {
-        let mut keys = self.keys;
-        if self.ends_in_spare {
-            self.spare.copy_from_slice(keys);
-            keys = self.spare;
-        }
+        let keys = self.keys;
         let Some(&(mut greatest)) = keys.first() else { return };
         for at in 1..keys.len() {
             // Most keys that move go back by one place, and that needs no branch.
@@ -183,6 +177,7 @@ impl Keys<'_> {
             }
             keys[place] = lesser;
         }
+        (self.sorted)(self.first_place, keys);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The radix sort. It copies the items out, sorts their keys and positions, and copies them back in order.
+//! The radix sort. It copies the items out, sorts their keys and positions, and copies them back.
 //!
 //! Sound because the user's code runs only while the keys are read, before any item is overwritten, and
 //! sorting the keys keeps each position once.
@@ -91,16 +91,20 @@ impl Pool {
             // SAFETY: the copy is never dropped, and comes into use only as the items are overwritten.
             copy.write(unsafe { ptr::read(item) });
         });
-        digits::sort(self, keys, spare_keys);
 
         // Once items are being overwritten there is no way back. Only the pool's own hook could panic.
         let abort = AbortOnUnwind;
+        let items = Exclusive::from(items);
         let copies = Exclusive::from(copies);
-        self.for_each((items, &*keys), ONE_PASS, move |(item, keyed)| {
-            // SAFETY: no other key has this position.
-            let copy = unsafe { copies.item(keyed.position) };
-            // SAFETY: every copy has been written, and the item that is overwritten lives on in its own.
-            unsafe { ptr::copy_nonoverlapping(copy.as_ptr(), item, 1) };
+        digits::sort(self, keys, spare_keys, &move |first_place, keys| {
+            // SAFETY: each place is given out once.
+            let places = unsafe { items.chunk(first_place..first_place + keys.len()) };
+            for (item, keyed) in places.iter_mut().zip(keys) {
+                // SAFETY: no other key has this position.
+                let copy = unsafe { copies.item(keyed.position) };
+                // SAFETY: every copy has been written, and the item that is overwritten lives on in its own.
+                unsafe { ptr::copy_nonoverlapping(copy.as_ptr(), item, 1) };
+            }
         });
         core::mem::forget(abort);
     }
