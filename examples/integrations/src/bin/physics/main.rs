@@ -90,9 +90,10 @@ fn main() -> Result<ExitCode, StartError> {
     for workers in [0, 1, 7] {
         let (time, hash) = simulate(&PoolBuilder::new().workers(workers).build()?);
         let (time_alone, hash_alone) = *alone.get_or_insert((time, hash));
+        let millis = time.as_millis();
         let ratio = time.div_duration_f64(time_alone);
         println!(
-            "{workers} workers: {time:.0?} ({ratio:.2} of the time with none), hash {hash:016x}"
+            "{workers} workers: {millis} ms ({ratio:.2} of the time with none), hash {hash:016x}"
         );
         all_agree &= hash == hash_alone;
     }
