@@ -91,13 +91,26 @@ fn claim_places(count: &mut u32, next: &mut u32) {
     *next += core::mem::replace(count, *next);
 }
 
+pub(super) trait OnDeal: Fn(usize, Keyed) -> Keyed + Sync {}
+
+impl<F: Fn(usize, Keyed) -> Keyed + Sync> OnDeal for F {}
+
 /// Receives keys that are in their final order, and the place of the first.
 type Sorted<'a> = dyn Fn(usize, &[Keyed]) + Sync + 'a;
 
-/// A stable sort of fewer than 2^32 keys. It passes each key to `sorted` once, while it is in the cache.
-pub(super) fn sort(pool: &Pool, keys: &mut [Keyed], spare: &mut [Keyed], sorted: &Sorted) {
+/// A stable sort of fewer than 2^32 keys.
+///
+/// First every key goes to `on_deal`, with a place of its own near its final one, and is replaced by
+/// what that returns, which must have the same key. Then each goes to `sorted`, while it is in the cache.
+pub(super) fn sort(
+    pool: &Pool,
+    keys: &mut [Keyed],
+    spare: &mut [Keyed],
+    on_deal: impl OnDeal,
+    sorted: &Sorted,
+) {
     assert_eq!(keys.len(), spare.len());
-    Keys { keys, spare, first_place: 0, sorted }.sort(pool);
+    Keys { keys, spare, first_place: 0, sorted }.sort(pool, on_deal);
 }
 
 /// Keys, and as much spare room. Each pass deals them from one to the other.
@@ -119,14 +132,21 @@ impl Keys<'_> {
         front
     }
 
-    fn sort(self, pool: &Pool) {
+    fn sort(self, pool: &Pool, on_deal: impl OnDeal) {
         let mut ends: Counts = [0; _];
         let digit = match self.keys.len() {
             ..=FEW => None,
-            len if len < FEWEST_IN_A_SHARED_PASS => deal_alone(self.keys, self.spare, &mut ends),
-            _ => deal_shared(pool, self.keys, self.spare, &mut ends),
+            len if len < FEWEST_IN_A_SHARED_PASS => {
+                deal_alone(self.keys, self.spare, &mut ends, &on_deal)
+            }
+            _ => deal_shared(pool, self.keys, self.spare, &mut ends, &on_deal),
         };
-        let Some(digit) = digit else { return self.finish() };
+        let Some(digit) = digit else {
+            for (place, keyed) in self.keys.iter_mut().enumerate() {
+                *keyed = on_deal(place, *keyed);
+            }
+            return self.finish();
+        };
         let dealt = Self { keys: self.spare, spare: self.keys, ..self };
         dealt.sort_buckets(pool, 0, &ends[..digit.values()]);
     }
@@ -153,7 +173,7 @@ impl Keys<'_> {
                 in_small_buckets += len;
             } else {
                 self.take_front(core::mem::take(&mut in_small_buckets)).finish();
-                self.take_front(len).sort(pool);
+                self.take_front(len).sort(pool, |_, keyed| keyed);
             }
         }
         self.finish();
@@ -182,12 +202,17 @@ impl Keys<'_> {
 }
 
 /// Copies `keys` to `buckets` in the order of their digit, unless they are all equal.
-fn deal_alone(keys: &[Keyed], buckets: &mut [Keyed], ends: &mut Counts) -> Option<Digit> {
+fn deal_alone(
+    keys: &[Keyed],
+    buckets: &mut [Keyed],
+    ends: &mut Counts,
+    on_deal: &impl OnDeal,
+) -> Option<Digit> {
     let digit = Digit::of(differing_bits(keys, keys[0].key), keys.len())?;
     digit.count(keys, ends);
     let mut next = 0;
     ends[..digit.values()].iter_mut().for_each(|count| claim_places(count, &mut next));
-    digit.deal(keys, ends, |place, keyed| buckets[place] = keyed);
+    digit.deal(keys, ends, |place, keyed| buckets[place] = on_deal(place, keyed));
     Some(digit)
 }
 
@@ -198,6 +223,7 @@ fn deal_shared(
     keys: &[Keyed],
     buckets: &mut [Keyed],
     ends: &mut Counts,
+    on_deal: &impl OnDeal,
 ) -> Option<Digit> {
     let part_len = keys.len().div_ceil(PARTS);
     let in_part = |part| differing_bits(part, keys[0].key);
@@ -214,8 +240,10 @@ fn deal_shared(
     }
     let buckets = Exclusive::from(buckets);
     pool.for_each((chunks(keys, part_len), &mut counts), 1, |(part, places)| {
-        // SAFETY: the part has claimed as many places for each value as it has keys with it.
-        digit.deal(part, places, |place, keyed| *unsafe { buckets.item(place) } = keyed);
+        digit.deal(part, places, |place, keyed| {
+            // SAFETY: the part has claimed as many places for each value as it has keys with it.
+            *unsafe { buckets.item(place) } = on_deal(place, keyed);
+        });
     });
     Some(digit)
 }

@@ -12,8 +12,8 @@ use core::cmp::Reverse;
 use core::ptr;
 use core::time::Duration;
 
-/// About what a pass costs for each item.
-const ONE_PASS: Duration = Duration::from_nanos(2);
+/// About what it costs to read an item's key.
+const KEY_COST: Duration = Duration::from_nanos(2);
 
 /// What [`Pool::radix_sort`] can sort by: an integer of up to 64 bits, a float, or a [`Reverse`] of one.
 /// Floats are in the order of `total_cmp`.
@@ -85,18 +85,25 @@ impl Pool {
         }
         let (keys, spare_keys) = buffer.keys[..2 * len].split_at_mut(len);
 
-        let each = (0..len, &mut *items, &mut *keys, &mut *copies);
-        self.for_each(each, ONE_PASS, |(position, item, keyed, copy)| {
+        self.for_each((0..len, &mut *items, &mut *keys), KEY_COST, |(position, item, keyed)| {
             *keyed = Keyed { key: key(item).bits(), position };
-            // SAFETY: the copy is never dropped, and comes into use only as the items are overwritten.
-            copy.write(unsafe { ptr::read(item) });
         });
 
         // Once items are being overwritten there is no way back. Only the pool's own hook could panic.
         let abort = AbortOnUnwind;
         let items = Exclusive::from(items);
         let copies = Exclusive::from(copies);
-        digits::sort(self, keys, spare_keys, &move |first_place, keys| {
+        // Each item is copied out to near its final place, so that copying back reads no distant memory.
+        let copy_out = move |place, keyed: Keyed| {
+            // SAFETY: no other key has this position.
+            let item = unsafe { items.item(keyed.position) };
+            // SAFETY: no other key is given this place.
+            let copy = unsafe { copies.item(place) };
+            // SAFETY: the copy is never dropped, and comes into use only as the items are overwritten.
+            copy.write(unsafe { ptr::read(item) });
+            Keyed { position: place, ..keyed }
+        };
+        digits::sort(self, keys, spare_keys, copy_out, &move |first_place, keys| {
             // SAFETY: each place is given out once.
             let places = unsafe { items.chunk(first_place..first_place + keys.len()) };
             for (item, keyed) in places.iter_mut().zip(keys) {
