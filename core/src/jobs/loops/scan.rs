@@ -59,11 +59,15 @@ impl Pool {
         pick: impl Fn(T, T) -> T + Sync,
     ) -> T {
         let run = |segment: &mut [T], mut sum: T| {
-            for value in segment {
+            let mut step = |value: &mut T| {
                 let before = sum;
                 sum = add(before, *value);
                 *value = pick(before, sum);
-            }
+            };
+            // The compiler does not always unroll the plain loop, which then takes twice as long.
+            let (groups, rest) = segment.as_chunks_mut::<8>();
+            groups.iter_mut().for_each(|group| group.iter_mut().for_each(&mut step));
+            rest.iter_mut().for_each(step);
             sum
         };
         let segment_len = values.len().div_ceil(MOST_SEGMENTS).max(SHORTEST_SEGMENT);
