@@ -274,6 +274,8 @@ fn a_replaced_asset_is_not_reloaded_as_well(backend: &dyn Backend) {
     let pack =
         |text: &str| MemorySource::new().with("car", format!("say {text}; gpu 100; ticks 9"));
     let mut rig = Rig::new(backend, &[]);
+    // With no budget, a worker could rightly charge the new value before a tick has freed the old ones.
+    rig.assets.set_budget(Memory::Gpu, 200);
     let mount = rig.assets.mounts().mount("", pack("van")).unwrap();
     let old = rig.assets.load::<Texture>("car");
     rig.settle();
