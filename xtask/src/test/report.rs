@@ -349,8 +349,8 @@ mod tests {
         let all_but_one = &digests::OF_THE_SUITE[1..];
         assert_eq!(
             failures_beside_native(Runner::Debug, NATIVE_CASES, all_but_one),
-            ["same bits: frame: other (run) did not report it"]
+            ["same bits: algorithms: other (run) did not report it"]
         );
-        assert_eq!(failures_beside_native(Runner::Debug, NATIVE_CASES, &[]).len(), 5);
+        assert_eq!(failures_beside_native(Runner::Debug, NATIVE_CASES, &[]).len(), 6);
     }
 }
