@@ -268,7 +268,7 @@ impl Machine {
                 let keeps = if is_wanted {
                     records[parent].rank().is_wanted()
                 } else {
-                    kinds.has_any(EdgeKinds::PINNING)
+                    kinds.has_any(EdgeKinds::NEEDING)
                 };
                 if keeps && parent != id && !child_of.contains_key(&parent) {
                     child_of.insert(parent, next);

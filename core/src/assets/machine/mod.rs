@@ -23,7 +23,7 @@ use super::identity::key::{Key, TypeInfo};
 use super::identity::node::{Hold, Inbox, Nodes};
 use super::identity::rank::{Class, Rank};
 use super::identity::request::Spec;
-use super::source::{Answer, Payload, Sink};
+use super::source::{Answer, Payload, Requester};
 use super::{AssetError, AssetPath, ErrorKind, Memory, Mounts, Size, UntypedId};
 use crate::sync::Arc;
 use alloc::boxed::Box;
@@ -65,7 +65,7 @@ impl Machine {
         config: Config,
         recipes: Arc<recipes::Recipes>,
         mounts: Mounts,
-        sink: Arc<dyn Sink>,
+        requester: Arc<dyn Requester>,
         first_generation: u32,
     ) -> Self {
         let owners = Owners {
@@ -77,7 +77,7 @@ impl Machine {
             records: state::records::Records::new(config.capacity, first_generation),
             dependencies: Default::default(),
             loads: Default::default(),
-            flights: state::flights::Flights::new(sink),
+            flights: state::flights::Flights::new(requester),
             decoders: Default::default(),
             outages: Default::default(),
             budget: state::budget::Budget::new(config.budget),

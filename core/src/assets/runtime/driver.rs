@@ -6,7 +6,7 @@ use crate::assets::identity::node::Inbox;
 use crate::assets::machine::protocol::{Config, Effects};
 use crate::assets::machine::recipes::Recipes;
 use crate::assets::machine::{Dispatch, Machine};
-use crate::assets::source::{Answer, Sink};
+use crate::assets::source::{Answer, Requester};
 use crate::assets::{Limits, Mounts};
 use crate::jobs::Spawner;
 use crate::platform::{Lock, Parker};
@@ -51,8 +51,8 @@ impl Driver {
         let generation = MANAGERS.fetch_add(1, Relaxed).wrapping_mul(0x9E37_79B9);
         let recipes = Arc::new(recipes);
         Arc::new_cyclic(|driver| {
-            let sink = Arc::from(Box::new(driver.clone()) as Box<dyn Sink>);
-            let machine = Machine::new(config, recipes.clone(), mounts, sink, generation);
+            let requester = Arc::from(Box::new(driver.clone()) as Box<dyn Requester>);
+            let machine = Machine::new(config, recipes.clone(), mounts, requester, generation);
             Self {
                 inbox: machine.inbox(),
                 machine: spawner.lock(machine),
@@ -133,7 +133,7 @@ impl Driver {
     }
 }
 
-impl Sink for Weak<Driver> {
+impl Requester for Weak<Driver> {
     fn reserve(&self, read: u32, total: u64) -> bool {
         self.upgrade()
             .is_some_and(|driver| driver.update(|machine| machine.reserve_read(read, total)))

@@ -14,7 +14,7 @@ pub(crate) use interest::InterestGuard;
 pub use memory::MemorySource;
 pub use mounts::{MountId, Mounts};
 pub use read::Read;
-pub(crate) use read::{Answer, Payload, ReadPolicy, Signal, Sink};
+pub(crate) use read::{Answer, Payload, ReadPolicy, Requester, Signal};
 pub use reader::{ReadAt, Reader};
 pub(crate) use route::{Mount, Route};
 pub(crate) use subscription::Subscription;

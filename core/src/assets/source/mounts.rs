@@ -2,7 +2,7 @@
 
 use super::journal::Journal;
 use super::route::Table;
-use super::{Answer, Mount, Read, ReadPolicy, Reader, Route, Signal, Sink, Source};
+use super::{Answer, Mount, Read, ReadPolicy, Reader, Requester, Route, Signal, Source};
 use crate::assets::{AssetError, AssetPath, Bytes, ErrorKind, Limits, PathError, SourceError};
 use crate::sync::Ordering::{Acquire, Release};
 use crate::sync::{Arc, AtomicBool, AtomicU32};
@@ -131,7 +131,7 @@ impl Mounts {
         loop {
             let (mount, offset) = search.next_mount()?;
             let mailbox = Mailbox::default();
-            let signal = Signal::new(0, Arc::from(Box::new(mailbox.clone()) as Box<dyn Sink>));
+            let signal = Signal::new(0, Arc::from(Box::new(mailbox.clone()) as Box<dyn Requester>));
             let _cancel = CancelOnDrop(signal.clone());
             mount.source.read(Read::new(signal, path.clone(), offset, range.clone(), policy, 0));
             let answer = poll_fn(|cx| mailbox.poll(cx.waker().clone())).await;
@@ -200,7 +200,7 @@ impl Mailbox {
     }
 }
 
-impl Sink for Mailbox {
+impl Requester for Mailbox {
     fn reserve(&self, _read: u32, _total: u64) -> bool {
         true
     }

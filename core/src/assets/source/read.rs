@@ -11,7 +11,7 @@ use core::fmt;
 use core::ops::Range;
 
 /// Whoever started a read: a manager, or a future of [`Mounts`](super::Mounts).
-pub(crate) trait Sink: Send + Sync {
+pub(crate) trait Requester: Send + Sync {
     /// Asks that the read may hold `total` bytes.
     fn reserve(&self, read: u32, total: u64) -> bool;
     fn answer(&self, answers: &mut dyn Iterator<Item = Answer>);
@@ -20,7 +20,7 @@ pub(crate) trait Sink: Send + Sync {
 /// What a read and its starter both see while it is in flight.
 pub(crate) struct Signal {
     pub(crate) id: u32,
-    sink: Arc<dyn Sink>,
+    requester: Arc<dyn Requester>,
     /// Written by the starter.
     cancelled: AtomicBool,
     /// Written by the source.
@@ -28,9 +28,9 @@ pub(crate) struct Signal {
 }
 
 impl Signal {
-    pub(crate) fn new(id: u32, sink: Arc<dyn Sink>) -> Arc<Self> {
+    pub(crate) fn new(id: u32, requester: Arc<dyn Requester>) -> Arc<Self> {
         let (cancelled, received) = (AtomicBool::new(false), AtomicUsize::new(0));
-        Arc::new(Self { id, sink, cancelled, received })
+        Arc::new(Self { id, requester, cancelled, received })
     }
 
     pub(crate) fn cancel(&self) {
@@ -163,7 +163,11 @@ impl Read {
             return Err(SourceError::new(ErrorKind::Cancelled, "the read was cancelled"));
         }
         if total > self.granted {
-            if !self.signal.as_ref().is_some_and(|signal| signal.sink.reserve(signal.id, total)) {
+            if !self
+                .signal
+                .as_ref()
+                .is_some_and(|signal| signal.requester.reserve(signal.id, total))
+            {
                 // A file that keeps outgrowing its reservation must not restart once a chunk.
                 let growing = self.signal.as_ref().is_some_and(|signal| signal.received() > 0);
                 self.refused = Some(if growing { limit.min(total + total / 4) } else { total });
@@ -225,20 +229,20 @@ impl Read {
 
     /// Ends several reads at the cost of one.
     pub fn finish_all(reads: impl IntoIterator<Item = (Self, Result<Bytes, SourceError>)>) {
-        let mut sink: Option<Arc<dyn Sink>> = None;
+        let mut requester: Option<Arc<dyn Requester>> = None;
         let reads = reads.into_iter();
         let mut answers = Vec::with_capacity(reads.size_hint().0);
         for (mut read, result) in reads {
             let Some((signal, answer)) = read.answer(result.map(with_length)) else { continue };
-            if sink.as_ref().is_none_or(|sink| !Arc::ptr_eq(sink, &signal.sink))
-                && let Some(sink) = sink.replace(signal.sink.clone())
+            if requester.as_ref().is_none_or(|requester| !Arc::ptr_eq(requester, &signal.requester))
+                && let Some(requester) = requester.replace(signal.requester.clone())
             {
-                sink.answer(&mut answers.drain(..));
+                requester.answer(&mut answers.drain(..));
             }
             answers.push(answer);
         }
-        if let Some(sink) = sink {
-            sink.answer(&mut answers.into_iter());
+        if let Some(requester) = requester {
+            requester.answer(&mut answers.into_iter());
         }
     }
 
@@ -258,7 +262,7 @@ impl Read {
 
     fn reply(&mut self, result: Result<(Payload, u64), SourceError>) {
         if let Some((signal, answer)) = self.answer(result) {
-            signal.sink.answer(&mut core::iter::once(answer));
+            signal.requester.answer(&mut core::iter::once(answer));
         }
     }
 

@@ -292,7 +292,7 @@ fn has_room(owners: &mut Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
     // Once it has been let back in and has read its file, it is like any other load.
     let is_outside = loads[turn.record].bytes_read == 0;
     if let Some(displacement) = budget.displacement(turn.record).filter(|_| is_outside) {
-        // It may have gone only to unpin what it shares with others, whose turn is yet to come.
+        // It may have gone only to free what it shares with others, whose turn is yet to come.
         let excess = budget.ledger.shortfall(Size::ZERO).kinds();
         if !loads.lanes().earmarked_before(turn).is_zero()
             || excess.overlaps(budget.eviction.total().kinds())

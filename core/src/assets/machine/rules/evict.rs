@@ -23,7 +23,7 @@ pub(crate) fn next_victim(
     // The children of the last victim join the order here.
     while settle::settle(owners, fuel) {
         let first = owners.budget.eviction.first(kinds, rank)?;
-        let victim = unpinned_above(&owners.records, &owners.dependencies, first.1)?;
+        let victim = unneeded_above(&owners.records, &owners.dependencies, first.1)?;
         // It may have been asked for again, by a handle that has not been heard yet.
         let before = owners.records[victim].rank();
         settle::review(owners, victim, fuel);
@@ -38,19 +38,19 @@ pub(crate) fn next_victim(
 }
 
 /// What must go first, for `id` to be able to go.
-fn unpinned_above(
+fn unneeded_above(
     records: &Records,
     dependencies: &Dependencies,
     mut id: RecordId,
 ) -> Option<RecordId> {
-    while dependencies.pins(id) > 0 {
+    while dependencies.needed_by(id) > 0 {
         // Below a wide parent, ranks may lag. And a reload, which is required, may be in a cycle.
         if records[id].rank().is_required() {
             return None;
         }
         let mut parents = dependencies.parents(id);
         (id, _) =
-            parents.find(|(_, kinds)| kinds.has_any(EdgeKinds::PINNING)).expect("it is pinned");
+            parents.find(|(_, kinds)| kinds.has_any(EdgeKinds::NEEDING)).expect("it is needed");
     }
     Some(id)
 }
@@ -119,15 +119,15 @@ fn footprint(
 ) -> Size {
     let mut total = Size::ZERO;
     let mut exclusive = vec![root];
-    let mut unpinned = BTreeMap::new();
+    let mut leaving = BTreeMap::new();
     // The walk may stop early in a long chain. Too small a figure only costs one more try.
     while let Some(id) = exclusive.pop().filter(|&id| id == root || fuel.remains()) {
         fuel.burn(1);
         total += loads.get(id).map_or(records[id].resident_size(), |load| load.used);
-        for child in dependencies.children_by(id, EdgeKinds::PINNING) {
-            let leaving_parents = unpinned.entry(child).or_insert(0);
+        for child in dependencies.children_by(id, EdgeKinds::NEEDING) {
+            let leaving_parents = leaving.entry(child).or_insert(0);
             *leaving_parents += 1;
-            if *leaving_parents == dependencies.pins(child)
+            if *leaving_parents == dependencies.needed_by(child)
                 && !records[child].own().is_wanted()
                 && records[child].rank() <= records[root].rank()
             {

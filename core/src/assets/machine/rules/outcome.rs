@@ -223,10 +223,12 @@ pub(crate) fn retire_value(owners: &mut Owners, id: RecordId) {
     owners.records.set_inputs(id, Inputs::default());
 }
 
-/// Takes a ready asset that nothing pins out of memory. If it is still wanted it queues again.
+/// Takes a ready asset that nothing needs out of memory. If it is still wanted it queues again.
 pub(crate) fn evict(owners: &mut Owners, id: RecordId) {
     debug_assert!(matches!(owners.records[id].stage(), Stage::Ready(_)));
-    debug_assert!(owners.dependencies.pins(id) == 0 && owners.records[id].node().holders() == 0);
+    debug_assert!(
+        owners.dependencies.needed_by(id) == 0 && owners.records[id].node().holders() == 0
+    );
     retire_value(owners, id);
     let size = owners.records[id].size();
     owners.budget.ledger.give_up(size);

@@ -16,7 +16,7 @@ use crate::assets::{Size, UntypedId};
 use alloc::vec::Vec;
 
 /// The edges along which a change reaches a parent.
-const USES: EdgeKinds = EdgeKinds::PINNING.with(EdgeKinds::RETAINED);
+const USES: EdgeKinds = EdgeKinds::NEEDING.with(EdgeKinds::RETAINED);
 
 pub(crate) fn scan(owners: &mut Owners, fuel: &mut Fuel) {
     while fuel.remains() && !owners.scan.is_idle() {
@@ -77,7 +77,7 @@ fn begin_walk(owners: &mut Owners, seed: UntypedId) {
 }
 
 /// Takes one step: up to the next dependent, or, when all have been dealt with, back down. So a
-/// record is dealt with after all that need it, and is pinned by then only if it must stay.
+/// record is dealt with after all that need it, and is needed by then only if it must stay.
 fn walk(owners: &mut Owners, visit: Visit, fuel: &mut Fuel) {
     let Some(id) = owners.records.resolve(visit.id) else {
         owners.scan.leave();
@@ -124,7 +124,7 @@ fn invalidate(owners: &mut Owners, id: RecordId) {
     if !owners.records[id].rank().is_required() {
         // Loads that came to need it during the walk start again too, rather than have it required.
         let is_loading = |&(parent, kinds): &(RecordId, EdgeKinds)| {
-            kinds.has_any(EdgeKinds::PINNING) && owners.records[parent].resident().is_none()
+            kinds.has_any(EdgeKinds::NEEDING) && owners.records[parent].resident().is_none()
         };
         for (parent, _) in owners.dependencies.parents(id).filter(is_loading).collect::<Vec<_>>() {
             step::reset(owners, parent);
@@ -135,7 +135,7 @@ fn invalidate(owners: &mut Owners, id: RecordId) {
         // A value from code has taken its place during the walk. Those who asked were kept waiting.
         Stage::Ready(resident) if resident.mount.is_none() => outcome::has_outcome(owners, id),
         Stage::Ready(resident)
-            if record.rank().is_required() || owners.dependencies.pins(id) > 0 =>
+            if record.rank().is_required() || owners.dependencies.needed_by(id) > 0 =>
         {
             owners.records.set_stage(id, Stage::Reloading(resident));
             owners.loads.begin(id, &owners.records[id], owners.clock.now());

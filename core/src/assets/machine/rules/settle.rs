@@ -149,7 +149,7 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
     catch_up(owners, id);
     let record = &owners.records[id];
     let is_out_of_date = matches!(record.stage(), Stage::Ready(resident) if !resident.is_cacheable);
-    if is_out_of_date && !record.rank().is_required() && owners.dependencies.pins(id) == 0 {
+    if is_out_of_date && !record.rank().is_required() && owners.dependencies.needed_by(id) == 0 {
         fuel.burn(owners.dependencies.children(id).count());
         outcome::evict(owners, id);
     }
@@ -206,7 +206,7 @@ fn release(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
 fn has_parent_built_on_it(owners: &Owners, id: RecordId) -> bool {
     let Owners { records, dependencies, loads, .. } = owners;
     match (records[id].stage(), loads.step(id)) {
-        (_, Some(Step::Staged)) => dependencies.pins(id) > 0,
+        (_, Some(Step::Staged)) => dependencies.needed_by(id) > 0,
         // A parent that has a value may stay in the cache, and so never let go.
         (Stage::Failed(_), _) => dependencies.parents(id).any(|(parent, kinds)| {
             kinds.has_any(EdgeKinds::RETAINED) && records[parent].resident().is_none()
@@ -225,7 +225,9 @@ pub(crate) fn candidate(owners: &Owners, id: RecordId) -> Option<Candidate> {
         }
         // One that is wanted goes only for bytes of its own, or it could come and go for ever.
         (Stage::Ready(_), _) if is_wanted => (record.size(), record.size().kinds()),
-        (Stage::Ready(_), _) if owners.dependencies.pins(id) > 0 => (record.size(), Kinds::NONE),
+        (Stage::Ready(_), _) if owners.dependencies.needed_by(id) > 0 => {
+            (record.size(), Kinds::NONE)
+        }
         // An empty asset still has a record, which is in RAM.
         (Stage::Ready(resident), _) if resident.kinds.is_empty() => (Size::ZERO, Kinds::RAM),
         (Stage::Ready(resident), _) => (record.size(), resident.kinds),

@@ -58,7 +58,7 @@ fn end_batch(owners: &mut Owners, batch: &[RecordId]) {
     if !is_torn {
         // What failed and is not needed goes now, before a frame can see it beside new values.
         set_back.retain(|&id| {
-            let stays = failed.contains(&id) || owners.dependencies.pins(id) > 0;
+            let stays = failed.contains(&id) || owners.dependencies.needed_by(id) > 0;
             if !stays {
                 outcome::evict(owners, id);
             }
@@ -79,7 +79,7 @@ fn failed_and_needed(owners: &Owners, batch: &[RecordId]) -> BTreeSet<RecordId> 
             let is_for_old_value =
                 owners.records[parent].is_reloading() && kinds.without(fleeting) == EdgeKinds::NONE;
             let is_required = owners.dependencies.edge(parent, id).rank.is_required();
-            !is_for_old_value && (is_required || kinds.has_any(EdgeKinds::PINNING))
+            !is_for_old_value && (is_required || kinds.has_any(EdgeKinds::NEEDING))
         };
         owners.records[id].is_reloading()
             && failure_of(owners, id).is_some()

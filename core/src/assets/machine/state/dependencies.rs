@@ -1,7 +1,7 @@
 //! Who depends on whom.
 //!
 //! There is at most one edge from a parent to a child, with a set of reasons. Everything that
-//! follows from edges is kept here and changes only with them: who is pinned, who is waiting, and
+//! follows from edges is kept here and changes only with them: who is needed, who is waiting, and
 //! the rank that each child inherits. Edges are ordered by id, so a walk over a wide fan can stop
 //! at any record and go on in a later tick, whatever was added or removed meanwhile.
 
@@ -41,7 +41,7 @@ impl EdgeKinds {
     pub(crate) const EMITTED: Self = Self(1 << 9);
 
     pub(crate) const ALL: Self = Self((1 << 10) - 1);
-    pub(crate) const PINNING: Self = Self::NEEDS.with(Self::NEXT_NEEDS);
+    pub(crate) const NEEDING: Self = Self::NEEDS.with(Self::NEXT_NEEDS);
     pub(crate) const WEAK: Self = Self::OPTIONAL.with(Self::NEXT_OPTIONAL);
     /// What belongs to the value in memory.
     pub(crate) const OF_VALUE: Self = Self::NEEDS.with(Self::OPTIONAL);
@@ -106,7 +106,7 @@ pub(crate) struct Dependencies {
     /// How many edges pass each rank to each child, so that finding the highest for a shared
     /// texture does not walk the models that use it.
     passed: BTreeMap<(RecordId, Rank), u32>,
-    pins: Counts,
+    needed_by: Counts,
     awaited: Counts,
     /// Wide parents whose rank has yet to reach their children from this one on.
     unpassed: Cursors,
@@ -164,8 +164,8 @@ impl Dependencies {
     }
 
     /// How many parents need the child. It cannot be evicted before them.
-    pub(crate) fn pins(&self, child: RecordId) -> u32 {
-        self.pins.get(child)
+    pub(crate) fn needed_by(&self, child: RecordId) -> u32 {
+        self.needed_by.get(child)
     }
 
     /// The parts that wait for this whole to be decoded.
@@ -216,11 +216,11 @@ impl Dependencies {
     }
 
     fn count_kinds(&mut self, parent: RecordId, child: RecordId, old: EdgeKinds, new: EdgeKinds) {
-        if old.has_any(EdgeKinds::PINNING) != new.has_any(EdgeKinds::PINNING) {
-            if new.has_any(EdgeKinds::PINNING) {
-                self.pins.increment(child);
+        if old.has_any(EdgeKinds::NEEDING) != new.has_any(EdgeKinds::NEEDING) {
+            if new.has_any(EdgeKinds::NEEDING) {
+                self.needed_by.increment(child);
             } else {
-                self.pins.decrement(child);
+                self.needed_by.decrement(child);
             }
             self.state_dirty.insert(child);
         }
@@ -334,7 +334,7 @@ impl Dependencies {
         !self.rank_dirty.is_empty()
     }
 
-    /// Takes a slot whose record has gained or lost a pin, or lost a parent.
+    /// Takes a slot whose record has gained or lost a parent that needs it, or lost any other.
     pub(crate) fn take_state_dirty(&mut self) -> Option<RecordId> {
         self.state_dirty.pop()
     }
@@ -348,18 +348,18 @@ impl Dependencies {
 
     #[cfg(all(test, not(loom)))]
     pub(crate) fn audit(&self, exists: impl Fn(RecordId) -> bool) {
-        let mut pins = Vec::new();
+        let mut needed = Vec::new();
         let mut awaited = Vec::new();
         let mut passed = Vec::new();
         let mut parents = Vec::new();
         for (&(parent, child), edge) in &self.edges {
             assert!(exists(parent) && exists(child), "an edge has outlived a record");
-            pins.extend(edge.kinds.has_any(EdgeKinds::PINNING).then_some(child));
+            needed.extend(edge.kinds.has_any(EdgeKinds::NEEDING).then_some(child));
             awaited.extend(edge.kinds.has_any(EdgeKinds::AWAITED).then_some(parent));
             passed.extend(edge.rank.is_wanted().then_some((child, edge.rank)));
             parents.push((child, parent));
         }
-        self.pins.audit(pins);
+        self.needed_by.audit(needed);
         self.awaited.audit(awaited);
         passed.sort_unstable();
         let counted = passed.chunk_by(PartialEq::eq).map(|run| (run[0], run.len() as u32));
@@ -383,18 +383,18 @@ mod tests {
     }
 
     #[test]
-    fn pins_and_ranks_follow_edges() {
+    fn needs_and_ranks_follow_edges() {
         let mut graph = Dependencies::default();
         let child = RecordId(0);
         let required = |priority| Rank::new(Class::Required, priority);
         set(&mut graph, 1, 0, EdgeKinds::NEEDS | EdgeKinds::NEXT_NEEDS, required(1));
         set(&mut graph, 2, 0, EdgeKinds::OPTIONAL, required(9));
-        assert_eq!((graph.pins(child), graph.inherited(child)), (1, Some(required(1))));
+        assert_eq!((graph.needed_by(child), graph.inherited(child)), (1, Some(required(1))));
         assert_eq!((graph.take_rank_dirty(), graph.take_rank_dirty()), (Some(child), None));
 
         set(&mut graph, 1, 0, EdgeKinds::NONE, required(1));
         let optional = Rank::new(Class::Optional, 9);
-        assert_eq!((graph.pins(child), graph.inherited(child)), (0, Some(optional)));
+        assert_eq!((graph.needed_by(child), graph.inherited(child)), (0, Some(optional)));
         assert_eq!(graph.take_rank_dirty(), Some(child));
     }
 

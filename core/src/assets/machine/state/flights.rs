@@ -4,7 +4,7 @@ use super::step::ReadId;
 use super::traffic::Traffic;
 use crate::assets::identity::rank::Rank;
 use crate::assets::machine::protocol::{Attempt, Config, RecordId, SourceId};
-use crate::assets::source::{Signal, Sink};
+use crate::assets::source::{Requester, Signal};
 use crate::assets::{Size, UntypedId};
 use crate::sync::Arc;
 use alloc::collections::BTreeMap;
@@ -60,7 +60,7 @@ impl Flight {
 }
 
 pub(crate) struct Flights {
-    sink: Arc<dyn Sink>,
+    requester: Arc<dyn Requester>,
     slots: Vec<Option<Flight>>,
     free: Vec<usize>,
     started: u64,
@@ -72,9 +72,9 @@ pub(crate) struct Flights {
 }
 
 impl Flights {
-    pub(crate) fn new(sink: Arc<dyn Sink>) -> Self {
+    pub(crate) fn new(requester: Arc<dyn Requester>) -> Self {
         Self {
-            sink,
+            requester,
             slots: Vec::new(),
             free: Vec::new(),
             started: 0,
@@ -139,7 +139,7 @@ impl Flights {
         }
         self.started += 1;
         let id = (self.started as u32) << SLOT_BITS | slot as u32;
-        let signal = Signal::new(id, self.sink.clone());
+        let signal = Signal::new(id, self.requester.clone());
         self.slots[slot] = Some(Flight {
             purpose,
             mount,

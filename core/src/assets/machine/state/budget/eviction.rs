@@ -17,7 +17,7 @@ pub(crate) struct Candidate {
     pub(crate) rank: Rank,
     pub(crate) size: Size,
     /// The orders that it is in. A cached asset is in those of all that is below it, and while it
-    /// is pinned in none. Its bytes count even then, since its parents are cached too.
+    /// is needed in none. Its bytes count even then, since its parents are cached too.
     pub(crate) listed: Kinds,
 }
 
@@ -107,10 +107,10 @@ impl EvictionOrder {
         self.entries.insert(id, Entry { candidate: new, rings });
         if moves {
             // A cached child was released no later than the cached parent that has just gone.
-            let was_pinned = old.is_some_and(|old| old.listed.is_empty() && !old.rank.is_wanted());
+            let was_needed = old.is_some_and(|old| old.listed.is_empty() && !old.rank.is_wanted());
             // Of equals that are still wanted the newest goes first. So it is always the same one
             // that is pushed out, and its growing margin puts an end to that.
-            let goes_first = was_pinned || new.rank.is_wanted();
+            let goes_first = was_needed || new.rank.is_wanted();
             for kind in new.listed.iter() {
                 self.join_ring(id, kind, new.rank);
                 if goes_first {
