@@ -15,7 +15,7 @@
 
 pub use framemill_core::assets::*;
 #[cfg(all(feature = "backend", not(target_family = "wasm")))]
-pub use framemill_std::{BlockingSource, Folder, IoThreads};
+pub use framemill_std::{BlockingSink, BlockingSource, Folder, IoThreads};
 #[cfg(all(feature = "backend", target_family = "wasm"))]
 pub use framemill_wasm::Folder;
 

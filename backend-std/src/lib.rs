@@ -12,5 +12,5 @@ mod platform;
 
 pub use builder::{PoolBuilder, StartError, pool};
 pub use folder::Folder;
-pub use io_threads::{BlockingSource, IoThreads};
+pub use io_threads::{BlockingSink, BlockingSource, IoThreads};
 pub use pinning::Pinning;

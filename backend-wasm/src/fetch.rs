@@ -3,7 +3,7 @@
 use crate::global::{self, Interval};
 use core::cell::RefCell;
 use core::ops::Range;
-use framemill_core::assets::{Bytes, ErrorKind, Read, Source, SourceError};
+use framemill_core::assets::{Bytes, ErrorKind, Read, Save, SaveSink, Source, SourceError};
 use js_sys::Uint8Array;
 use std::{collections::BTreeSet, rc::Rc};
 use wasm_bindgen::prelude::*;
@@ -81,6 +81,14 @@ impl Source for Folder {
 
     fn wait(&self) -> bool {
         false
+    }
+}
+
+/// So that a game which saves to a folder compiles for the web. Every save fails, and says why.
+impl SaveSink for Folder {
+    fn save(&self, save: Save) {
+        let message = "a browser cannot save to a `Folder`; mount a `SaveSink` of your own";
+        save.finish(Err(SourceError::new(ErrorKind::Unsupported, message)));
     }
 }
 

@@ -82,6 +82,11 @@ impl Source for Pack {
         self.source.open(path)
     }
 
+    fn list(&self, _folder: &str, found: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        self.paths().for_each(found);
+        Ok(())
+    }
+
     fn wait(&self) -> bool {
         self.source.wait()
     }

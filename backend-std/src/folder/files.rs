@@ -1,12 +1,14 @@
-//! Opening and reading the files under a root.
+//! Opening, reading, listing and saving the files under a root.
 
 use super::append::append;
 use super::names::Names;
+use super::replace::{UNFINISHED, replace};
 use framemill_core::assets::{AssetPath, Bytes, ErrorKind, Read, ReadAt, Reader, SourceError};
 use std::fs::{self, File, FileType, Metadata};
 use std::io::{self, Read as _, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use walkdir::WalkDir;
 
 /// Here a file usually opens under any letter case, so only its folder's listing shows a slip.
 const IGNORES_CASE: bool = cfg!(any(windows, target_vendor = "apple"));
@@ -39,7 +41,13 @@ impl Files {
 
     pub(super) fn read(&self, read: &mut Read) -> Result<Bytes, SourceError> {
         let check_case = IGNORES_CASE && (read.has_strict_names() || cfg!(debug_assertions));
-        let Opened { file, metadata, actual } = self.open(read.path(), check_case)?;
+        // Looking for a near name lists the folder again after every save, however large it is.
+        let Opened { file, metadata, actual } = if read.needs_exact_name() {
+            check_name(read.path())?;
+            self.open_exactly(read.path())?.ok_or_else(SourceError::not_found)?
+        } else {
+            self.open(read.path(), check_case)?
+        };
         if let Some(actual) = actual {
             read.found_as(&actual)?;
         }
@@ -71,20 +79,66 @@ impl Files {
     }
 
     pub(super) fn reader(&self, name: &str) -> Result<Reader, SourceError> {
-        let name = AssetPath::new(name)
-            .map_err(|error| SourceError::new(ErrorKind::InvalidName, error.to_string()))?;
+        let name = canonical(name)?;
         let Opened { file, metadata, .. } = self.open(&name, false)?;
         Ok(Reader::new(OpenFile { file: Mutex::new(file), len: metadata.len() }))
     }
 
     /// `name` is canonical.
-    pub(super) fn open(&self, name: &str, check_case: bool) -> Result<Opened, SourceError> {
-        if cfg!(windows) && name.split('/').any(is_special_on_windows) {
-            return Err(SourceError::new(
-                ErrorKind::InvalidName,
-                "Windows gives it another meaning",
-            ));
+    pub(super) fn save(&self, name: &str, bytes: &[u8]) -> Result<(), SourceError> {
+        check_name(name)?;
+        replace(&self.join(name), bytes).map_err(|error| {
+            let message = format!("cannot save in {}: {error}", self.root.display());
+            // A folder that is missing here is no reason to ask another mount.
+            let kind =
+                if is_missing(&error) { ErrorKind::Io } else { failed_to_open(error).kind() };
+            SourceError::new(kind, message)
+        })
+    }
+
+    pub(super) fn list(
+        &self,
+        folder: &str,
+        found: &mut dyn FnMut(&str),
+    ) -> Result<(), SourceError> {
+        let top = if folder.is_empty() {
+            self.root.clone()
+        } else {
+            let folder = canonical(folder)?;
+            check_name(&folder)?;
+            let actual = self.names.find(&self.root, &folder)?;
+            self.join(actual.as_deref().unwrap_or(&folder))
+        };
+        if fs::metadata(&top).is_err_and(|error| is_missing(&error)) {
+            return Err(self.missing());
         }
+        for entry in WalkDir::new(top).follow_links(true).min_depth(1) {
+            let entry = match entry {
+                Ok(entry) => entry,
+                // A link that leads in a circle or nowhere, or a file that has just been renamed.
+                Err(error) if error.io_error().is_none_or(is_missing) => {
+                    log::warn!("left out of a list: {error}");
+                    continue;
+                }
+                Err(error) => return Err(SourceError::new(ErrorKind::Io, error.to_string())),
+            };
+            let is_unfinished = entry.file_name().to_string_lossy().starts_with(UNFINISHED);
+            if !entry.file_type().is_file() || is_unfinished {
+                continue;
+            }
+            match entry.path().strip_prefix(&self.root).ok().and_then(Path::to_str) {
+                Some(name) => found(&name.replace(MAIN_SEPARATOR, "/")),
+                None => {
+                    log::warn!("{:?} is left out of a list: its name is not Unicode", entry.path())
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `name` is canonical.
+    pub(super) fn open(&self, name: &str, check_case: bool) -> Result<Opened, SourceError> {
+        check_name(name)?;
         if !check_case && let Some(opened) = self.open_exactly(name)? {
             return Ok(opened);
         }
@@ -132,6 +186,18 @@ impl Files {
         let what = if self.root.is_dir() { "no such file in" } else { "there is no folder" };
         SourceError::new(ErrorKind::NotFound, format!("{what} {}", self.root.display()))
     }
+}
+
+fn canonical(name: &str) -> Result<AssetPath, SourceError> {
+    AssetPath::new(name)
+        .map_err(|error| SourceError::new(ErrorKind::InvalidName, error.to_string()))
+}
+
+fn check_name(name: &str) -> Result<(), SourceError> {
+    if cfg!(windows) && name.split('/').any(is_special_on_windows) {
+        return Err(SourceError::new(ErrorKind::InvalidName, "Windows gives it another meaning"));
+    }
+    Ok(())
 }
 
 /// A plain open of a FIFO waits for a writer. The flag that prevents this has no effect on the reads

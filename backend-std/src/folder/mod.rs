@@ -4,15 +4,16 @@ mod append;
 mod file_time;
 mod files;
 mod names;
+mod replace;
 #[cfg(all(feature = "hot-reload", debug_assertions))]
 mod watch;
 #[cfg(not(all(feature = "hot-reload", debug_assertions)))]
 #[path = "no_watch.rs"]
 mod watch;
 
-use crate::{BlockingSource, IoThreads};
+use crate::{BlockingSink, BlockingSource, IoThreads};
 use files::Files;
-use framemill_core::assets::{Bytes, Read, Reader, Source, SourceError};
+use framemill_core::assets::{Bytes, Read, Reader, Save, SaveSink, Source, SourceError};
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -23,6 +24,9 @@ use watch::Watcher;
 /// them from under a base URL.
 ///
 /// No name reaches outside the folder, except through a symbolic link that is in it.
+///
+/// As a [`SaveSink`] it makes the folders that are missing, and replaces each file in one step. A
+/// kill or a power cut during a save leaves the old file or the new one.
 pub struct Folder(IoThreads<Watched>);
 
 struct Watched {
@@ -83,6 +87,26 @@ impl BlockingSource for Watched {
     fn open(&self, path: &str) -> Result<Reader, SourceError> {
         self.files.reader(path)
     }
+
+    fn list(&self, folder: &str, found: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        self.files.list(folder, found)
+    }
+}
+
+impl BlockingSink for Watched {
+    fn save(&self, path: &str, bytes: &[u8]) -> Result<(), SourceError> {
+        self.files.save(path, bytes)?;
+        if let Some(watcher) = self.watcher.get() {
+            watcher.saved(path, bytes);
+        }
+        Ok(())
+    }
+}
+
+impl SaveSink for Folder {
+    fn save(&self, save: Save) {
+        self.0.save(save);
+    }
 }
 
 impl Source for Folder {
@@ -96,6 +120,10 @@ impl Source for Folder {
 
     fn open(&self, path: &str) -> Result<Reader, SourceError> {
         self.0.open(path)
+    }
+
+    fn list(&self, folder: &str, found: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        self.0.list(folder, found)
     }
 
     fn tick(&self, changed: &mut dyn FnMut(&str)) {

@@ -20,6 +20,10 @@ impl Watcher {
         match *self {}
     }
 
+    pub(super) fn saved(&self, _name: &str, _bytes: &[u8]) {
+        match *self {}
+    }
+
     pub(super) fn take_changes(&self) -> Vec<String> {
         match *self {}
     }

@@ -2,11 +2,15 @@
 //!
 //! Each source has a `queue`, and borrows threads from the process's `cache` while that has reads.
 //! A thread takes a `batch` at a time. If one read of it is slow, the `monitor` hands the rest on.
+//! A sink has a line of its own for `saves`.
 
 mod batch;
 mod cache;
 mod monitor;
 mod queue;
+mod saves;
+
+pub use saves::BlockingSink;
 
 use batch::{Batch, Slot};
 use cache::{Lease, Task};
@@ -35,6 +39,12 @@ pub trait BlockingSource: Send + Sync + 'static {
         let _ = path;
         Err(SourceError::new(ErrorKind::Unsupported, "this source cannot open a reader"))
     }
+
+    /// As [`Source::list`].
+    fn list(&self, folder: &str, found: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        let _ = (folder, found);
+        Err(SourceError::new(ErrorKind::Unsupported, "this source cannot list its files"))
+    }
 }
 
 /// Runs a [`BlockingSource`] on I/O threads. All sources share these, and use them only while they
@@ -50,6 +60,7 @@ struct Shared<S> {
     source: S,
     state: Mutex<State>,
     ran_dry: Condvar,
+    saves: Mutex<saves::Line>,
     _lease: Lease,
 }
 
@@ -75,11 +86,17 @@ impl<S: BlockingSource> IoThreads<S> {
     pub fn new(source: S) -> Self {
         let threads = thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
         let state = Mutex::new(State { batch_size: 1, ..State::default() });
-        let shared = Shared { source, state, ran_dry: Condvar::new(), _lease: Lease::new() };
+        let shared = Shared {
+            source,
+            state,
+            ran_dry: Condvar::new(),
+            saves: Mutex::default(),
+            _lease: Lease::new(),
+        };
         Self { shared: Arc::new(shared), threads }.threads(threads)
     }
 
-    /// Sets how many reads run at once, at least 1: more for a network drive, 1 for a spinning disk.
+    /// Sets how many reads, and how many saves, run at once, at least 1: more for a network drive, 1 for a spinning disk.
     /// Up to 64 reads that have each lasted over half a second are not counted.
     #[must_use]
     pub fn threads(mut self, threads: usize) -> Self {
@@ -217,6 +234,10 @@ impl<S: BlockingSource> Source for IoThreads<S> {
 
     fn open(&self, path: &str) -> Result<Reader, SourceError> {
         self.shared.source.open(path)
+    }
+
+    fn list(&self, folder: &str, found: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        self.shared.source.list(folder, found)
     }
 
     fn wait(&self) -> bool {

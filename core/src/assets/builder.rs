@@ -8,14 +8,17 @@ use super::identity::key::TypeInfo;
 use super::machine::MOST_READS;
 use super::machine::protocol::Config;
 use super::machine::recipes::Recipes;
-use super::runtime::driver::Driver;
+use super::runtime::driver::{Driver, Makers};
+use super::runtime::generators::Generators;
 use super::runtime::loader::{FnLoader, SizedFnLoader};
 use super::runtime::loaders::Loaders;
+use super::runtime::savers::Savers;
+use super::{AssetPath, Generator, SaveSink, SharedAssets, Size, Source};
 use super::{Assets, BoxError, Bytes, Finisher, Host, Limits, Loader, Memory, Mounts};
-use super::{SharedAssets, Size, Source};
 use crate::jobs::{Pool, Spawner};
 use crate::platform::Clock;
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
@@ -25,7 +28,7 @@ pub struct AssetsBuilder<H: Host = ()> {
     spawner: Spawner,
     config: Config,
     recipes: Recipes,
-    loaders: Loaders,
+    makers: Makers,
     finishers: Finishers<H>,
     mounts: Mounts,
     clock: Option<Box<dyn Clock>>,
@@ -53,7 +56,11 @@ impl<H: Host> AssetsBuilder<H> {
                 capacity: 0,
             },
             spawner,
-            loaders: Loaders::built_in(&mut recipes),
+            makers: Makers {
+                loaders: Loaders::built_in(&mut recipes),
+                generators: Generators::default(),
+                savers: Savers::default(),
+            },
             recipes,
             finishers: Finishers::new(),
             mounts: Mounts::new(),
@@ -77,6 +84,20 @@ impl<H: Host> AssetsBuilder<H> {
         self
     }
 
+    /// Puts `sink` over the folder `prefix`, as the place where edited assets are saved. It is read
+    /// too, ahead of every plain mount.
+    ///
+    /// # Panics
+    ///
+    /// If `prefix` is not a path below the root. [`Mounts::mount_sink`] returns that as an error.
+    #[track_caller]
+    pub fn mount_sink(self, prefix: &str, sink: impl SaveSink) -> Self {
+        if let Err(error) = self.mounts.mount_sink(prefix, sink) {
+            panic!("cannot mount at {prefix:?}: {error}");
+        }
+        self
+    }
+
     /// Uses a table that is shared with other code, in place of anything mounted so far.
     pub fn mounts(self, mounts: Mounts) -> Self {
         Self { mounts, ..self }
@@ -84,7 +105,7 @@ impl<H: Host> AssetsBuilder<H> {
 
     /// Adds a loader.
     pub fn loader(mut self, loader: impl Loader) -> Self {
-        self.loaders.add(loader, &mut self.recipes);
+        self.makers.loaders.add(loader, &mut self.recipes);
         self
     }
 
@@ -121,6 +142,22 @@ impl<H: Host> AssetsBuilder<H> {
         decode: impl Fn(Bytes) -> Result<T, BoxError> + Send + Sync + 'static,
     ) -> Self {
         self.loader(SizedFnLoader { size, decode })
+    }
+
+    /// Adds a generator. One type may have several, if their keys have different types.
+    pub fn generator(mut self, generator: impl Generator) -> Self {
+        self.makers.generators.add(generator, &mut self.recipes);
+        self
+    }
+
+    /// Adds the function that turns an [edited](Assets::edit) `T` into the file at its path, in a
+    /// background job. The type's loader must be able to read that back, even if it is generated.
+    pub fn saver<T: Send + Sync + 'static>(
+        mut self,
+        encode: impl Fn(&T, &AssetPath) -> Result<Vec<u8>, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.makers.savers.add(encode, &mut self.recipes);
+        self
     }
 
     /// Adds a finisher, so that its asset type loads through the loaders of its input type.
@@ -218,12 +255,18 @@ impl<H: Host> AssetsBuilder<H> {
     }
 
     /// Makes the manager, which stays on this thread.
+    ///
+    /// # Panics
+    ///
+    /// If two generators whose assets are saved have the same [folder](Generator::folder).
+    #[track_caller]
     pub fn build(self) -> Assets<H> {
-        let Self { spawner, config, recipes, loaders, mounts, job_priority, .. } = self;
+        self.makers.generators.check_folders(&self.recipes);
+        let Self { spawner, config, recipes, makers, mounts, job_priority, .. } = self;
         let pools = spawner.clone();
         let clock = self.clock.unwrap_or_else(|| Box::new(move || pools.now()));
-        let driver = Driver::new(spawner, config, recipes, loaders, mounts.clone(), job_priority);
-        let (store, local) = Store::new(config.capacity);
+        let driver = Driver::new(spawner, config, recipes, makers, mounts.clone(), job_priority);
+        let (store, local) = Store::new(config.capacity, driver.published.clone());
         let sources = mounts.subscribe();
         let ticker = Ticker::new(driver.clone(), self.finishers, clock, self.allowance, sources);
         Assets { shared: SharedAssets { store, driver, mounts }, local, ticker }

@@ -1,6 +1,6 @@
 //! Why a read or a load failed.
 
-use super::AssetPath;
+use super::{AssetPath, UntypedId};
 use crate::sync::Arc;
 use alloc::borrow::Cow;
 use alloc::boxed::Box;
@@ -30,9 +30,9 @@ pub enum ErrorKind {
     TooLarge,
     /// The operation or format feature is not available here.
     Unsupported,
-    /// No loader makes the requested type, or it takes other settings.
+    /// No loader or generator makes the requested type, or it takes other settings.
     NoLoader,
-    /// A loader or finisher returned an error.
+    /// A loader, generator or finisher returned an error.
     Decode,
     /// A loader, finisher or source panicked.
     Panicked,
@@ -46,6 +46,16 @@ pub enum ErrorKind {
     Cancelled,
     /// The id is stale, or was released more often than retained.
     NotHeld,
+    /// The manager is gone.
+    Closed,
+    /// The asset must be ready for this.
+    NotReady,
+    /// The asset is pinned or is being saved, and so cannot be edited in place.
+    InUse,
+    /// The asset has been edited, and nothing can turn it into a file.
+    NoSaver,
+    /// A saver returned an error.
+    Encode,
 }
 
 /// Why a [`Source`](super::Source) could not supply a file. The manager adds the path.
@@ -151,6 +161,16 @@ impl AssetError {
 
     pub(crate) fn new(path: &AssetPath, kind: ErrorKind, error: impl Into<BoxError>) -> Self {
         Self(Arc::new(Inner { path: path.clone(), kind, reason: Reason::Own(error.into()) }))
+    }
+
+    /// For what has a name that is no path, or no name.
+    pub(crate) fn named(name: &str, kind: ErrorKind, error: impl Into<BoxError>) -> Self {
+        Self::new(&AssetPath::unchecked(name), kind, error)
+    }
+
+    pub(crate) fn stale(id: UntypedId) -> Self {
+        let message = "the id is stale: its asset was released, or is another manager's";
+        Self::named(&format!("asset {:#x}", id.to_bits()), ErrorKind::NotHeld, message)
     }
 
     pub(crate) fn from_source(path: &AssetPath, error: SourceError) -> Self {

@@ -1,7 +1,11 @@
 //! What a tick reports.
 
-use super::{AssetError, AssetPath, Memory, Size, UntypedId};
+use super::identity::key::TypeInfo;
+use super::identity::node::Node;
+use super::{AssetError, AssetId, AssetPath, Memory, Size, UntypedId};
 use alloc::vec::Vec;
+use core::any::TypeId;
+use core::fmt;
 
 /// Something that happened in a tick. The path of a part ends in `#label`.
 #[derive(Clone, Debug)]
@@ -14,6 +18,8 @@ pub enum Event {
         id: UntypedId,
         /// Its path.
         path: AssetPath,
+        /// Its type.
+        asset_type: AssetType,
     },
     /// A load failed. If it was a reload, the asset keeps its last good value.
     #[non_exhaustive]
@@ -22,6 +28,8 @@ pub enum Event {
         id: UntypedId,
         /// Its path and the chain of causes.
         error: AssetError,
+        /// Its type.
+        asset_type: AssetType,
     },
     /// An asset that nothing required was taken out of memory.
     #[non_exhaustive]
@@ -30,6 +38,8 @@ pub enum Event {
         id: UntypedId,
         /// Its path.
         path: AssetPath,
+        /// Its type.
+        asset_type: AssetType,
         /// The memory that this frees.
         size: Size,
     },
@@ -40,6 +50,8 @@ pub enum Event {
         id: UntypedId,
         /// Its path.
         path: AssetPath,
+        /// Its type.
+        asset_type: AssetType,
     },
     /// The required assets do not fit. It is sent once, and again only after they have fitted.
     #[non_exhaustive]
@@ -71,6 +83,96 @@ pub enum Event {
         /// How many.
         count: u64,
     },
+    /// A version of an edited asset has reached its sink.
+    #[non_exhaustive]
+    Saved {
+        /// The asset.
+        id: UntypedId,
+        /// Its path.
+        path: AssetPath,
+        /// Its type.
+        asset_type: AssetType,
+    },
+    /// A save failed. The asset stays in memory, and the save is tried again without more events.
+    #[non_exhaustive]
+    SaveFailed {
+        /// The asset.
+        id: UntypedId,
+        /// Its path and the cause.
+        error: AssetError,
+        /// Its type.
+        asset_type: AssetType,
+    },
+    /// An asset was to be reloaded, but keeps its unsaved edits. To take the file's version
+    /// instead, call [`discard_edits`](super::Assets::discard_edits).
+    #[non_exhaustive]
+    ReloadSkipped {
+        /// The asset.
+        id: UntypedId,
+        /// Its path.
+        path: AssetPath,
+        /// Its type.
+        asset_type: AssetType,
+    },
+}
+
+impl Event {
+    /// The asset that the event is about, if it names one and that is a `T`.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::builder(&pool).build();
+    /// let title = assets.add(String::from("Harbour"), Size::ZERO);
+    /// let event = assets.events().next().unwrap();
+    /// assert_eq!(event.asset::<String>(), Some(title.id()));
+    /// assert_eq!(event.asset::<Bytes>(), None);
+    /// ```
+    pub fn asset<T: 'static>(&self) -> Option<AssetId<T>> {
+        match self {
+            Self::Loaded { id, asset_type, .. }
+            | Self::Failed { id, asset_type, .. }
+            | Self::Evicted { id, asset_type, .. }
+            | Self::Saved { id, asset_type, .. }
+            | Self::SaveFailed { id, asset_type, .. }
+            | Self::ReloadSkipped { id, asset_type, .. }
+            | Self::Reloaded { id, asset_type, .. } => asset_type.is::<T>().then(|| id.typed()),
+            _ => None,
+        }
+    }
+}
+
+/// The type that an asset was requested as.
+#[derive(Clone, Copy, PartialEq)]
+pub struct AssetType(&'static TypeInfo);
+
+impl AssetType {
+    pub(crate) fn of_node(node: &Node) -> Self {
+        Self(node.key().ty)
+    }
+
+    /// Whether it is `T`.
+    pub fn is<T: 'static>(self) -> bool {
+        self.0.id == TypeId::of::<T>()
+    }
+
+    /// Its id, for a table of types.
+    pub fn id(self) -> TypeId {
+        self.0.id
+    }
+
+    /// Its name, as [`core::any::type_name`] gives it.
+    pub fn name(self) -> &'static str {
+        self.0.name()
+    }
+}
+
+impl Eq for AssetType {}
+
+impl fmt::Debug for AssetType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
 }
 
 /// The manager's figures at one moment.
@@ -79,10 +181,12 @@ pub enum Event {
 pub struct Stats {
     /// The budget; `u64::MAX` where there is none.
     pub budget: Size,
-    /// The bytes being read, reserved by loaders, resident or awaiting unload.
+    /// The bytes being read, reserved by loaders, resident, being saved, pinned or awaiting unload.
     pub charged: Size,
     /// The highest that `charged` has been.
     pub peak: Size,
+    /// The part of `charged` that is old versions, which only their [pins](super::Pinned) keep.
+    pub pinned: Size,
     /// Assets that the manager has a record of, in any state, and groups.
     pub known: usize,
     /// Loads that wait for their turn or for room.
@@ -91,6 +195,10 @@ pub struct Stats {
     pub loading: usize,
     /// Assets in memory, held or cached.
     pub resident: usize,
+    /// Assets with edits that are not saved.
+    pub unsaved: usize,
+    /// Saves that succeeded.
+    pub saves: u64,
     /// Loads and reloads that ended ready.
     pub loads: u64,
     /// Loads and reloads that failed.

@@ -2,7 +2,9 @@
 
 use super::identity::node::Hold;
 use super::identity::rank::Rank;
-use super::{AssetError, SharedAssets, Size, State, UntypedId};
+use super::identity::request::Spec;
+use super::runtime::driver::Driver;
+use super::{AssetError, AssetPath, SharedAssets, Size, State, UntypedId};
 use crate::sync::{AtomicU32, Ordering::Relaxed};
 use alloc::vec::Vec;
 use core::fmt;
@@ -16,7 +18,26 @@ pub struct Group {
 }
 
 impl Group {
-    pub(super) fn new(hold: Hold, members: Vec<UntypedId>) -> Self {
+    /// The highest progress of anything that has not ended.
+    pub(super) const NEARLY_DONE: f32 = 0.99;
+
+    pub(super) fn request(
+        driver: &Driver,
+        name: &AssetPath,
+        specs: &mut dyn Iterator<Item = &Spec>,
+        rank: Rank,
+    ) -> Self {
+        let mut members = Vec::with_capacity(specs.size_hint().0);
+        let mut enter = |specs: &mut dyn Iterator<Item = &Spec>| {
+            driver.update(|machine| machine.group(name, specs, rank, &mut members))
+        };
+        let hold = if driver.makers.generators.is_empty() {
+            enter(specs)
+        } else {
+            let mut named: Vec<Spec> = specs.cloned().collect();
+            named.iter_mut().for_each(|spec| driver.name(spec));
+            enter(&mut named.iter())
+        };
         Self { hold, members, progress: AtomicU32::new(0) }
     }
 
@@ -45,7 +66,7 @@ impl Group {
         let now = if self.is_done(assets) {
             1.0
         } else {
-            assets.driver.inspect(|machine| machine.progress(&self.members)).min(0.99)
+            assets.driver.inspect(|machine| machine.progress(&self.members)).min(Self::NEARLY_DONE)
         };
         f32::from_bits(self.progress.fetch_max(now.to_bits(), Relaxed)).max(now)
     }

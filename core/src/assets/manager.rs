@@ -18,7 +18,8 @@ use core::ops::Deref;
 ///
 /// Call [`tick`](Self::tick) once a frame. Requests and reads are methods of [`SharedAssets`],
 /// which this dereferences to. It stays on the thread that built it, so its assets need not be
-/// `Send`; other threads of a frame borrow [`shared`](Self::shared):
+/// `Send`. Threads that run beside it have a [`server`](SharedAssets::server), and those of a frame
+/// borrow [`shared`](Self::shared):
 ///
 /// ```compile_fail,E0277
 /// # use framemill_core::{assets::*, jobs::*};
@@ -86,12 +87,14 @@ impl<H: Host> Assets<H> {
 
     /// Sets what stands in for assets of this type that are not ready. It is charged to no budget.
     pub fn set_placeholder<T: 'static>(&mut self, value: T) {
-        self.ticker.retire(self.shared.store.set_placeholder(StandsFor::Unready, value));
+        let old = self.shared.store.set_placeholder(StandsFor::Unready, value);
+        self.ticker.retire(old.map(Into::into), Size::ZERO);
     }
 
     /// Sets what stands in for failed assets of this type, in place of the ordinary placeholder.
     pub fn set_failure_placeholder<T: 'static>(&mut self, value: T) {
-        self.ticker.retire(self.shared.store.set_placeholder(StandsFor::Failed, value));
+        let old = self.shared.store.set_placeholder(StandsFor::Failed, value);
+        self.ticker.retire(old.map(Into::into), Size::ZERO);
     }
 
     /// Adds an asset that has no name. It is ready at once, and is unloaded after its last handle.
@@ -108,7 +111,7 @@ impl<H: Host> Assets<H> {
         value: T,
         size: Size,
     ) -> Handle<T> {
-        let spec = name.wish().to_spec::<T>();
+        let spec = self.shared.driver.spec_of::<T>(name.wish());
         self.put(value, |machine| machine.insert(&spec, size))
     }
 
@@ -117,11 +120,8 @@ impl<H: Host> Assets<H> {
         value: T,
         enter: impl FnOnce(&mut Machine) -> (Hold, Attempt),
     ) -> Handle<T> {
-        let ((hold, attempt), notices) = self.shared.driver.update(|machine| {
-            let entered = enter(machine);
-            (entered, machine.take_notices())
-        });
-        self.shared.store.keep(attempt, Box::new(value));
+        let ((hold, attempt), notices) = self.shared.driver.update_for_store(enter);
+        self.shared.store.values().keep(attempt, Box::new(value));
         self.ticker.apply(notices, &mut self.shared.store);
         Handle::new(hold)
     }
@@ -145,7 +145,8 @@ impl<H: Host> Assets<H> {
         self.shared.driver.update(Machine::evict_unused);
     }
 
-    /// Whether every request has ended, apart from optional ones that have no room.
+    /// Whether every request has ended, apart from optional ones that have no room, and so has
+    /// every save, apart from those that are tried again after a failure.
     pub fn is_idle(&self) -> bool {
         self.ticker.is_idle() && self.shared.driver.inspect(Machine::is_idle)
     }
@@ -166,10 +167,14 @@ impl<H: Host> Assets<H> {
         host: &mut H::Lent<'_>,
     ) -> Result<&T, AssetError> {
         let id = handle.id();
-        self.block(handle.path(), host, Goal::Assets(&[id.untyped()]))?;
+        self.waiter(handle.path()).until(Goal::Assets(&[id.untyped()]), host)?;
         self.get(id).ok_or_else(|| match self.error(id) {
             Some(error) => error.clone(),
-            None => error(handle.path(), ErrorKind::NotHeld, "the handle is another manager's"),
+            None => AssetError::named(
+                handle.path(),
+                ErrorKind::NotHeld,
+                "the handle is another manager's",
+            ),
         })
     }
 
@@ -180,38 +185,35 @@ impl<H: Host> Assets<H> {
         group: &Group,
         host: &mut H::Lent<'_>,
     ) -> Result<(), AssetError> {
-        self.block("a group", host, Goal::Assets(group.members()))?;
+        self.waiter("a group").until(Goal::Assets(group.members()), host)?;
         group.errors(self).next().cloned().map_or(Ok(()), Err)
     }
 
     /// Like [`wait`](Self::wait), until the manager [is idle](Self::is_idle). Failed loads are no
     /// error here.
     pub fn wait_until_idle(&mut self, host: &mut H::Lent<'_>) -> Result<(), AssetError> {
-        self.block("a load", host, Goal::Idle)
+        self.waiter("a load").until(Goal::Idle, host)
     }
 
-    /// Unloads every asset through its finisher, each before those it needs, without calling
-    /// [`poll_unload`](super::Finisher::poll_unload). One that panics is logged, and the rest go on.
-    /// Merely dropping the manager drops them.
+    /// Saves what has been edited, and unloads every asset through its finisher, each before those
+    /// it needs, without calling [`poll_unload`](super::Finisher::poll_unload). One that panics is
+    /// logged, and the rest go on. A version that is still pinned is dropped by its last pin.
+    ///
+    /// A save that fails here can only be logged, so [`flush`](Self::flush) first. Merely dropping
+    /// the manager saves too, and drops the assets.
     pub fn shutdown(mut self, host: &mut H::Lent<'_>) {
+        self.waiter("a save").save_before_closing(Some(host));
         let order = self.shared.driver.inspect(Machine::dependents_first);
+        // Servers must not find an asset gone from a manager that seems to be there.
+        self.shared.driver.close();
         let values = self.shared.store.take_all(&order);
         self.ticker.unload_all(values, host);
     }
 
-    fn block(
-        &mut self,
-        name: &str,
-        host: &mut H::Lent<'_>,
-        goal: Goal<'_>,
-    ) -> Result<(), AssetError> {
+    pub(super) fn waiter<'a>(&'a mut self, name: &'a str) -> Wait<'a, H> {
         let Self { shared: SharedAssets { store, driver, .. }, local, ticker } = self;
-        Wait { ticker, store, local, driver, name }.until(goal, host)
+        Wait { ticker, store, local, driver, name }
     }
-}
-
-fn error(name: &str, kind: ErrorKind, message: &str) -> AssetError {
-    AssetError::new(&AssetPath::unchecked(name), kind, message)
 }
 
 impl<H: Host> Deref for Assets<H> {
@@ -224,9 +226,12 @@ impl<H: Host> Deref for Assets<H> {
 }
 
 impl<H: Host> Drop for Assets<H> {
-    /// Cancels what is under way without waiting for it.
+    /// Waits for edits to be saved, and cancels all else without waiting for it.
     fn drop(&mut self) {
-        drop(self.shared.driver.update(Machine::close));
+        if !self.shared.driver.inspect(Machine::is_closed) {
+            self.waiter("a save").save_before_closing(None);
+        }
+        self.shared.driver.close();
     }
 }
 

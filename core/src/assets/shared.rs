@@ -5,9 +5,10 @@ use super::identity::key::TypeInfo;
 use super::identity::node::{Hold, Node};
 use super::identity::rank::{Class, Rank};
 use super::identity::request::{Spec, Wish};
+use super::machine::protocol::Which;
 use super::runtime::driver::Driver;
 use super::{AsRequest, AssetError, AssetId, AssetList, AssetPath, Explanation, Group, Handle};
-use super::{Mounts, State, Stats, UntypedId};
+use super::{AssetServer, Mounts, Pinned, State, Stats, UntypedId};
 use crate::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
@@ -52,7 +53,7 @@ impl SharedAssets {
 
     #[inline(never)]
     fn load_slowly<T: 'static>(&self, wish: Wish<'_>) -> Handle<T> {
-        let spec = wish.to_spec::<T>();
+        let mut spec = wish.to_spec::<T>();
         let respelled = spec.key.path.as_str() != wish.key::<T>().path;
         let known =
             (respelled || spec.needs.is_some()).then(|| self.store.find(spec.key.borrowed()));
@@ -60,7 +61,10 @@ impl SharedAssets {
         let known = known.filter(|node| spec.needs.is_none() || self.is_ready(node.id));
         Handle::new(match known {
             Some(node) => Hold::acquire(node, Rank::new(Class::Required, spec.priority)),
-            None => self.driver.update(|machine| machine.request(&spec)),
+            None => {
+                self.driver.name(&mut spec);
+                self.driver.update(|machine| machine.request(&spec))
+            }
         })
     }
 
@@ -79,15 +83,36 @@ impl SharedAssets {
         self.group(&AssetPath::unchecked("a prefetch"), &mut list.0.iter(), rank)
     }
 
+    /// Requests as one group the files that [`Mounts::list`] finds in `folder`, in that order. If
+    /// the loaders of `T` list their extensions, files with other ones are left out.
+    ///
+    /// Listing a disk blocks, so during play call [`AssetServer::load_folder`] from a job instead.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let files = MemorySource::new().with("tips/b.txt", "Jump").with("tips/a.txt", "Run");
+    /// let mut assets = Assets::new(&pool, files);
+    /// let tips = assets.load_folder::<String>("tips", 0)?;
+    /// assets.wait_for_group(&tips, &mut ())?;
+    /// assert_eq!(assets.get::<String>(tips.members()[0].typed()).unwrap(), "Run");
+    /// # Ok::<(), AssetError>(())
+    /// ```
+    pub fn load_folder<T: 'static>(
+        &self,
+        folder: &str,
+        priority: i32,
+    ) -> Result<Group, AssetError> {
+        Ok(self.load_group(&self.driver.list_folder::<T>(folder)?, priority))
+    }
+
     pub(crate) fn group(
         &self,
         name: &AssetPath,
         members: &mut dyn Iterator<Item = &Spec>,
         rank: Rank,
     ) -> Group {
-        let mut ids = Vec::with_capacity(members.size_hint().0);
-        let hold = self.driver.update(|machine| machine.group(name, members, rank, &mut ids));
-        Group::new(hold, ids)
+        Group::request(&self.driver, name, members, rank)
     }
 
     /// The id of an asset that the last tick knew, without requesting it.
@@ -118,6 +143,16 @@ impl SharedAssets {
         self.store.shown(asset.into())
     }
 
+    /// Pins the asset's present version, if it is ready, to read it across ticks or on another thread.
+    pub fn pin<T: Send + Sync + 'static>(&self, asset: impl Into<AssetId<T>>) -> Option<Pinned<T>> {
+        self.driver.published.pin(asset.into(), Which::Shown)
+    }
+
+    /// A way in for threads, jobs and futures that run while the owner ticks.
+    pub fn server(&self) -> AssetServer {
+        AssetServer::new(&self.driver)
+    }
+
     /// Whether the asset and all that it requires can be read.
     #[inline]
     pub fn is_ready(&self, asset: impl Into<UntypedId>) -> bool {
@@ -131,6 +166,16 @@ impl SharedAssets {
             id if self.store.is_failed(id) => State::Failed,
             id => self.driver.inspect(|machine| machine.unpublished_state(id)),
         }
+    }
+
+    /// From 0 to 1, counting dependencies as they are found. It never falls during a load, and
+    /// reaches 1 only when the asset is ready or has failed.
+    pub fn progress(&self, asset: impl Into<UntypedId>) -> f32 {
+        let id = asset.into();
+        if self.store.is_ready(id) || self.store.is_failed(id) {
+            return 1.0;
+        }
+        self.driver.update(|machine| machine.progress_of(id)).min(Group::NEARLY_DONE)
     }
 
     /// Why the asset's last load failed. A ready asset has an error after a failed reload.

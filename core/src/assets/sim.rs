@@ -3,6 +3,7 @@
 
 use super::source::Payload;
 use super::{AssetPath, Bytes, ErrorKind, MemorySource, Read, Reader, Source, SourceError};
+use super::{Save, SaveSink};
 use crate::platform::Clock;
 use crate::sync::Arc;
 use alloc::boxed::Box;
@@ -16,6 +17,7 @@ use spin::mutex::SpinMutex;
 /// Each read that ends starts another, so a disk with no latency would get through the whole queue
 /// inside one tick. Those that are left keep their simulated times.
 const MOST_IN_A_TICK: usize = 256;
+const FAULT: &str = "a simulated fault";
 
 /// A [`Clock`] that moves only when told to. Clones share one time.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +41,7 @@ impl Clock for SimClock {
     }
 }
 
-/// What goes wrong with one read of a [`SimDisk`].
+/// What goes wrong with a read or a save of a [`SimDisk`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fault {
@@ -53,7 +55,7 @@ pub enum Fault {
 ///
 /// Reads wait out their latency side by side, and then transfer one at a time in the order they
 /// came. They finish in a tick or in [`advance`](Self::advance); a blocking load moves the clock
-/// by itself.
+/// by itself. As a sink it stores each file after the same latency and time of transfer.
 #[derive(Clone)]
 pub struct SimDisk {
     clock: SimClock,
@@ -71,6 +73,9 @@ struct Disk {
     faults: BTreeMap<String, VecDeque<Fault>>,
     transfers: VecDeque<Transfer>,
     silent: Vec<Read>,
+    /// Each with the time at which it ends.
+    saves: VecDeque<(Save, Duration)>,
+    save_fault: Option<Fault>,
     /// When the last transfer ended.
     free_at: Duration,
     /// While a read is being finished, its end: the moment at which reads that follow are issued.
@@ -119,6 +124,12 @@ impl SimDisk {
         self.state.lock().faults.entry(path.into()).or_default().push_back(fault);
     }
 
+    /// Makes every save go wrong, as on a full disk, until this is called with `None`. Saves that
+    /// were met with silence then go on.
+    pub fn set_save_fault(&self, fault: Option<Fault>) {
+        self.state.lock().save_fault = fault;
+    }
+
     /// How many reads have been asked for.
     pub fn reads(&self) -> u64 {
         self.state.lock().reads
@@ -151,6 +162,21 @@ impl SimDisk {
             read.send(result.map(|(bytes, len)| (Payload::Ready(bytes), len)));
         }
         self.state.lock().finishing_at = None;
+        self.finish_saves(now);
+    }
+
+    fn finish_saves(&self, now: Duration) {
+        loop {
+            let mut disk = self.state.lock();
+            let fault = disk.save_fault;
+            let is_due = disk.next_save_ends().is_some_and(|ends| ends <= now);
+            let Some((save, _)) = disk.saves.pop_front_if(|_| is_due) else { return };
+            drop(disk);
+            match fault {
+                Some(Fault::Error(kind)) => save.finish(Err(SourceError::new(kind, FAULT))),
+                _ => self.files.save(save),
+            }
+        }
     }
 
     fn find(&self, read: &mut Read, sizes: Option<Sizes>) -> Result<(Bytes, u64), SourceError> {
@@ -182,9 +208,20 @@ impl Disk {
     fn first(&self) -> Option<(Duration, Duration, u64)> {
         let transfer = self.transfers.front()?;
         let len = transfer.result.as_ref().map_or(0, |&(_, len)| len);
-        let nanos = |rate| (u128::from(len) * 1_000_000_000 / u128::from(rate)) as u64;
         let starts = transfer.starts.max(self.free_at);
-        Some((starts, starts + Duration::from_nanos(self.bytes_per_second.map_or(0, nanos)), len))
+        Some((starts, starts + self.time_for(len), len))
+    }
+
+    fn time_for(&self, len: u64) -> Duration {
+        let nanos = |rate| (u128::from(len) * 1_000_000_000 / u128::from(rate)) as u64;
+        Duration::from_nanos(self.bytes_per_second.map_or(0, nanos))
+    }
+
+    fn next_save_ends(&self) -> Option<Duration> {
+        self.saves
+            .front()
+            .filter(|_| self.save_fault != Some(Fault::Silence))
+            .map(|&(_, ends)| ends)
     }
 
     fn next_done(&mut self, now: Duration) -> Option<Transfer> {
@@ -213,7 +250,7 @@ impl Source for SimDisk {
         };
         let result = match fault {
             Some(Fault::Silence) => None,
-            Some(Fault::Error(kind)) => Some(Err(SourceError::new(kind, "a simulated fault"))),
+            Some(Fault::Error(kind)) => Some(Err(SourceError::new(kind, FAULT))),
             None => Some(self.find(&mut read, sizes)),
         };
         let now = self.clock.now();
@@ -232,16 +269,34 @@ impl Source for SimDisk {
         self.files.open(path)
     }
 
+    /// Files that were only [declared](SimDisk::declare) are not listed.
+    fn list(&self, folder: &str, found: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        self.files.list(folder, found)
+    }
+
     fn tick(&self, _changed: &mut dyn FnMut(&str)) {
         self.finish_due(MOST_IN_A_TICK);
     }
 
     fn wait(&self) -> bool {
-        let first = self.state.lock().first();
-        let until = |(_, ends, _): (_, Duration, _)| ends.saturating_sub(self.clock.now());
+        let disk = self.state.lock();
+        let first =
+            disk.first().map(|(_, ends, _)| ends).into_iter().chain(disk.next_save_ends()).min();
+        drop(disk);
+        let until = |ends: Duration| ends.saturating_sub(self.clock.now());
         // In steps, so that a long transfer is seen to make progress.
         self.advance(first.map_or(Duration::MAX, until).min(Duration::from_millis(50)));
         true
+    }
+}
+
+impl SaveSink for SimDisk {
+    fn save(&self, save: Save) {
+        let now = self.clock.now();
+        let mut disk = self.state.lock();
+        let free_at = disk.saves.back().map_or(now, |&(_, ends)| ends);
+        let ends = free_at.max(now + disk.latency) + disk.time_for(save.bytes().len() as u64);
+        disk.saves.push_back((save, ends));
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod lock;
 
+use crate::sync::Arc;
 use alloc::boxed::Box;
 use core::any::Any;
 use core::cell::Cell;
@@ -103,6 +104,25 @@ pub trait Parker: Send + Sync {
 
     /// Sets the token. It is called on the frame path, so it must not allocate or block.
     fn unpark(&self);
+}
+
+/// A parker as a waker, for a thread that blocks on a future.
+pub(crate) struct Sleeper(Box<dyn Parker>);
+
+impl Sleeper {
+    pub(crate) fn new(parker: Box<dyn Parker>) -> Arc<Self> {
+        Arc::new(Self(parker))
+    }
+
+    pub(crate) fn sleep(&self) {
+        self.0.park();
+    }
+}
+
+impl portable_atomic_util::task::Wake for Sleeper {
+    fn wake(this: Arc<Self>) {
+        this.0.unpark();
+    }
 }
 
 /// The word in which a pool remembers what the calling thread is doing.

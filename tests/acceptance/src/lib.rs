@@ -84,6 +84,10 @@ pub fn cases() -> impl Iterator<Item = Case> {
         assets::ticking::CASES,
         assets::reloading::CASES,
         assets::sources::CASES,
+        assets::listing::CASES,
+        assets::serving::CASES,
+        assets::generating::CASES,
+        assets::editing::CASES,
         assets::streaming::CASES,
     ];
     groups.iter().flat_map(|group| group.iter().copied())

@@ -31,6 +31,8 @@ static HEAP: Counting<System> = Counting::new(System);
 const NATIVE: &[&[Case]] = &[
     assets::BLOCKING,
     assets::FOLDERS,
+    assets::SAVING,
+    assets::SERVING,
     assets::THREADS,
     packs::PACKS,
     threads::ALGORITHMS,

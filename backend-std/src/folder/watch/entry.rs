@@ -122,6 +122,12 @@ impl Entry {
         self.is_mixed
     }
 
+    pub(super) fn saved(&mut self, contents: Contents) {
+        self.whole = Some(contents);
+        // The asset was generated, or came from another mount, since this one lacked the file.
+        self.failure = None;
+    }
+
     pub(super) fn poll(&mut self, stamp: Stamp) -> Verdict {
         match &mut self.polled {
             Some(polled) if polled.stamp == stamp && polled.is_settled => Verdict::Same,

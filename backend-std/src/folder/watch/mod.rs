@@ -60,6 +60,10 @@ impl Watcher {
         result
     }
 
+    pub(super) fn saved(&self, name: &str, bytes: &[u8]) {
+        self.served.saved(name, bytes);
+    }
+
     pub(super) fn take_changes(&self) -> Vec<String> {
         self.served.changes.take_some()
     }

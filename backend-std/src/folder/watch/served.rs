@@ -106,6 +106,15 @@ impl Served {
         (result, needs_look)
     }
 
+    /// Notes that the file now holds what is in memory, so that the save is not taken for an edit.
+    pub(super) fn saved(&self, name: &str, bytes: &[u8]) {
+        let key = Key { folded: fold_name(name), name: name.into() };
+        let contents = hash_bytes(bytes);
+        if let Some(entry) = lock(&self.table).entries.get_mut(&key) {
+            entry.saved(contents);
+        }
+    }
+
     /// Puts off the look at the file or folder `path` until it has been left alone.
     pub(super) fn look_again(&self, path: &str, writer: Writer) {
         let first = Key { folded: fold_name(path), name: String::new() };

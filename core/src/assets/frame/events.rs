@@ -59,6 +59,10 @@ impl Events {
 fn warn_of(event: &Event) {
     match event {
         Event::Failed { error, .. } => log::warn!("{error}"),
+        Event::SaveFailed { error, .. } => log::warn!("an edit could not be saved: {error}"),
+        Event::ReloadSkipped { path, .. } => {
+            log::warn!("{path} was not reloaded, since it has edits that are not saved");
+        }
         Event::OverBudget { memory, budget, largest } => log::warn!(
             "the required assets do not fit the {memory:?} budget of {budget} bytes; \
              the largest are {largest:?}"

@@ -73,7 +73,7 @@ impl Finishing {
         match made {
             Ok(None) => Outcome::PutOff,
             Ok(Some((Ok(asset), size))) => {
-                call.store.keep(attempt, asset);
+                call.store.values().keep(attempt, asset);
                 self.poll(Unfinished { attempt, finisher, name: name.clone(), size }, call)
             }
             Ok(Some((Err(error), _))) => {
@@ -86,7 +86,7 @@ impl Finishing {
     fn poll<H: Host>(&mut self, unfinished: Unfinished, call: Call<'_, '_, H>) -> Outcome {
         let Unfinished { attempt, finisher, ref name, size } = unfinished;
         // The store keeps it no longer if its load was given up.
-        let Some(asset) = call.store.kept_mut(attempt) else { return Outcome::PutOff };
+        let Some(asset) = call.store.values().unfinished(attempt) else { return Outcome::PutOff };
         let poll = || call.finishers[finisher].poll_finish(call.host, asset);
         let result = match call.driver.spawner.catch(poll) {
             Ok(Poll::Pending) => {

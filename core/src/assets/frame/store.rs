@@ -10,7 +10,8 @@
 use crate::assets::identity::index::{Index, KeyHash};
 use crate::assets::identity::key::KeyRef;
 use crate::assets::identity::node::Node;
-use crate::assets::machine::protocol::{Attempt, RecordId};
+use crate::assets::machine::protocol::RecordId;
+use crate::assets::values::{Published, Removed, Slot, Values};
 use crate::assets::{AssetError, AssetId, UntypedId};
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
@@ -21,23 +22,11 @@ use core::marker::PhantomData;
 /// Proof of being on the store's own thread. Only its manager has one.
 pub(crate) struct Local(PhantomData<*const ()>);
 
-#[derive(Default)]
-struct Slot {
-    value: Option<Box<dyn Any>>,
-    node: Option<Node>,
-    generation: u32,
-    hash: Option<KeyHash>,
-}
-
 pub(crate) struct Store {
-    slots: Vec<Slot>,
+    values: Values,
     index: Index,
     errors: BTreeMap<RecordId, AssetError>,
     placeholders: BTreeMap<(TypeId, StandsFor), Box<dyn Any>>,
-    /// Values that are not shown yet.
-    kept: BTreeMap<Attempt, Box<dyn Any>>,
-    /// Those of them that are whole, and wait only for their batch of reloads.
-    staged: BTreeMap<RecordId, Attempt>,
 }
 
 /// Which assets a placeholder is shown for.
@@ -51,26 +40,28 @@ pub(crate) enum StandsFor {
 unsafe impl Sync for Store {}
 
 impl Store {
-    pub(crate) fn new(capacity: usize) -> (Self, Local) {
+    pub(crate) fn new(capacity: usize, published: Published) -> (Self, Local) {
         let store = Self {
-            slots: Vec::with_capacity(capacity),
+            values: Values::new(capacity, published),
             index: Index::with_capacity(capacity),
             errors: BTreeMap::new(),
             placeholders: BTreeMap::new(),
-            kept: BTreeMap::new(),
-            staged: BTreeMap::new(),
         };
         (store, Local(PhantomData))
     }
 
+    pub(crate) fn values(&mut self) -> &mut Values {
+        &mut self.values
+    }
+
     #[inline]
     fn slot(&self, id: UntypedId) -> Option<&Slot> {
-        self.slots.get(id.index as usize).filter(|slot| slot.generation == id.generation)
+        self.values.slot(id)
     }
 
     #[inline]
     fn value<T: 'static>(&self, id: AssetId<T>) -> Option<&T> {
-        self.slot(id.untyped())?.value.as_ref()?.downcast_ref()
+        self.slot(id.untyped())?.value()?.downcast_ref()
     }
 
     #[inline]
@@ -105,20 +96,18 @@ impl Store {
 
     /// The value that a reload has staged, or else the one shown.
     pub(crate) fn newest<T: 'static>(&self, id: AssetId<T>, _: &Local) -> Option<&T> {
-        let shown = &self.slot(id.untyped())?.value;
-        let staged =
-            self.staged.get(&RecordId::of(id.untyped())).map(|attempt| &self.kept[attempt]);
-        staged.or(shown.as_ref())?.downcast_ref()
+        let shown = self.slot(id.untyped())?.value();
+        self.values.staged(RecordId::of(id.untyped())).or(shown)?.downcast_ref()
     }
 
     #[inline]
     pub(crate) fn is_ready(&self, id: UntypedId) -> bool {
-        self.slot(id).is_some_and(|slot| slot.value.is_some())
+        self.slot(id).is_some_and(|slot| slot.value().is_some())
     }
 
     #[inline]
     pub(crate) fn is_failed(&self, id: UntypedId) -> bool {
-        self.slot(id).is_some_and(|slot| slot.value.is_none())
+        self.slot(id).is_some_and(|slot| slot.value().is_none())
             && self.errors.contains_key(&RecordId::of(id))
     }
 
@@ -128,62 +117,43 @@ impl Store {
 
     #[inline]
     pub(crate) fn find(&self, key: KeyRef<'_>) -> Option<&Node> {
-        let node = |index: u32| self.slots[index as usize].node.as_ref();
+        let node = |index: u32| self.values.slots()[index as usize].node.as_ref();
         let matches = |index| node(index).is_some_and(|node| node.key() == key);
         node(self.index.find(key.hash(), matches)?)
     }
 
     /// The node in a slot that is in use.
     pub(crate) fn node(&self, record: RecordId) -> &Node {
-        self.slots[record.index()].node.as_ref().expect("notices come in order")
-    }
-
-    /// Adds up to `most` slots, and returns whether there are `len` now.
-    pub(crate) fn grow_towards(&mut self, len: usize, most: usize) -> bool {
-        let missing = len.saturating_sub(self.slots.len());
-        if len > self.slots.capacity() {
-            // Doubling would leave up to a slot unused for each asset.
-            self.slots.reserve_exact(missing.max(self.slots.len() / 4 + 16));
-        }
-        self.slots.resize_with(self.slots.len() + missing.min(most), Slot::default);
-        missing <= most
+        self.values.slots()[record.index()].node.as_ref().expect("notices come in order")
     }
 
     pub(crate) fn add(&mut self, node: Node, hash: Option<KeyHash>) {
-        let UntypedId { index, generation } = node.id;
-        self.grow_towards(index as usize + 1, usize::MAX);
+        let record = RecordId::of(node.id);
+        self.values.grow_towards(record.index() + 1, usize::MAX);
         if let Some(hash) = hash {
+            let slots = self.values.slots();
             // It takes the place of an asset from a mount that has been removed.
             let is_same = |old: u32| {
-                let old = &self.slots[old as usize];
+                let old = &slots[old as usize];
                 old.hash == Some(hash)
                     && old.node.as_ref().is_some_and(|old| old.key() == node.key())
             };
             if let Some(old) = self.index.find(hash, is_same) {
                 self.index.remove(old, hash);
             }
-            let hash_of = |slot: u32| self.slots[slot as usize].hash.expect("it is in the index");
-            self.index.insert(index, hash, hash_of);
+            let hash_of = |slot: u32| slots[slot as usize].hash.expect("it is in the index");
+            self.index.insert(record.0, hash, hash_of);
         }
-        self.slots[index as usize] = Slot { node: Some(node), generation, hash, value: None };
+        self.values.assign(record, Some(node), hash);
     }
 
     /// A record may be forgotten before the store has heard of it.
     pub(crate) fn forget(&mut self, id: UntypedId) {
-        if self.slot(id).is_some()
-            && let Some(hash) = core::mem::take(&mut self.slots[id.index as usize]).hash
-        {
+        let Some(slot) = self.values.slot(id) else { return };
+        if let Some(hash) = slot.hash {
             self.index.remove(id.index, hash);
         }
-    }
-
-    /// Returns the value that was there.
-    pub(crate) fn set(
-        &mut self,
-        record: RecordId,
-        value: Option<Box<dyn Any>>,
-    ) -> Option<Box<dyn Any>> {
-        core::mem::replace(&mut self.slots.get_mut(record.index())?.value, value)
+        self.values.assign(RecordId::of(id), None, None);
     }
 
     /// It drops any earlier error, which may be a user's.
@@ -202,33 +172,11 @@ impl Store {
         self.placeholders.insert((TypeId::of::<T>(), stands_for), Box::new(value))
     }
 
-    pub(crate) fn keep(&mut self, attempt: Attempt, value: Box<dyn Any>) {
-        self.kept.insert(attempt, value);
-    }
-
-    /// Lets finishers see a value that is not shown: this one, or the one already kept.
-    pub(crate) fn stage(&mut self, attempt: Attempt, value: Option<Box<dyn Any>>) {
-        self.kept.extend(value.map(|value| (attempt, value)));
-        self.staged.insert(attempt.record, attempt);
-    }
-
-    pub(crate) fn kept_mut(&mut self, attempt: Attempt) -> Option<&mut dyn Any> {
-        self.kept.get_mut(&attempt).map(Box::as_mut)
-    }
-
-    pub(crate) fn take_kept(&mut self, attempt: Attempt) -> Option<Box<dyn Any>> {
-        if self.staged.get(&attempt.record) == Some(&attempt) {
-            self.staged.remove(&attempt.record);
-        }
-        self.kept.remove(&attempt)
-    }
-
     /// Takes every value: those not shown yet, those in the slots of `order`, and the placeholders.
-    pub(crate) fn take_all(&mut self, order: &[RecordId]) -> Vec<Box<dyn Any>> {
-        self.staged.clear();
-        let mut values: Vec<_> = core::mem::take(&mut self.kept).into_values().collect();
-        values.extend(order.iter().filter_map(|&record| self.set(record, None)));
-        values.extend(core::mem::take(&mut self.placeholders).into_values());
+    pub(crate) fn take_all(&mut self, order: &[RecordId]) -> Vec<Removed> {
+        let mut values = self.values.discard_all();
+        values.extend(order.iter().filter_map(|&record| self.values.remove(record)));
+        values.extend(core::mem::take(&mut self.placeholders).into_values().map(Removed::from));
         values
     }
 }

@@ -7,17 +7,17 @@ use super::finishing::{Call, Finishing, Outcome};
 use super::store::{Local, Store};
 use super::unloading::{Leaving, Unloading, guard};
 use crate::assets::machine::protocol::{Effects, Notice, RecordId};
-use crate::assets::machine::{Dispatch, Machine};
-use crate::assets::runtime::decoder;
+use crate::assets::machine::{Dispatch, Machine, Shortage};
 use crate::assets::runtime::driver::Driver;
+use crate::assets::runtime::{decoder, savers};
 use crate::assets::source::{Route, Subscription};
-use crate::assets::{AssetPath, Event, Memory, Size};
+use crate::assets::values::Removed;
+use crate::assets::{AssetPath, AssetType, Event, Memory, Size};
 use crate::platform::Clock;
 use crate::sync::Arc;
 use alloc::boxed::Box;
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
-use core::any::Any;
 use core::mem::take;
 use core::time::Duration;
 
@@ -97,24 +97,32 @@ impl<H: Host> Ticker<H> {
         self.changed.insert(path);
     }
 
-    /// Has a later tick unload a value that is charged to no budget.
-    pub(crate) fn retire(&mut self, asset: Option<Box<dyn Any>>) {
-        self.stages.retire(asset, Size::ZERO);
+    /// Has a later tick unload a value, and free a charge that the ledger knows to be leaving.
+    pub(crate) fn retire(&mut self, asset: Option<Removed>, size: Size) {
+        self.stages.retire(asset, size);
     }
 
     pub(crate) fn apply(&mut self, notices: Vec<Notice>, store: &mut Store) {
         self.stages.apply(notices, store);
     }
 
-    pub(crate) fn unload_all(&mut self, values: Vec<Box<dyn Any>>, host: &mut H::Lent<'_>) {
+    pub(crate) fn unload_all(&mut self, values: Vec<Removed>, host: &mut H::Lent<'_>) {
         let Stages { driver, finishers, unloading, .. } = &mut self.stages;
-        unloading.unload_all(values.into_iter(), finishers, host, &driver.spawner);
+        unloading.unload_all(values, finishers, host, &driver.spawner);
     }
 
     /// The bytes that it has been told to free and has not.
     #[cfg(all(test, not(loom)))]
     pub(crate) fn unfreed(&self) -> Size {
         self.stages.unloading.unfreed()
+    }
+
+    /// Does for saves what a tick does. It needs no host, and so frees nothing.
+    pub(super) fn work_on_saves(&mut self, store: &mut Store, shortage: Shortage) {
+        let mut meter = Meter::start(&*self.clock, self.allowance);
+        let now = meter.began();
+        self.sources.poll(&self.stages.driver.spawner, &mut |path| _ = self.changed.insert(path));
+        self.stages.visit(store, &mut meter, |machine| machine.work_on_saves(now, shortage));
     }
 
     pub(crate) fn tick(&mut self, store: &mut Store, local: &Local, host: &mut H::Lent<'_>) {
@@ -124,6 +132,8 @@ impl<H: Host> Ticker<H> {
         let mut meter = Meter::start(&*self.clock, self.allowance);
         let has_new_mounts = self.sources.is_behind();
         self.sources.poll(&driver.spawner, &mut |path| _ = self.changed.insert(path));
+
+        self.stages.unloading.collect_unpinned(&mut meter);
 
         let is_quiet = driver.is_quiet() && self.is_idle() && !self.stages.events.has_discarded();
         if has_new_mounts || !is_quiet {
@@ -146,7 +156,7 @@ impl<H: Host> Ticker<H> {
 /// Gives the store its slots in steps, since the first asset of a flood to be shown may have the
 /// last of them. Returns whether it has them all.
 fn grow(store: &mut Store, slots: usize, meter: &mut Meter<'_>) -> bool {
-    while !store.grow_towards(slots, SLOTS_AT_ONCE) {
+    while !store.values().grow_towards(slots, SLOTS_AT_ONCE) {
         meter.count(UNITS_FOR_SLOTS);
         if !meter.has_time() {
             return false;
@@ -205,15 +215,16 @@ impl<H: Host> Stages<H> {
         meter: &mut Meter<'_>,
         change: impl FnOnce(&mut Machine) -> Effects,
     ) {
-        let freed = self.unloading.take_freed();
-        let (effects, notices) = self.driver.update(|machine| {
-            machine.freed(freed);
-            let effects = change(machine);
-            (effects, machine.take_notices())
+        let departures = self.unloading.take_departures();
+        let (mut effects, notices) = self.driver.update_for_store(|machine| {
+            machine.departed(departures);
+            change(machine)
         });
         meter.count(effects.units);
+        let saves = take(&mut effects.saves);
         Driver::carry_out(&self.driver, effects, 0);
         self.apply(notices, store);
+        savers::start(&self.driver, saves);
     }
 
     /// Goes on with the finishes of earlier ticks, and starts new ones, most urgent first. Returns
@@ -256,14 +267,19 @@ impl<H: Host> Stages<H> {
         has_changed
     }
 
-    fn retire(&mut self, asset: Option<Box<dyn Any>>, size: Size) {
-        if let Some(asset) = asset {
-            self.unloading.push(Leaving::Asset(asset), size);
+    fn retire(&mut self, asset: Option<Removed>, size: Size) {
+        match asset {
+            Some(asset) => self.unloading.retire(asset, size),
+            None if size.is_zero() => {}
+            None => self.unloading.push(Leaving::Nothing, size),
         }
     }
 
     fn apply(&mut self, notices: Vec<Notice>, store: &mut Store) {
-        notices.into_iter().for_each(|notice| self.apply_one(notice, store));
+        if !notices.is_empty() {
+            notices.into_iter().for_each(|notice| self.apply_one(notice, store));
+            self.driver.applied();
+        }
     }
 
     fn apply_one(&mut self, notice: Notice, store: &mut Store) {
@@ -273,31 +289,36 @@ impl<H: Host> Stages<H> {
             Notice::Born(node, hash) => store.add(node, hash),
             Notice::Forgotten(node) => {
                 store.forget(node.id);
+                self.driver.wake_waiters_of(RecordId::of(node.id));
                 guard(spawner, || drop(node));
             }
             Notice::Ready { attempt, value, replaces, took } => {
-                let value = value.map(|value| value as _).or_else(|| store.take_kept(attempt));
                 guard(spawner, || store.set_error(attempt.record, None));
-                let old = store.set(attempt.record, value);
+                let old = store.values().show(attempt, value.map(|value| value as _));
                 let node = store.node(attempt.record);
-                let (id, path) = (node.id, node.title());
+                let id = node.id;
+                let path = node.title();
+                let asset_type = AssetType::of_node(node);
                 if trace.is_on() {
                     trace.interval("load", &path, spawner.now().saturating_sub(took));
                 }
                 self.events.push(match old {
-                    Some(_) => Event::Reloaded { id, path },
-                    None => Event::Loaded { id, path },
+                    Some(_) => Event::Reloaded { id, path, asset_type },
+                    None => Event::Loaded { id, path, asset_type },
                 });
                 self.retire(old, replaces);
+                self.driver.wake_waiters_of(attempt.record);
             }
-            Notice::Staged(attempt, value) => store.stage(attempt, value.map(|value| value as _)),
-            Notice::Discarded(attempt, size) => {
-                let leaving = store.take_kept(attempt).map_or(Leaving::Nothing, Leaving::Asset);
-                self.unloading.push(leaving, size);
+            Notice::Staged(attempt, value) => {
+                store.values().stage(attempt, value.map(|value| value as _));
             }
+            Notice::Discarded(attempt, size) => self.retire(store.values().discard(attempt), size),
             Notice::Failed(record, error) => {
                 guard(spawner, || store.set_error(record, Some(error.clone())));
-                self.events.push(Event::Failed { id: store.node(record).id, error });
+                let node = store.node(record);
+                let asset_type = AssetType::of_node(node);
+                self.events.push(Event::Failed { id: node.id, error, asset_type });
+                self.driver.wake_waiters_of(record);
             }
             Notice::Unfailed(record) => _ = guard(spawner, || store.set_error(record, None)),
             Notice::Evicted(record, size) => self.evict(record, size, store),
@@ -309,13 +330,14 @@ impl<H: Host> Stages<H> {
 
     fn evict(&mut self, record: RecordId, size: Size, store: &mut Store) {
         guard(&self.driver.spawner, || store.set_error(record, None));
-        self.retire(store.set(record, None), size);
+        self.retire(store.values().remove(record), size);
         let node = store.node(record);
         let path = node.title();
         let trace = self.driver.spawner.trace();
         if trace.is_on() {
             trace.instant("evict", &path, size.total());
         }
-        self.events.push(Event::Evicted { id: node.id, path, size });
+        let asset_type = AssetType::of_node(node);
+        self.events.push(Event::Evicted { id: node.id, path, size, asset_type });
     }
 }

@@ -3,15 +3,19 @@
 use super::allowance::{Meter, Tally};
 use super::finisher::{Finishers, Host};
 use crate::assets::Size;
-use crate::assets::machine::protocol::Value;
+use crate::assets::machine::protocol::{Departures, Value};
+use crate::assets::values::Removed;
 use crate::jobs::Spawner;
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
+use alloc::vec::Vec;
 use core::any::Any;
 use core::mem::take;
 
 /// The room that the list keeps when it is empty.
 const KEPT: usize = 256;
+/// How many pinned values are looked at in one go, to see whether their pins have gone.
+const LOOKS_AT_ONCE: usize = 512;
 
 pub(super) enum Leaving {
     Asset(Box<dyn Any>),
@@ -26,8 +30,10 @@ pub(super) struct Unloading {
     leaving: VecDeque<(Leaving, Size)>,
     /// Assets whose finisher has put off their unloading until the next tick.
     lingering: VecDeque<(Leaving, Size)>,
-    /// Bytes that are free, and that the machine has not heard of.
-    freed: Size,
+    /// Old versions that are still pinned. Dropping a pin tells nobody, so ticks look at these in turn.
+    pinned: VecDeque<(Removed, Size)>,
+    /// What the machine has not heard of.
+    departures: Departures,
 }
 
 impl Unloading {
@@ -43,8 +49,41 @@ impl Unloading {
         self.leaving.push_back((leaving, size));
     }
 
-    pub(super) fn take_freed(&mut self) -> Size {
-        take(&mut self.freed)
+    /// Has a value unloaded, once it is not pinned.
+    pub(super) fn retire(&mut self, value: Removed, size: Size) {
+        match value.into_box() {
+            Ok(asset) => self.push(Leaving::Asset(asset), size),
+            Err(value) => {
+                self.departures.pinned += size;
+                self.pinned.push_back((value, size));
+            }
+        }
+    }
+
+    /// Moves on the old versions whose pins have gone, for as long as it finds some and has time.
+    pub(super) fn collect_unpinned(&mut self, meter: &mut Meter<'_>) {
+        while !self.pinned.is_empty() {
+            let before = self.pinned.len();
+            for _ in 0..before.min(LOOKS_AT_ONCE) {
+                let (value, size) = self.pinned.pop_front().expect("each look has its own");
+                match value.into_box() {
+                    Ok(asset) => {
+                        self.departures.unpinned += size;
+                        self.push(Leaving::Asset(asset), size);
+                    }
+                    Err(value) => self.pinned.push_back((value, size)),
+                }
+            }
+            meter.count(before - self.pinned.len());
+            if self.pinned.len() == before || !meter.is_for_bookkeeping() {
+                return;
+            }
+        }
+        self.pinned.shrink_to(KEPT);
+    }
+
+    pub(super) fn take_departures(&mut self) -> Departures {
+        take(&mut self.departures)
     }
 
     pub(super) fn begin_tick(&mut self) {
@@ -76,7 +115,7 @@ impl Unloading {
                 Some(asset) => self.lingering.push_back((Leaving::Asset(asset), size)),
                 None => {
                     tally.done += 1;
-                    self.freed += size;
+                    self.departures.freed += size;
                 }
             }
         }
@@ -86,15 +125,18 @@ impl Unloading {
         tally.done > before
     }
 
-    /// Unloads what is leaving and then `rest`, without asking whether the time is right.
+    /// Unloads what is leaving and then `rest`, without asking whether the time is right. What is
+    /// still pinned is left to its last pin.
     pub(super) fn unload_all<H: Host>(
         &mut self,
-        rest: impl Iterator<Item = Box<dyn Any>>,
+        rest: Vec<Removed>,
         finishers: &mut Finishers<H>,
         host: &mut H::Lent<'_>,
         spawner: &Spawner,
     ) {
         let leaving = self.lingering.drain(..).chain(self.leaving.drain(..));
+        let rest = self.pinned.drain(..).map(|(value, _)| value).chain(rest);
+        let rest = rest.filter_map(|value| guard(spawner, || value.into_box().ok()).flatten());
         for leaving in leaving.map(|(leaving, _)| leaving).chain(rest.map(Leaving::Asset)) {
             guard(spawner, || leaving.into_asset().map(|asset| finishers.unload(host, asset)));
         }
@@ -102,7 +144,9 @@ impl Unloading {
 
     #[cfg(all(test, not(loom)))]
     pub(super) fn unfreed(&self) -> Size {
-        self.leaving.iter().chain(&self.lingering).fold(self.freed, |sum, &(_, size)| sum + size)
+        let Departures { pinned, unpinned, freed } = self.departures;
+        let sizes = self.leaving.iter().chain(&self.lingering).map(|&(_, size)| size);
+        sizes.fold(freed + pinned, |sum, size| sum + size) - unpinned
     }
 }
 

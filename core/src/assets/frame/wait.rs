@@ -1,12 +1,12 @@
-//! Blocking until something has loaded: ticking, decoding, and sleeping on whatever is slowest.
+//! Blocking until something has loaded or been saved: ticking, decoding, and sleeping on whatever is slowest.
 
 use super::finisher::Host;
 use super::store::{Local, Store};
 use super::tick::Ticker;
 use crate::assets::machine::protocol::SourceId;
-use crate::assets::machine::{Activity, Machine, TickClock};
-use crate::assets::runtime::decoder;
+use crate::assets::machine::{Activity, Machine, Shortage, TickClock};
 use crate::assets::runtime::driver::Driver;
+use crate::assets::runtime::{decoder, savers};
 use crate::assets::{AssetError, AssetPath, ErrorKind, UntypedId};
 use crate::sync::Arc;
 use core::time::Duration;
@@ -69,10 +69,50 @@ impl<H: Host> Wait<'_, H> {
             if must_pump && spawner.pump_once() {
                 continue;
             }
-            if !self.sleep() {
+            if !self.sleep(Machine::activity) {
                 return Err(self.error(ErrorKind::Unsupported, "its source cannot be waited for"));
             }
         }
+    }
+
+    /// Saves every edited asset, and waits until each save has ended. With no host there are no
+    /// ticks, and so no room is made.
+    pub(crate) fn flush(&mut self, mut host: Option<&mut H::Lent<'_>>) -> Result<(), AssetError> {
+        self.ticker.limit_events();
+        self.driver.update(Machine::save_all);
+        loop {
+            // Looked at before the tick, so that the events of the last saves are out by the end.
+            let had_ended = self.driver.inspect(Machine::flushed).is_some();
+            let mut is_making_room = false;
+            if let Some(host) = &mut host {
+                self.ticker.tick(self.store, self.local, host);
+                is_making_room = self.driver.inspect(Machine::has_tick_work);
+            }
+            if had_ended && let Some(outcome) = self.driver.inspect(Machine::flushed) {
+                return outcome;
+            }
+            let shortage = if is_making_room { Shortage::Wait } else { Shortage::GoAlone };
+            self.ticker.work_on_saves(self.store, shortage);
+            let activity = |machine: &Machine| machine.save_activity().unwrap_or(Activity::Tick);
+            if decoder::help(self.driver) == 0 && !self.sleep(activity) {
+                return Err(self.error(ErrorKind::Unsupported, "its sink cannot be waited for"));
+            }
+        }
+    }
+
+    /// The last chance for edits, when the manager is going.
+    pub(crate) fn save_before_closing(&mut self, host: Option<&mut H::Lent<'_>>) {
+        if self.driver.inspect(Machine::stats).unsaved == 0 {
+            return;
+        }
+        let Err(error) = self.flush(host) else { return };
+        // A sink that cannot be waited for may still finish what it is given now.
+        self.ticker.work_on_saves(self.store, Shortage::Ignore);
+        while let Some(save) = self.driver.update(Machine::take_save) {
+            savers::encode(self.driver, save);
+        }
+        let unsaved = self.driver.inspect(Machine::stats).unsaved;
+        log::error!("the manager is closing, and edits may be lost ({unsaved} unsaved): {error}");
     }
 
     /// `ended` counts the assets that have been seen to end, so that a long list is not gone
@@ -95,15 +135,15 @@ impl<H: Host> Wait<'_, H> {
     }
 
     /// Sleeps briefly, if there is nothing to do. Returns false if blocking can get no further.
-    fn sleep(&self) -> bool {
+    fn sleep(&self, activity: impl Fn(&Machine) -> Activity) -> bool {
         let mut mounts = self.ticker.route().mounts().iter();
-        match self.driver.inspect(Machine::activity) {
+        match self.driver.inspect(&activity) {
             Activity::Tick => true,
             Activity::Thread => {
-                self.driver.sleep_if(|machine| matches!(machine.activity(), Activity::Thread));
+                self.driver.sleep_if(|machine| matches!(activity(machine), Activity::Thread));
                 true
             }
-            Activity::Reading { mounts: reading, can_tick } => {
+            Activity::Transfer { mounts: reading, can_tick } => {
                 // A mount that has been removed cannot be asked, but its reads can still time out.
                 let route = self.ticker.route();
                 let is_removed = reading.iter().all(|mount| route.get(mount.0).is_none());

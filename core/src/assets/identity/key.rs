@@ -1,4 +1,4 @@
-//! An asset's identity: path, type, and perhaps a label, settings and a range.
+//! An asset's identity: path, type, and perhaps a label, settings, a range and a generator's key.
 
 use super::index::KeyHash;
 use crate::assets::AssetPath;
@@ -33,13 +33,13 @@ impl PartialEq for TypeInfo {
     }
 }
 
-pub(crate) trait Settings: Any + Send + Sync {
-    fn equals(&self, other: &dyn Settings) -> bool;
+trait Comparable: Any + Send + Sync {
+    fn equals(&self, other: &dyn Comparable) -> bool;
     fn type_name(&self) -> &'static str;
 }
 
-impl<S: Eq + Send + Sync + 'static> Settings for S {
-    fn equals(&self, other: &dyn Settings) -> bool {
+impl<S: Eq + Send + Sync + 'static> Comparable for S {
+    fn equals(&self, other: &dyn Comparable) -> bool {
         (other as &dyn Any).downcast_ref() == Some(self)
     }
 
@@ -48,25 +48,45 @@ impl<S: Eq + Send + Sync + 'static> Settings for S {
     }
 }
 
-/// The parts of an identity that most assets lack.
-#[derive(Clone, Default)]
-pub(crate) struct Variant {
-    pub(crate) settings: Option<Arc<dyn Settings>>,
+/// A user's value that is part of an identity: settings, or a generator's key.
+#[derive(Clone)]
+pub(crate) struct UserValue {
+    value: Arc<dyn Comparable>,
     /// Taken when the request is made, so that a user's `Hash` never runs under the lock.
-    pub(crate) settings_hash: u64,
+    hash: u64,
+}
+
+impl UserValue {
+    pub(crate) fn new(value: impl Eq + Hash + Send + Sync + 'static) -> Self {
+        let hash = FixedState::default().hash_one(&value);
+        Self { value: Arc::from(Box::new(value) as Box<dyn Comparable>), hash }
+    }
+
+    pub(crate) fn as_any(&self) -> &dyn Any {
+        &*self.value
+    }
+
+    pub(crate) fn type_name(&self) -> &'static str {
+        Comparable::type_name(&*self.value)
+    }
+}
+
+impl PartialEq for UserValue {
+    fn eq(&self, other: &Self) -> bool {
+        Comparable::equals(&*self.value, &*other.value)
+    }
+}
+
+/// The parts of an identity that most assets lack.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Variant {
+    /// What a generator makes it from. Its path is then only a name that is made from this, and
+    /// that a request lacks until it reaches a manager.
+    pub(crate) generator_key: Option<UserValue>,
+    pub(crate) settings: Option<UserValue>,
     pub(crate) range: Option<Range<u64>>,
     /// A label, and the type of the whole whose loader emits it.
     pub(crate) part: Option<(Box<str>, &'static TypeInfo)>,
-}
-
-impl PartialEq for Variant {
-    fn eq(&self, other: &Self) -> bool {
-        let same_settings = match (self.settings.as_deref(), other.settings.as_deref()) {
-            (Some(ours), Some(theirs)) => ours.equals(theirs),
-            (ours, theirs) => ours.is_none() && theirs.is_none(),
-        };
-        same_settings && self.range == other.range && self.part == other.part
-    }
 }
 
 #[derive(Clone)]
@@ -78,11 +98,20 @@ pub(crate) struct Key {
 }
 
 /// A [`Key`] that borrows its path, so that a lookup allocates nothing.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) struct KeyRef<'a> {
     pub(crate) ty: &'static TypeInfo,
     pub(crate) path: &'a str,
     pub(crate) variant: Option<&'a Variant>,
+}
+
+impl PartialEq for KeyRef<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.ty == other.ty
+            && (self.path == other.path || self.generator_key().is_some())
+            && self.variant == other.variant
+    }
 }
 
 impl<'a> KeyRef<'a> {
@@ -90,13 +119,28 @@ impl<'a> KeyRef<'a> {
     #[inline]
     pub(crate) fn hash(self) -> KeyHash {
         let mut hasher = FixedState::default().build_hasher();
-        hasher.write(self.path.as_bytes());
+        match self.generator_key() {
+            Some(key) => hasher.write_u64(key.hash),
+            None => hasher.write(self.path.as_bytes()),
+        }
         if let Some(variant) = self.variant {
             (&variant.range, variant.part.as_ref().map(|(label, _)| label)).hash(&mut hasher);
-            hasher.write_u64(variant.settings_hash);
+            hasher.write_u64(variant.settings.as_ref().map_or(0, |settings| settings.hash));
         }
         let hash = hasher.finish();
         KeyHash::new((hash ^ (hash >> 32)) as u32).unwrap_or(KeyHash::MAX)
+    }
+
+    #[inline]
+    pub(crate) fn generator_key(self) -> Option<&'a UserValue> {
+        self.variant?.generator_key.as_ref()
+    }
+
+    /// Whether its value stands for its whole file, which can therefore be made from that again.
+    pub(crate) fn is_whole_file(self) -> bool {
+        self.variant.is_none_or(|variant| {
+            variant.settings.is_none() && variant.range.is_none() && variant.part.is_none()
+        })
     }
 
     pub(crate) fn range(self) -> Option<Range<u64>> {
@@ -124,8 +168,8 @@ impl Key {
         self.variant = (variant != Variant::default()).then(|| Arc::new(variant));
     }
 
-    pub(crate) fn settings(&self) -> Option<&dyn Settings> {
-        self.variant.as_ref()?.settings.as_deref()
+    pub(crate) fn settings(&self) -> Option<&UserValue> {
+        self.variant.as_ref()?.settings.as_ref()
     }
 
     /// The key of a part of the same file.

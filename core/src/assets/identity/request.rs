@@ -1,16 +1,14 @@
 //! How to ask for an asset.
 
-use super::key::{Key, KeyRef, Settings, TypeInfo};
+use super::key::{Key, KeyRef, TypeInfo, UserValue};
 use crate::assets::{AssetPath, PathError, Size};
 use crate::sync::Arc;
-use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
-use core::hash::{BuildHasher, Hash};
+use core::hash::Hash;
 use core::marker::PhantomData;
 use core::ops::Range;
-use foldhash::fast::FixedState;
 
 /// A request without its static type.
 #[derive(Clone)]
@@ -41,6 +39,12 @@ impl Spec {
         Self { invalid, from_root: name.starts_with(['/', '\\']), ..Self::of(key) }
     }
 
+    /// Whether it, or a dependency that it declares, is for a generator.
+    pub(crate) fn has_generated(&self) -> bool {
+        self.key.borrowed().generator_key().is_some()
+            || self.needs.iter().flat_map(|needs| needs.iter()).any(Self::has_generated)
+    }
+
     /// Reads the request as written in the file at `base`.
     pub(crate) fn rebase(&mut self, base: &AssetPath) {
         if !self.from_root {
@@ -56,7 +60,7 @@ impl Spec {
 
 /// An asset's identity, with how urgently it is wanted. A plain path is one too: see [`AsRequest`].
 ///
-/// Requests with equal path, type, settings, range and label share one asset.
+/// Requests with equal path or key, type, settings, range and label share one asset.
 pub struct Request<T> {
     spec: Spec,
     asset: PhantomData<fn() -> T>,
@@ -68,6 +72,16 @@ impl<T: 'static> Request<T> {
         Self { spec: path.wish().to_spec::<T>(), asset: PhantomData }
     }
 
+    /// A request for what a [`Generator`](crate::assets::Generator) makes of `key`. The type of `key`
+    /// must be exactly the generator's.
+    ///
+    /// Its `Eq` runs under the manager's lock, so it must be quick and must not call the manager.
+    pub fn generated(key: impl Eq + Hash + Send + Sync + 'static) -> Self {
+        let mut unnamed = Key::new(AssetPath::unchecked("a generated asset"), TypeInfo::of::<T>());
+        unnamed.vary(|variant| variant.generator_key = Some(UserValue::new(key)));
+        Self { spec: Spec::of(unnamed), asset: PhantomData }
+    }
+
     /// Passes `settings` to the loader. The default value is the same as passing none.
     ///
     /// Their `Eq` runs under the manager's lock, so it must be quick and must not call the manager.
@@ -76,10 +90,8 @@ impl<T: 'static> Request<T> {
     where
         S: Default + Clone + Eq + Hash + Send + Sync + 'static,
     {
-        let settings = (settings != S::default()).then_some(settings);
-        let hash = settings.as_ref().map_or(0, |settings| FixedState::default().hash_one(settings));
-        let settings = settings.map(|settings| Arc::from(Box::new(settings) as Box<dyn Settings>));
-        self.spec.key.vary(|variant| (variant.settings, variant.settings_hash) = (settings, hash));
+        let settings = (settings != S::default()).then(|| UserValue::new(settings));
+        self.spec.key.vary(|variant| variant.settings = settings);
         self
     }
 

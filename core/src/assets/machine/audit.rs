@@ -17,6 +17,7 @@ impl Machine {
         let Owners { records, dependencies, loads, .. } = &self.owners;
         dependencies.audit(|id| records.get(id).is_some());
         loads.audit(records.ids());
+        self.audit_edits();
         self.audit_counts();
         self.audit_ledger(outside);
         records.ids().for_each(|id| self.audit_record(id));
@@ -35,6 +36,15 @@ impl Machine {
     pub(crate) fn explain_all(&self) -> Vec<Explanation> {
         let records = &self.owners.records;
         records.ids().filter_map(|id| self.explain(records[id].node().id)).collect()
+    }
+
+    fn audit_edits(&self) {
+        let Owners { records, edits, .. } = &self.owners;
+        edits.audit();
+        for record in edits.ids().map(|id| &records[id]) {
+            let is_safe = matches!(record.stage(), Stage::Ready(_)) && record.rank().is_required();
+            assert!(is_safe, "the edit of {} could be lost", record.key().path);
+        }
     }
 
     fn audit_counts(&self) {
@@ -57,8 +67,9 @@ impl Machine {
             }
         }
         let held = records.ids().fold(Size::ZERO, |sum, id| sum + self.holding(id));
+        let for_saves = self.owners.edits.charge() + self.owners.edits.room_to_leave();
         assert_eq!(budget.ledger.releasing(), leaving);
-        assert_eq!(budget.ledger.staying(), held);
+        assert_eq!(budget.ledger.staying(), held + budget.ledger.pinned() + for_saves);
     }
 
     fn audit_edges(&self, is_settled: bool) {
@@ -91,7 +102,8 @@ impl Machine {
         let name = record.key().path;
         let has_load = matches!(record.stage(), Stage::Loading | Stage::Reloading(_));
         assert_eq!(step.is_some(), has_load, "{name}");
-        let is_waiting = matches!(step, Some(Step::Waiting(_) | Step::Parked));
+        let is_waiting =
+            matches!(step, Some(Step::Waiting(_) | Step::AwaitingValue(_) | Step::Parked));
         assert_eq!(dependencies.is_waiting(id), is_waiting, "{name}");
         if let Some(Step::Following) = step {
             assert_eq!(dependencies.children_by(id, EdgeKinds::PART_OF).count(), 1, "{name}");
@@ -112,7 +124,8 @@ impl Machine {
         let name = record.key().path;
         assert_eq!(record.own().is_wanted(), record.node().holders() > 0, "{name}");
         let rank = dependencies.inherited(id).map_or(record.own(), |rank| rank.max(record.own()));
-        assert!(record.rank() == rank || record.is_reloading(), "{name}");
+        let is_kept_required = record.is_reloading() || self.owners.edits.contains(id);
+        assert!(record.rank() == rank || is_kept_required, "{name}");
         assert_eq!(budget.eviction.get(id), settle::candidate(&self.owners, id), "{name}");
         match record.stage() {
             Stage::Unloaded => assert!(!rank.is_wanted(), "{name} is wanted, and not queued"),

@@ -1,15 +1,17 @@
 //! Questions that change nothing.
 
 use super::Machine;
-use super::protocol::{RecordId, SourceId};
-use super::rules::{read, settle};
+use super::protocol::{RecordId, SourceId, Which};
+use super::rules::{decode, read, settle};
 use super::state::Owners;
 use super::state::dependencies::EdgeKinds;
+use super::state::edits::Phase;
 use super::state::flights::Purpose;
 use super::state::records::Stage;
-use super::state::step::Step;
+use super::state::step::{Fetch, Step};
 use crate::assets::explain::Explanation;
-use crate::assets::{AssetPath, Size, State, Stats, UntypedId};
+use crate::assets::identity::key::TypeInfo;
+use crate::assets::{AssetError, AssetPath, Size, State, Stats, UntypedId};
 use alloc::collections::{BTreeSet, VecDeque};
 use alloc::format;
 use alloc::string::String;
@@ -20,9 +22,9 @@ use hashbrown::{HashMap, HashSet};
 pub(crate) enum Activity {
     /// Nothing: it can get on by itself.
     Tick,
-    /// The mounts that have reads. Ticking for every answer would take a core from the readers.
-    Reading { mounts: BTreeSet<SourceId>, can_tick: bool },
-    /// Another thread, which is decoding or is on its way to a source with reads.
+    /// The mounts that have reads or saves. Ticking for every answer would take a core from the readers.
+    Transfer { mounts: BTreeSet<SourceId>, can_tick: bool },
+    /// Another thread, which is decoding or encoding, or is on its way to a source with reads.
     Thread,
     /// A retry that is not yet due, or a future that a loader awaits.
     Time,
@@ -38,10 +40,13 @@ impl Machine {
             budget: budget.ledger.budget(),
             charged: budget.ledger.charged(),
             peak: budget.ledger.peak(),
+            pinned: budget.ledger.pinned(),
             known: counts.known,
             queued: counts.queued + without_room,
             loading: loads.len() - without_room,
             resident: counts.resident,
+            unsaved: self.owners.edits.len(),
+            saves: totals.saves,
             loads: totals.loads,
             failures: totals.failures,
             evictions: totals.evictions,
@@ -56,7 +61,7 @@ impl Machine {
     }
 
     /// Whether a tick has bookkeeping to do.
-    fn has_tick_work(&self) -> bool {
+    pub(crate) fn has_tick_work(&self) -> bool {
         let owners = &self.owners;
         !settle::is_settled(owners)
             || owners.records.has_births()
@@ -78,12 +83,15 @@ impl Machine {
             && loads.lanes().active == 0
             && loads.lanes().blocked.is_empty()
             && reloads.is_empty()
+            && self.owners.remakes.len() == 0
+            && !self.owners.edits.is_saving()
             && budget.ledger.releasing().is_zero()
     }
 
     /// Whether it is idle, and has no use even for the time.
     pub(crate) fn is_quiet(&self) -> bool {
-        self.is_idle() && self.owners.outages.is_empty() && self.owners.flights.is_empty()
+        let Owners { outages, flights, edits, .. } = &self.owners;
+        self.is_idle() && outages.is_empty() && flights.is_empty() && edits.is_quiet()
     }
 
     /// Whether a reload that has been asked for may yet change what frames see of these.
@@ -91,7 +99,8 @@ impl Machine {
         let Owners { records, scan, reloads, .. } = &self.owners;
         let is_in_batch =
             |&id: &UntypedId| records.resolve(id).is_some_and(|id| reloads.contains(id));
-        !scan.is_idle() || (!reloads.is_empty() && assets.iter().any(is_in_batch))
+        let is_searching = !scan.is_idle() || self.owners.remakes.len() > 0;
+        is_searching || (!reloads.is_empty() && assets.iter().any(is_in_batch))
     }
 
     /// Whether a loader awaits a future that is not ours.
@@ -104,22 +113,52 @@ impl Machine {
         let lanes = loads.lanes();
         let can_tick = self.has_tick_work()
             || !lanes.finishable.is_empty()
+            || self.owners.edits.unencoded() > 0
             || (!lanes.runnable.is_empty() && decoders.may_decode(config))
             || (!self.is_dispatching && read::can_start(&self.owners));
         // To wait on a simulated source that lacks its read would only run the clock out, and
         // finishers have no other thread.
         if flights.reads() > 0 && !self.is_dispatching && lanes.finishable.is_empty() {
             let reads = flights.iter().filter(|at| !matches!(at.purpose, Purpose::Probe(_)));
-            Activity::Reading { mounts: reads.map(|flight| flight.mount).collect(), can_tick }
+            Activity::Transfer { mounts: reads.map(|flight| flight.mount).collect(), can_tick }
         } else if can_tick {
             Activity::Tick
         } else if self.is_dispatching || decoders.is_busy() {
             Activity::Thread
+        } else if let Some(activity) = self.save_activity() {
+            activity
         } else if lanes.is_backing_off() || self.has_suspended_loader() {
             Activity::Time
         } else {
             Activity::Tick
         }
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    /// How the asset's load has ended, if it has. The store may not have been told yet.
+    pub(crate) fn outcome(&self, id: UntypedId) -> Option<Result<(), AssetError>> {
+        match self.owners.records[self.owners.records.resolve(id)?].stage() {
+            Stage::Ready(_) | Stage::Reloading(_) => Some(Ok(())),
+            Stage::Failed(error) => Some(Err(error.clone())),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_of_type(&self, id: UntypedId, ty: &TypeInfo) -> bool {
+        let records = &self.owners.records;
+        // A loader whose load was cancelled may have a stale id, and is told of that instead.
+        records.resolve(id).is_none_or(|id| records[id].key().ty == ty)
+    }
+
+    pub(crate) fn newest_value(&self, id: UntypedId) -> Option<Which> {
+        decode::newest_value(&self.owners, self.owners.records.resolve(id)?)
+    }
+
+    pub(crate) fn knows(&self, id: UntypedId) -> bool {
+        self.owners.records.resolve(id).is_some()
     }
 
     /// The state of an asset that frames see as neither ready nor failed.
@@ -136,7 +175,7 @@ impl Machine {
             };
         };
         match *load.step() {
-            Step::Blocked(_) | Step::Starved(_) if load.bytes_read == 0 => State::Queued,
+            Step::Blocked(_) | Step::Starved(_) if !load.has_done_work() => State::Queued,
             Step::Reading(_, read) => {
                 let receiving = flights.get(read).map_or(0, |flight| flight.received());
                 State::Loading { bytes: load.bytes_read + receiving }
@@ -285,6 +324,15 @@ impl Machine {
     fn describe(&self, id: RecordId) -> String {
         let Owners { records, loads, .. } = &self.owners;
         let record = &records[id];
+        if let Some(edit) = self.owners.edits.get(id) {
+            return String::from(match edit.phase {
+                Phase::Unasked => "edited",
+                Phase::Due(_) => "edited, and waiting to be saved",
+                Phase::Running(_) => "edited, and being saved",
+                Phase::BackingOff(_) => "edited, and kept since its save has failed",
+                Phase::Unsavable => "edited, and kept since it cannot be saved",
+            });
+        }
         let Some(load) = loads.get(id) else {
             return match record.stage() {
                 &Stage::Queued(mount) => {
@@ -303,12 +351,19 @@ impl Machine {
                 Size::ZERO => "waiting for room behind a more urgent load".into(),
                 need => format!("waiting for room for {need}"),
             },
+            Step::Readable(Fetch { mount: None, further: None, .. })
+                if load.recipe().generator().is_some() =>
+            {
+                "waiting to be generated".into()
+            }
             Step::Readable(_) => format!("waiting for a slot to read {file}"),
             Step::Reading(..) => format!("reading {file}"),
             Step::BackingOff(..) => format!("waiting to retry {file}"),
             Step::Runnable(_) => "waiting for a decoder (with no workers, pump the pool)".into(),
+            Step::Running(_) if load.has_begun_generating => "generating".into(),
             Step::Running(_) => "decoding".into(),
             Step::Suspended(_) => "awaiting a future of its loader's".into(),
+            Step::AwaitingValue(_) => "awaiting the value of a dependency".into(),
             Step::Following => "waiting for its file to be decoded".into(),
             Step::Parked | Step::Waiting(_) => "waiting for its dependencies".into(),
             Step::Changing

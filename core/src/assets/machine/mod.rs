@@ -5,10 +5,11 @@
 //! leaves as a [`Notice`], which only the manager's owner applies.
 //!
 //! The data is in [`state`], under owners that each keep their own invariants. The [`rules`] join
-//! them. This file has the ways in, and `inspect` the questions.
+//! them. This file has the ways in, `editing` those for edits and saves, and `inspect` the questions.
 
 #[cfg(all(test, not(loom)))]
 mod audit;
+mod editing;
 mod inspect;
 pub(crate) mod protocol;
 pub(crate) mod recipes;
@@ -16,6 +17,7 @@ mod rules;
 mod state;
 
 pub(crate) use inspect::Activity;
+pub(crate) use rules::save::Shortage;
 pub(crate) use state::clock::TickClock;
 pub(crate) use state::flights::MOST_READS;
 
@@ -28,13 +30,13 @@ use super::{AssetError, AssetPath, ErrorKind, Memory, Mounts, Size, UntypedId};
 use crate::sync::Arc;
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
-use alloc::format;
 use alloc::vec::Vec;
 use core::task::Poll;
 use core::time::Duration;
-use protocol::{Attempt, Config, Effects, FileRange, Finish, Notice, Polled, RecordId, Task};
+use protocol::{Attempt, Config, Departures, Effects, FileRange, Finish, Notice, Polled};
+use protocol::{RecordId, Task};
 use rules::{budget, deadlines, decode, finish, links, names, outcome, read, reload, settle};
-use rules::{step, swap};
+use rules::{edit, save, step, swap};
 use state::dependencies::EdgeKinds;
 use state::records::Stage;
 use state::step::ReadId;
@@ -83,6 +85,8 @@ impl Machine {
             budget: state::budget::Budget::new(config.budget),
             scan: Default::default(),
             reloads: Default::default(),
+            remakes: Default::default(),
+            edits: Default::default(),
             outbox: Default::default(),
         };
         Self { owners, retained: BTreeMap::new(), is_dispatching: false, is_closed: false }
@@ -119,7 +123,8 @@ impl Machine {
         }
         // A decoder job advances the machine at each step, whether or not it finds a task.
         let has_chores = has_reads_left || owners.dependencies.has_rank_dirty();
-        let waiting = owners.loads.lanes().runnable.len().max(has_chores.into());
+        let tasks = owners.loads.lanes().runnable.len() + owners.edits.unencoded();
+        let waiting = tasks.max(has_chores.into());
         effects.decoders = owners.decoders.hire(waiting, &owners.config);
         effects
     }
@@ -185,13 +190,13 @@ impl Machine {
     }
 
     pub(crate) fn retain(&mut self, id: UntypedId) -> Result<(), AssetError> {
-        let hold = self.upgrade(id, None).ok_or_else(|| stale(id))?;
+        let hold = self.upgrade(id, None).ok_or_else(|| AssetError::stale(id))?;
         self.retained.entry(RecordId::of(id)).or_insert((0, hold)).0 += 1;
         Ok(())
     }
 
     pub(crate) fn release(&mut self, id: UntypedId) -> Result<(), AssetError> {
-        let id = self.owners.records.resolve(id).ok_or_else(|| stale(id))?;
+        let id = self.owners.records.resolve(id).ok_or_else(|| AssetError::stale(id))?;
         match self.retained.get_mut(&id) {
             Some((1, _)) => drop(self.retained.remove(&id)),
             Some((count, _)) => *count -= 1,
@@ -201,6 +206,17 @@ impl Machine {
             }
         }
         Ok(())
+    }
+
+    /// Like `progress`, for one asset. It never falls while the asset's load lasts.
+    pub(crate) fn progress_of(&mut self, id: UntypedId) -> f32 {
+        let now = self.progress(&[id]);
+        let loading =
+            self.owners.records.resolve(id).filter(|&id| self.owners.loads.get(id).is_some());
+        let Some(id) = loading else { return now };
+        let highest = &mut self.owners.loads[id].progress;
+        *highest = highest.max(now);
+        *highest
     }
 
     pub(crate) fn reserve_read(&mut self, read: u32, total: u64) -> bool {
@@ -241,13 +257,22 @@ impl Machine {
         decode::poll_file(&mut self.owners.loads, &mut self.owners.outbox, attempt, file)
     }
 
+    pub(crate) fn poll_value(
+        &mut self,
+        attempt: Attempt,
+        child: RecordId,
+        others: &mut Vec<RecordId>,
+    ) -> Option<Poll<()>> {
+        decode::poll_value(&mut self.owners, attempt, child, others)
+    }
+
     pub(crate) fn claim(&mut self, attempt: Attempt, spec: &Spec) -> Option<UntypedId> {
         decode::claim(&mut self.owners, attempt, spec)
     }
 }
 
 /// For the manager's owner alone. These count on nobody acquiring a handle without the lock, and
-/// on their notices being applied before anybody can.
+/// on their notices being applied before anybody can. A server always takes the lock.
 impl Machine {
     pub(crate) fn begin_tick(&mut self, now: Duration, changed: BTreeSet<AssetPath>) {
         let owners = &mut self.owners;
@@ -269,6 +294,7 @@ impl Machine {
             let mut fuel = Fuel::slice();
             chore(owners, &mut fuel);
             units += fuel.burnt();
+            fuel.burnt()
         };
         let owners = &mut self.owners;
         // More is heard only once the last has had its effect, which keeps the lists short.
@@ -279,11 +305,19 @@ impl Machine {
         });
         slice(owners, |owners, fuel| _ = settle::settle(owners, fuel));
         slice(owners, deadlines::retry_reads);
+        slice(owners, save::keep_time);
+        slice(owners, edit::start_remakes);
         slice(owners, reload::scan);
         slice(owners, finish::show_ended);
         slice(owners, swap::swap_complete);
         slice(owners, |owners, fuel| _ = settle::settle(owners, fuel));
-        slice(owners, budget::make_room);
+        // Saves have the first claim to room, since each one that ends lets an asset be evicted.
+        let mut saves = Vec::new();
+        let mut for_saves = Fuel::slice();
+        save::start(owners, Shortage::Wait, &mut saves, &mut for_saves);
+        if slice(owners, budget::make_room) == 0 && budget::is_at_rest(owners) {
+            save::start(owners, Shortage::GoAlone, &mut saves, &mut for_saves);
+        }
         slice(owners, |owners, fuel| {
             while let Some(id) = fuel.take(|| owners.records.take_birth()) {
                 outcome::announce(&mut owners.records, &mut owners.outbox, id);
@@ -302,7 +336,8 @@ impl Machine {
             self.is_dispatching = !effects.reads.is_empty();
             units += fuel.burnt();
         }
-        effects.units += units;
+        effects.units += units + for_saves.burnt();
+        effects.saves = saves;
         effects
     }
 
@@ -323,15 +358,19 @@ impl Machine {
         finish::finished(&mut self.owners, attempt, result);
     }
 
-    /// The tick has dropped things that were charged this much.
-    pub(crate) fn freed(&mut self, size: Size) {
-        self.owners.budget.ledger.freed(size);
+    pub(crate) fn departed(&mut self, departures: Departures) {
+        self.owners.budget.ledger.departed(departures);
     }
 
     /// Shows a value from code under a name. The tick keeps it under the returned attempt.
     pub(crate) fn insert(&mut self, spec: &Spec, size: Size) -> (Hold, Attempt) {
         let id = names::intern(&mut self.owners, &spec.key, spec.invalid);
         let attempt = finish::insert(&mut self.owners, id, size);
+        if self.owners.edits.contains(id) {
+            // An earlier version may be on its way to the sink, and must not be what stays there.
+            self.owners.edits.changed(id);
+            edit::resize(&mut self.owners, id, size);
+        }
         (self.hold(id, Rank::new(Class::Required, spec.priority)), attempt)
     }
 
@@ -361,9 +400,4 @@ impl Machine {
         self.is_closed = true;
         self.advance(Dispatch::InBackground).garbage
     }
-}
-
-fn stale(id: UntypedId) -> AssetError {
-    let name = AssetPath::unchecked(&format!("asset {:#x}", id.to_bits()));
-    AssetError::new(&name, ErrorKind::NotHeld, "the id is stale: its asset was released")
 }

@@ -5,7 +5,7 @@ use crate::assets::identity::index::KeyHash;
 use crate::assets::identity::key::Key;
 use crate::assets::identity::node::Node;
 use crate::assets::source::{Mount, Payload};
-use crate::assets::{AssetError, AssetPath, Event, Limits, Read, Size, UntypedId};
+use crate::assets::{AssetError, AssetPath, BoxError, Event, Limits, Read, Size, UntypedId};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::any::Any;
@@ -98,6 +98,8 @@ pub(crate) enum Notice {
 pub(crate) struct Effects {
     /// Call `dispatched` once the sources have them.
     pub(crate) reads: Vec<(Mount, Vec<Read>)>,
+    /// Only the owner gets these. It hands each back with `queue_saves`.
+    pub(crate) saves: Vec<SaveOrder>,
     /// How many decoder jobs to start.
     pub(crate) decoders: usize,
     /// What came back after the last tick there will ever be.
@@ -118,6 +120,7 @@ impl Effects {
 pub(crate) enum Work {
     /// The asset's file, and the bytes charged for it.
     Start(Payload, u64),
+    Generate,
     Resume(DecodeFuture),
 }
 
@@ -175,4 +178,38 @@ pub(crate) struct Finish {
     pub(crate) finisher: usize,
     pub(crate) name: AssetPath,
     pub(crate) input: Value,
+}
+
+/// What has become of values that the tick was told to free, in bytes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Departures {
+    /// They are pinned, and so stay for now.
+    pub(crate) pinned: Size,
+    /// Their last pin has gone, and they are on their way out again.
+    pub(crate) unpinned: Size,
+    pub(crate) freed: Size,
+}
+
+/// Which of an asset's values is meant.
+#[derive(Clone, Copy)]
+pub(crate) enum Which {
+    Shown,
+    /// The one that waits for its batch of reloads.
+    Staged(Attempt),
+}
+
+/// A save of the version that is shown now. Whoever has it must end it with `saved`.
+pub(crate) struct SaveOrder {
+    pub(crate) id: UntypedId,
+    pub(crate) saver: usize,
+    pub(crate) path: AssetPath,
+    pub(crate) sink: Mount,
+}
+
+/// A user's encoder, with a pin of the version that it is to encode.
+pub(crate) type Encode = Box<dyn FnOnce(&AssetPath) -> Result<Vec<u8>, BoxError> + Send>;
+
+pub(crate) struct SaveTask {
+    pub(crate) order: SaveOrder,
+    pub(crate) encode: Encode,
 }

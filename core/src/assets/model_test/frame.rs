@@ -42,7 +42,7 @@ impl Frame {
 
     /// All that depends on a changed file reloads with it, so under an old value nothing is new.
     fn check_needs_stayed(&self, assets: &Assets, data: &Data) {
-        for need in &data.needs {
+        for need in data.needs.iter().filter(|_| data.origin != Origin::Inserted) {
             let old = self.0.get(need).expect("an asset became ready with no event");
             let new = shown(assets, *need).unwrap();
             assert!(agree(old.origin, new.origin), "torn: {new:?} came in under {data:?}");
@@ -66,8 +66,9 @@ fn check_needs(assets: &Assets, id: UntypedId, data: &Data) {
         let Some(need) = shown(assets, need) else {
             panic!("a ready asset lacks its dependency {need:?}: {data:?}");
         };
-        if let Some(saw) = saw {
-            let saw = saw[position];
+        // An edited value stays, whatever becomes of its dependencies.
+        let seen = saw.map(|saw| &saw[position]).into_iter().chain(data.awaited.get(position));
+        for &saw in seen.filter(|_| data.origin != Origin::Inserted) {
             assert!(agree(saw, need.origin), "torn: {data:?} was made with {saw:?}, not {need:?}");
         }
     }

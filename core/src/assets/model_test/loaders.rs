@@ -3,7 +3,7 @@
 use super::std::sync::{Mutex, MutexGuard};
 use super::world::{File, Flaw, LABELS, Name, Pause, Variant, Version, World};
 use crate::assets::{Assets, BoxError, Bytes, FinishContext, Finisher, LoadContext, Loader, Part};
-use crate::assets::{Size, UntypedId};
+use crate::assets::{Generator, Size, UntypedId};
 use crate::jobs::Spawner;
 use alloc::boxed::Box;
 use alloc::string::ToString;
@@ -32,6 +32,8 @@ pub(super) struct Records {
     pub(super) to_drop: Vec<Box<dyn Send>>,
     pub(super) drops_in_decodes: u64,
     pub(super) decodes: u64,
+    pub(super) generated: u64,
+    pub(super) values_awaited: u64,
     pub(super) finishes: u64,
     pub(super) unloads: u64,
     /// The graphics memory of what has been finished and not unloaded.
@@ -50,7 +52,11 @@ impl Shared {
 /// What a value was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
-    Read { version: Version, further: Option<Version> },
+    Read {
+        version: Version,
+        further: Option<Version>,
+    },
+    /// Or edited.
     Inserted,
 }
 
@@ -62,6 +68,8 @@ pub(super) struct Data {
     pub(super) decode: u64,
     /// Its dependencies, and then its parts.
     pub(super) needs: Vec<UntypedId>,
+    /// The origins of the first of those, whose values the loader awaited.
+    pub(super) awaited: Vec<Origin>,
     pub(super) size: u64,
 }
 
@@ -83,6 +91,7 @@ pub(super) fn shown(assets: &Assets, id: UntypedId) -> Option<&Data> {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Settings(pub(super) bool);
 
+#[derive(Clone)]
 pub(super) struct FileLoader {
     pub(super) shared: Shared,
     pub(super) spawner: Spawner,
@@ -99,13 +108,25 @@ impl FileLoader {
     }
 }
 
+impl Generator for FileLoader {
+    type Key = usize;
+    type Asset = Data;
+
+    async fn generate(&self, file: &usize, cx: &mut LoadContext) -> Result<Data, BoxError> {
+        self.shared.lock().generated += 1;
+        self.load(cx.read(&file.to_string()).await?, cx).await
+    }
+}
+
 impl Loader for FileLoader {
     type Asset = Data;
 
     async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Data, BoxError> {
         let version = decode(&bytes);
         let (file, decode_number) = self.begin(version);
-        let variant = if cx.settings::<Settings>()?.0 {
+        let variant = if cx.key::<usize>().is_some() {
+            Variant::Generated
+        } else if cx.settings::<Settings>()?.0 {
             Variant::WithSettings
         } else if bytes.len() as u64 == RANGE.end - RANGE.start {
             Variant::Range
@@ -122,6 +143,15 @@ impl Loader for FileLoader {
             });
         }
         cx.reserve(Size::ram(file.scratch)).await?;
+        let mut awaited = Vec::new();
+        for (&need, id) in file.needs.iter().zip(&needs).take(file.awaited) {
+            awaited.push(if Name::of(need).is_finished() {
+                cx.value::<Upload>(id.typed()).await?.data.origin
+            } else {
+                cx.value::<Data>(id.typed()).await?.origin
+            });
+            self.shared.lock().values_awaited += 1;
+        }
         match file.pause {
             Some(Pause::Yield) => yield_once().await,
             Some(Pause::Job) => self.spawner.spawn(0, |_| ()).map_err(|_| "refused")?.await?,
@@ -146,6 +176,7 @@ impl Loader for FileLoader {
             origin: Origin::Read { version, further },
             decode: decode_number,
             needs,
+            awaited,
             size: file.size,
         };
         emit_parts(&file, &mut whole, cx).await?;
@@ -160,7 +191,8 @@ async fn emit_parts(file: &File, whole: &mut Data, cx: &mut LoadContext) -> Resu
         cx.reserve(Size::ram(plan.size)).await?;
         let name = Name { part: Some(index), ..whole.name };
         let need = first_need.filter(|_| plan.has_need);
-        let data = Data { name, needs: need.into_iter().collect(), size: plan.size, ..*whole };
+        let needs = need.into_iter().collect();
+        let data = Data { name, needs, awaited: Vec::new(), size: plan.size, ..*whole };
         let mut part = Part::new(LABELS[index], data, Size::ram(plan.size));
         if let Some(need) = need {
             part = part.needs(need);

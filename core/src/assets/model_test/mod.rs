@@ -4,6 +4,9 @@
 //! what it shows with what the [`world`] of files predicts. After every step, [`frame`] checks
 //! what a frame can read, and [`budget`] checks the charge.
 //!
+//! That model cannot tell what a save puts in a file. A second one, of [`voxels`], has simpler
+//! files and follows every edit to its sink.
+//!
 //! `FRAMEMILL_SEEDS=start..end` chooses the seeds, and `FRAMEMILL_LOG=1` prints every step and
 //! event.
 
@@ -16,6 +19,7 @@ mod network;
 mod run;
 mod settle;
 mod steps;
+mod voxels;
 mod world;
 
 use super::machine::Machine;
@@ -51,6 +55,11 @@ const MECHANISMS: &[&str] = &[
     "a missing file",
     "a probe",
     "a repair",
+    "a generated asset",
+    "an awaited value",
+    "an old version that is pinned",
+    "a save",
+    "a skipped reload",
 ];
 
 /// Panics unless the manager's own invariants hold.
@@ -70,19 +79,17 @@ fn explain_all(assets: &Assets) -> Vec<Explanation> {
     assets.driver.inspect(Machine::explain_all)
 }
 
-/// How often each of the [`MECHANISMS`] has happened.
-#[derive(Debug, Default)]
+/// How often each of a model's mechanisms has happened.
+#[derive(Debug)]
 struct Tally(BTreeMap<&'static str, u64>);
 
 impl Tally {
     fn add(&mut self, mechanism: &'static str, times: u64) {
-        assert!(MECHANISMS.contains(&mechanism), "{mechanism:?} is not listed");
-        *self.0.entry(mechanism).or_default() += times;
+        *self.0.get_mut(mechanism).expect("the mechanism is listed") += times;
     }
 
     fn assert_all_happened(&self) {
-        for mechanism in MECHANISMS {
-            let times = self.0.get(mechanism).copied().unwrap_or(0);
+        for (mechanism, &times) in &self.0 {
             assert!(times >= 3, "{mechanism} happened only {times} times: {self:#?}");
         }
     }
@@ -99,12 +106,21 @@ fn chosen_seeds() -> Range<u64> {
 
 #[test]
 fn random_use_keeps_every_promise() {
+    play_seeds(MECHANISMS, |seed, logs, tally| Run::new(seed, logs, tally).play());
+}
+
+#[test]
+fn random_use_loses_no_edit() {
+    play_seeds(voxels::MECHANISMS, voxels::play);
+}
+
+fn play_seeds(mechanisms: &[&'static str], play: fn(u64, bool, &mut Tally)) {
     let seeds = chosen_seeds();
     let logs = env::var_os("FRAMEMILL_LOG").is_some();
-    let mut tally = Tally::default();
+    let mut tally = Tally(mechanisms.iter().map(|&mechanism| (mechanism, 0)).collect());
     let mut failed = Vec::new();
     for seed in seeds.clone() {
-        if catch_unwind(AssertUnwindSafe(|| Run::new(seed, logs, &mut tally).play())).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| play(seed, logs, &mut tally))).is_err() {
             eprintln!("to see that again: FRAMEMILL_SEEDS={seed}..{} FRAMEMILL_LOG=1", seed + 1);
             failed.push(seed);
         }

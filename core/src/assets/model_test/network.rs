@@ -3,7 +3,7 @@
 use super::std::sync::{Mutex, MutexGuard};
 use super::world::{BASE, OVERLAY};
 use crate::assets::sim::{Fault, SimClock, SimDisk};
-use crate::assets::{Read, Source};
+use crate::assets::{Read, Save, SaveSink, Source, SourceError};
 use alloc::sync::Arc;
 use core::time::Duration;
 
@@ -80,5 +80,28 @@ impl Source for Link {
 
     fn wait(&self) -> bool {
         self.network.disks[self.disk].wait()
+    }
+}
+
+/// A sink that takes time to save, and then has no such file. So the files stay as the model has them.
+pub(super) struct Forgetful(pub(super) SimDisk);
+
+impl Source for Forgetful {
+    fn read(&self, read: Read) {
+        read.finish(Err(SourceError::not_found()));
+    }
+
+    fn tick(&self, changed: &mut dyn FnMut(&str)) {
+        self.0.tick(changed);
+    }
+
+    fn wait(&self) -> bool {
+        self.0.wait()
+    }
+}
+
+impl SaveSink for Forgetful {
+    fn save(&self, save: Save) {
+        self.0.save(save);
     }
 }

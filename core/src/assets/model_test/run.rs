@@ -3,11 +3,12 @@
 use super::budget::{self, MEMORIES, fits};
 use super::frame::{self, Frame};
 use super::loaders::{Data, FileLoader, Shared, Upload, Uploader, shown};
-use super::network::Network;
+use super::network::{Forgetful, Network};
 use super::std::eprintln;
 use super::world::{BASE, FILES, Features, File, Name, OVERLAY, one_in};
 use super::{Tally, audit, explain_all, is_quiet, is_settled};
-use crate::assets::sim::SimClock;
+use crate::assets::Pinned;
+use crate::assets::sim::{SimClock, SimDisk};
 use crate::assets::{Assets, ErrorKind, Event, Group, Handle, Memory, MountId, Stats, UntypedId};
 use crate::jobs::{Config, Pool};
 use alloc::string::{String, ToString};
@@ -85,6 +86,10 @@ pub(super) struct Run<'a> {
     pub(super) pool: Pool,
     pub(super) held: Vec<Held>,
     pub(super) prefetches: Vec<Prefetch>,
+    /// Each with the number of the decode that made its value.
+    pub(super) pins: Vec<(Pinned<Data>, u64)>,
+    /// What has been edited since the manager last settled.
+    pub(super) edited: Vec<UntypedId>,
     /// Required assets that the run has let go, of which the manager may not have heard.
     pub(super) released: Vec<Name>,
     /// Every file that has been prefetched since the manager last settled.
@@ -123,13 +128,22 @@ impl<'a> Run<'a> {
         }
         let shared = Shared::default();
 
+        let loader = FileLoader { shared: shared.clone(), spawner: pool.spawner() };
+
         let mut builder = Assets::builder(&pool)
             .mount("", network.link(BASE))
-            .loader(FileLoader { shared: shared.clone(), spawner: pool.spawner() })
+            .loader(loader.clone())
+            .generator(loader)
             .finisher(Uploader(shared.clone()))
             .strict_budget(is_strict)
             .retries(rng.u32(..3), Duration::from_millis(5))
             .timeout(TIMEOUT);
+        if features.edits {
+            let saves = SimDisk::new(&clock);
+            saves.set_latency(Duration::from_millis(rng.u64(..20)));
+            builder = builder.mount_sink("", Forgetful(saves));
+            builder = builder.saver(|data: &Data, _| Ok(alloc::vec![0; data.size as usize]));
+        }
         if budgets != Budgets::None {
             builder = builder.budget(Memory::Ram, rng.u64(200..800));
             builder = builder.budget(Memory::Gpu, rng.u64(50..400));
@@ -162,6 +176,8 @@ impl<'a> Run<'a> {
             pool,
             held: Vec::new(),
             prefetches: Vec::new(),
+            pins: Vec::new(),
+            edited: Vec::new(),
             released: Vec::new(),
             prefetched: Vec::new(),
             period: Period::default(),
@@ -189,11 +205,15 @@ impl<'a> Run<'a> {
         let shared = self.shared.clone();
         self.tally.add("a retry", self.stats.retries);
         self.tally.add("an unload", shared.lock().unloads);
+        self.tally.add("a generated asset", shared.lock().generated);
+        self.tally.add("an awaited value", shared.lock().values_awaited);
+        self.tally.add("a save", self.stats.saves);
         self.tally.add("a drop during a decode", shared.lock().drops_in_decodes);
         if one_in(&mut self.rng, 3) {
             self.log(format_args!("shutdown"));
             self.tally.add("a shutdown", 1);
             self.assets.shutdown(&mut ());
+            assert!(self.pins.iter().all(|(data, decode)| data.decode == *decode));
         } else {
             self.assert_empties();
         }
@@ -291,10 +311,17 @@ impl<'a> Run<'a> {
         self.was_quiet = is_quiet;
 
         let stats = self.assets.stats();
-        if self.is_strict || !self.period.is_overcommitted {
+        // A save goes ahead even over a strict budget.
+        if (self.is_strict && !self.features.edits) || !self.period.is_overcommitted {
             budget::assert_no_overrun(&self.stats, &stats);
         }
         self.stats = stats;
+
+        for (data, decode) in &self.pins {
+            assert_eq!(data.decode, *decode, "a pinned version has changed");
+            assert!(stats.charged.get(Memory::Ram) >= data.size, "a pinned version is not charged");
+        }
+        self.tally.add("an old version that is pinned", (!stats.pinned.is_zero()).into());
 
         let records = self.shared.lock();
         assert!(records.gpu_in_use <= stats.charged.get(Memory::Gpu), "an upload is not charged");
@@ -319,7 +346,8 @@ impl<'a> Run<'a> {
             match event {
                 Event::Loaded { id, .. } => arrivals.push(id),
                 Event::Reloaded { .. } => self.tally.add("a reload", 1),
-                Event::Failed { id, error } => self.note_failure(id, error.root().kind()),
+                Event::ReloadSkipped { .. } => self.tally.add("a skipped reload", 1),
+                Event::Failed { id, error, .. } => self.note_failure(id, error.root().kind()),
                 Event::Evicted { .. } if self.period.is_overcommitted => {
                     self.tally.add("an eviction", 1);
                 }

@@ -23,6 +23,8 @@ impl Run<'_> {
         self.log(format_args!("the wishes stop changing"));
         self.shared.lock().to_drop.clear();
         self.settle();
+        self.drop_pins_and_edits();
+        self.settle();
         if self.features.outages {
             self.check_probes();
             self.end_outages();

@@ -7,7 +7,7 @@ use super::network::Outage;
 use super::run::{Budgets, Held, Hold, Member, Overlay, Prefetch, Run};
 use super::world::{self, BASE, FILES, File, LABELS, Name, OVERLAY, Variant, Version, one_in};
 use crate::assets::sim::Fault;
-use crate::assets::{AssetList, ErrorKind, Request, Size, State, UntypedId};
+use crate::assets::{AssetId, AssetList, ErrorKind, Request, Size, State, UntypedId};
 use alloc::boxed::Box;
 use alloc::string::ToString;
 use alloc::vec;
@@ -40,6 +40,8 @@ impl Run<'_> {
                 self.log(format_args!("evict what is unused"));
                 self.assets.evict_unused();
             }
+            44..48 if features.pins => self.pin(),
+            48..52 if features.edits => self.edit_in_memory(),
             44..60 => {
                 self.log(format_args!("let time pass"));
                 self.network.advance(Duration::from_micros(self.rng.u64(..8_000)));
@@ -62,6 +64,7 @@ impl Run<'_> {
         let variant = match self.rng.u32(..10) {
             0 => Variant::WithSettings,
             1 => Variant::Range,
+            2..5 if self.features.generators => Variant::Generated,
             _ => Variant::Default,
         };
         // An inserted asset has no parts, so whether its part loads would depend on timing.
@@ -89,6 +92,7 @@ impl Run<'_> {
             Variant::Default => {}
             Variant::WithSettings => request = request.settings(Settings(true)),
             Variant::Range => request = request.range(RANGE),
+            Variant::Generated => request = Request::generated(name.file),
         }
         if name.part.is_some() || self.rng.bool() {
             return request;
@@ -98,7 +102,7 @@ impl Run<'_> {
         request = request.size(in_its_memory(file.size));
         self.log(format_args!("declare ahead what {name:?} takes"));
         // A declared dependency would outlast an edit that removes it from the file.
-        let files_change = self.features.reloads || self.features.mounts;
+        let files_change = self.features.reloads || self.features.mounts || self.features.edits;
         match file.needs.first().filter(|_| !files_change) {
             Some(&need) if Name::of(need).is_finished() => {
                 request.needs::<Upload>(need.to_string())
@@ -177,6 +181,7 @@ impl Run<'_> {
         }
         self.shared.lock().to_drop.clear();
         self.prefetches.clear();
+        self.drop_pins_and_edits();
         self.settle();
         self.released.clear();
         self.prefetched.clear();
@@ -240,7 +245,8 @@ impl Run<'_> {
         records.decodes += 1;
         let size = records.world.draft(file).size;
         let origin = Origin::Inserted;
-        let data = Data { name, origin, decode: records.decodes, needs: Vec::new(), size };
+        let decode = records.decodes;
+        let data = Data { name, origin, decode, needs: Vec::new(), awaited: Vec::new(), size };
         drop(records);
 
         self.log(format_args!("insert {data:?}"));
@@ -252,6 +258,70 @@ impl Run<'_> {
         self.keep(Hold::Plain(handle), vec![(name, id)]);
         // An insert is charged at once, whatever the budget.
         self.stats = self.assets.stats();
+    }
+
+    /// A plain asset that is ready, and that is held or is needed by one that is.
+    fn random_ready(&mut self) -> Option<AssetId<Data>> {
+        let mut ids: Vec<UntypedId> = self.members().map(|member| member.id).collect();
+        let values = ids.clone().into_iter().filter_map(|id| shown(&self.assets, id));
+        ids.extend(values.flat_map(|data| &data.needs));
+        ids.retain(|id| self.assets.get::<Data>(id.typed()).is_some());
+        self.rng.choice(ids).map(UntypedId::typed)
+    }
+
+    fn pin(&mut self) {
+        if self.pins.len() > self.rng.usize(..4) {
+            self.log(format_args!("drop a pin"));
+            self.pins.swap_remove(self.rng.usize(..self.pins.len()));
+        }
+        let Some(id) = self.random_ready() else { return };
+        let data = self.assets.pin(id).unwrap();
+        self.log(format_args!("pin {data:?}"));
+        let decode = self.assets.get(id).unwrap().decode;
+        self.pins.push((data, decode));
+        // The other model counts what pins and edits take.
+        self.period.is_overcommitted = true;
+    }
+
+    fn edit_in_memory(&mut self) {
+        let Some(id) = self.random_ready() else { return };
+        // The parts of an edited whole stay too, and would look torn from their dependencies.
+        let is_part = |need| shown(&self.assets, need).is_some_and(|it| it.name.part.is_some());
+        let has_needs = |need| shown(&self.assets, need).is_some_and(|it| !it.needs.is_empty());
+        if self.assets.get(id).unwrap().needs.iter().any(|&it| is_part(it) && has_needs(it)) {
+            return;
+        }
+        self.log(format_args!("edit {:?}", self.assets.get(id)));
+        let mut records = self.shared.lock();
+        records.decodes += 1;
+        let change = |data: &mut Data| {
+            data.origin = Origin::Inserted;
+            data.decode = records.decodes;
+            Size::ram(data.size)
+        };
+        if let Err(error) = self.assets.edit(id, change) {
+            return assert_eq!(error.kind(), ErrorKind::NotHeld, "{error}");
+        }
+        self.frame.advance(&self.assets, &[id.untyped()], &records.world);
+        drop(records);
+        self.edited.push(id.untyped());
+        self.stats = self.assets.stats();
+        self.period.is_overcommitted = true;
+        self.period.has_reload = true;
+        self.may_be_stale = true;
+        match self.rng.u32(..6) {
+            0 | 1 => self.assets.remake_dependents(id),
+            2 => self.assets.save_all(),
+            3 => self.assets.discard_edits(id),
+            _ => {}
+        }
+    }
+
+    /// Lets go of what the budget's model does not count.
+    pub(super) fn drop_pins_and_edits(&mut self) {
+        self.log(format_args!("drop the pins and the edits"));
+        self.pins.clear();
+        self.edited.drain(..).for_each(|id| self.assets.discard_edits(id));
     }
 
     /// Saves a new version of a file, without telling the manager.

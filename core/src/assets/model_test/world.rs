@@ -28,6 +28,10 @@ pub(super) struct Features {
     pub(super) outages: bool,
     pub(super) inserts: bool,
     pub(super) waits: bool,
+    pub(super) generators: bool,
+    pub(super) values: bool,
+    pub(super) pins: bool,
+    pub(super) edits: bool,
 }
 
 impl Features {
@@ -42,6 +46,10 @@ impl Features {
             outages: one_in(rng, 4),
             inserts: one_in(rng, 5),
             waits: rng.bool(),
+            generators: rng.bool(),
+            values: rng.bool(),
+            pins: one_in(rng, 5),
+            edits: one_in(rng, 5),
         }
     }
 }
@@ -56,6 +64,8 @@ pub(super) enum Variant {
     Default,
     WithSettings,
     Range,
+    /// By a generator whose key is the number of the file, which it reads as a further one.
+    Generated,
 }
 
 /// An asset's identity.
@@ -113,6 +123,8 @@ pub(super) struct File {
     pub(super) size: u64,
     pub(super) scratch: u64,
     pub(super) needs: Vec<usize>,
+    /// How many of those the loader awaits the values of, while it holds its scratch memory.
+    pub(super) awaited: usize,
     pub(super) optional: Option<usize>,
     pub(super) further: Option<usize>,
     pub(super) parts: [Option<PartPlan>; 2],
@@ -136,6 +148,7 @@ impl File {
             size: if one_in(rng, 12) { 0 } else { rng.u64(1..100) },
             scratch: rng.u64(..100),
             needs: (0..rng.u32(..4)).filter_map(|_| random_need(rng, features, number)).collect(),
+            awaited: if features.values { rng.usize(..3) } else { 0 },
             optional: one_in(rng, 5).then(|| rng.usize(..FILES)),
             further: one_in(rng, 4).then(|| rng.usize(..FILES)),
             parts: random_parts(rng, features),
@@ -216,7 +229,7 @@ impl World {
             None if file.flaw.is_some() && name.is_finished() => return false,
             None => file.needs.len(),
             Some(None) => return false,
-            Some(Some(part)) => usize::from(part.has_need),
+            Some(Some(part)) => usize::from(part.has_need).max(file.awaited),
         };
         dependents.push(name);
         let mut needs = file.needs.iter().take(needs_count);

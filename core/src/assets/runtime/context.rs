@@ -1,20 +1,22 @@
 //! What a loader can ask of the manager.
 
 use super::driver::Driver;
+use super::waiters::Waiters;
 use crate::assets::identity::key::{Key, TypeInfo};
 use crate::assets::identity::request::Spec;
 use crate::assets::machine::Machine;
 use crate::assets::machine::protocol::{Attempt, Decoded, DecodedPart, FileRange, Need};
 use crate::assets::machine::protocol::{RecordId, Value};
 use crate::assets::{AsRequest, AssetError, AssetId, AssetPath, BoxError, Bytes, ErrorKind};
-use crate::assets::{Limits, Memory, Size, UntypedId};
+use crate::assets::{Limits, Memory, Pinned, Size, UntypedId};
+use crate::jobs::Pool;
 use crate::sync::Arc;
 use alloc::boxed::Box;
 use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::any::{Any, type_name};
+use core::any::type_name;
 use core::cell::Cell;
 use core::fmt;
 use core::future::poll_fn;
@@ -49,10 +51,11 @@ impl<D> fmt::Debug for Part<D> {
     }
 }
 
-/// A [`Loader`](crate::assets::Loader)'s link to the manager for one load.
+/// The link to the manager that a [`Loader`](crate::assets::Loader) or a
+/// [`Generator`](crate::assets::Generator) has for one load.
 ///
 /// Names given as strings are relative to the file being loaded, or to the root if they start with
-/// a slash. An [`AssetPath`] is always relative to the root.
+/// a slash. An [`AssetPath`] is always relative to the root, and so is any name for a generated asset.
 pub struct LoadContext {
     driver: Arc<Driver>,
     key: Key,
@@ -64,6 +67,8 @@ pub struct LoadContext {
     files_read: usize,
     named: BTreeSet<UntypedId>,
     dependencies: Vec<(RecordId, Need)>,
+    /// How many of those have been started ahead of the end of decoding.
+    started: usize,
     emitted: BTreeSet<u32>,
     parts: Vec<DecodedPart>,
 }
@@ -81,14 +86,26 @@ impl LoadContext {
             files_read: 0,
             named: BTreeSet::new(),
             dependencies: Vec::new(),
+            started: 0,
             emitted: BTreeSet::new(),
             parts: Vec::new(),
         }
     }
 
-    /// The file being loaded.
+    /// The file being loaded, or the name that was made from a generator's key.
     pub fn path(&self) -> &AssetPath {
         &self.key.path
+    }
+
+    /// The key of a generated asset, if it is a `K`: for the loader that reads a saved one back.
+    pub fn key<K: 'static>(&self) -> Option<&K> {
+        self.key.borrowed().generator_key()?.as_any().downcast_ref()
+    }
+
+    /// The pool, for parallel loops and for jobs to await. A loader is background work, so what it
+    /// forks keeps to the background cap.
+    pub fn pool(&self) -> &Pool {
+        self.driver.spawner.pool()
     }
 
     /// The manager's limits, to pass on to a decoding library.
@@ -104,7 +121,7 @@ impl LoadContext {
     pub fn settings<S: Default + Clone + 'static>(&self) -> Result<S, AssetError> {
         self.took_settings.set(true);
         let Some(given) = self.key.settings() else { return Ok(S::default()) };
-        (given as &dyn Any).downcast_ref().cloned().ok_or_else(|| {
+        given.as_any().downcast_ref().cloned().ok_or_else(|| {
             let (takes, given) = (type_name::<S>(), given.type_name());
             self.error(ErrorKind::NoLoader, format!("its loader takes {takes}, not {given}"))
         })
@@ -159,6 +176,61 @@ impl LoadContext {
         self.depend(request.wish().to_spec::<T>(), Need::Required).map(UntypedId::typed)
     }
 
+    /// Awaits the value of a dependency that [`load`](Self::load) has returned. It is decoded once
+    /// for all who need it. All the dependencies added so far start loading, so add them first.
+    ///
+    /// If the dependency fails, or waits for this asset in turn, this load ends here with that
+    /// error. Do not keep the pin in the asset, or its version stays charged for as long.
+    ///
+    /// ```
+    /// # use framemill_core::assets::*;
+    /// /// The length of all the texts that a file lists.
+    /// struct Total;
+    ///
+    /// impl Loader for Total {
+    ///     type Asset = usize;
+    ///
+    ///     async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<usize, BoxError> {
+    ///         let mut texts = Vec::new();
+    ///         for name in decode_text(&bytes)?.lines() {
+    ///             texts.push(cx.load::<String>(name)?);
+    ///         }
+    ///         let mut total = 0;
+    ///         for text in texts {
+    ///             total += cx.value(text).await?.len();
+    ///         }
+    ///         Ok(total)
+    ///     }
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the id is not from this load, or the load has been cancelled.
+    pub async fn value<T: Send + Sync + 'static>(
+        &mut self,
+        id: AssetId<T>,
+    ) -> Result<Pinned<T>, AssetError> {
+        let is_of_type = |machine: &Machine| machine.is_of_type(id.untyped(), TypeInfo::of::<T>());
+        if !self.named.contains(&id.untyped()) || !self.driver.inspect(is_of_type) {
+            let message = String::from("it awaits an id that `load` has not given it");
+            return Err(self.error(ErrorKind::Decode, message));
+        }
+        let child = RecordId::of(id.untyped());
+        let unstarted = self.dependencies[self.started..].iter();
+        let required = unstarted.filter(|(_, need)| *need == Need::Required);
+        let mut others: Vec<RecordId> = required.map(|&(record, _)| record).collect();
+        self.dependencies.push((child, Need::Required));
+        self.started = self.dependencies.len();
+        loop {
+            self.ask(|machine, attempt| machine.poll_value(attempt, child, &mut others)).await?;
+            let driver = &*self.driver;
+            if let Some(value) = driver.waiters.until(Waiters::STORE, || pin(driver, id)).await {
+                return Ok(value);
+            }
+        }
+    }
+
     /// Adds an optional dependency, which loads if there is room and may be evicted for something
     /// more urgent. This asset neither waits for it nor fails with it.
     pub fn load_optional<T: 'static>(
@@ -208,10 +280,19 @@ impl LoadContext {
     }
 
     fn depend(&mut self, mut spec: Spec, need: Need) -> Result<UntypedId, AssetError> {
-        spec.rebase(self.path());
+        spec.rebase(&self.base());
+        self.driver.name(&mut spec);
         let id = self.claim(&spec)?;
         self.dependencies.push((RecordId::of(id), need));
         Ok(id)
+    }
+
+    /// The file that names are relative to.
+    fn base(&self) -> AssetPath {
+        match self.key.borrowed().generator_key() {
+            Some(_) => AssetPath::unchecked(""),
+            None => self.path().clone(),
+        }
     }
 
     fn claim(&mut self, spec: &Spec) -> Result<UntypedId, AssetError> {
@@ -236,7 +317,7 @@ impl LoadContext {
     ) -> Result<Bytes, AssetError> {
         self.files_read += 1;
         self.check_count()?;
-        let path = self.path().resolve(name).map_err(|error| {
+        let path = self.base().resolve(name).map_err(|error| {
             AssetError::new(&AssetPath::unchecked(name), ErrorKind::InvalidName, error)
         })?;
         self.limits().check_path(&path)?;
@@ -281,6 +362,16 @@ impl LoadContext {
         let size = self.size.unwrap_or(rest);
         Ok(Decoded { value, size, dependencies: self.dependencies, parts: self.parts })
     }
+}
+
+/// Pins the value that a load is to be built on. `None` if a reload has taken that away again.
+fn pin<T: Send + Sync + 'static>(driver: &Driver, id: AssetId<T>) -> Poll<Option<Pinned<T>>> {
+    driver.inspect(|machine| {
+        let Some(which) = machine.newest_value(id.untyped()) else { return Poll::Ready(None) };
+        // A store that lags could give the version before, and one that is being edited gives none.
+        let value = (!driver.published.is_behind()).then(|| driver.published.pin(id, which));
+        value.flatten().map_or(Poll::Pending, |value| Poll::Ready(Some(value)))
+    })
 }
 
 impl fmt::Debug for LoadContext {

@@ -1,7 +1,8 @@
-//! Polling loaders: in background jobs, and on a thread that would otherwise only wait.
+//! Polling loaders, and encoding saves: in background jobs, and on a thread that would otherwise only wait.
 
 use super::context::LoadContext;
 use super::driver::Driver;
+use super::savers;
 use crate::assets::AssetError;
 use crate::assets::machine::Machine;
 use crate::assets::machine::protocol::{Attempt, Polled, Task, Work};
@@ -24,11 +25,33 @@ pub(super) fn spawn(driver: &Arc<Driver>) {
     driver.spawner.spawn_load(driver.job_priority, move |_| job.step());
 }
 
-/// Decodes for one step on this thread, and returns how many loaders it polled.
+/// Decodes and encodes for one step on this thread, and returns for how many assets.
 pub(crate) fn help(driver: &Arc<Driver>) -> usize {
-    let mut tasks = Vec::new();
-    driver.update(|machine| machine.take_tasks(BATCH / 4, &mut tasks));
-    if tasks.is_empty() { 0 } else { decode(driver, tasks) }
+    let done = work(driver, BATCH / 4);
+    done.polled + done.encoded
+}
+
+/// What one step has done.
+struct Done {
+    taken: usize,
+    polled: usize,
+    encoded: usize,
+}
+
+/// Decodes up to `most` loads, and encodes one save, so that a flood of either holds up neither.
+fn work(driver: &Arc<Driver>, most: usize) -> Done {
+    let mut tasks = Vec::with_capacity(most);
+    let save = driver.update(|machine| {
+        machine.take_tasks(most, &mut tasks);
+        machine.take_save()
+    });
+    let taken = tasks.len();
+    let polled = if tasks.is_empty() { 0 } else { decode(driver, tasks) };
+    let encoded = usize::from(save.is_some());
+    if let Some(save) = save {
+        savers::encode(driver, save);
+    }
+    Done { taken, polled, encoded }
 }
 
 /// Polls `tasks` until the step's time is up, hands all back, and returns how many it polled.
@@ -58,10 +81,15 @@ fn poll(driver: &Arc<Driver>, task: Task) -> Polled {
     let Task { attempt, key, recipe, work } = task;
     let mut loader = match work {
         Work::Resume(loader) => loader,
+        Work::Generate => {
+            let generator = recipe.generator().expect("only such a recipe generates");
+            let cx = LoadContext::new(driver.clone(), key.clone(), attempt, 0);
+            driver.makers.generators.start(generator, &key, cx)
+        }
         Work::Start(payload, len) => match payload.into_bytes() {
             Ok(bytes) => {
                 let cx = LoadContext::new(driver.clone(), key, attempt, len);
-                driver.loaders.start(recipe, bytes, cx)
+                driver.makers.loaders.start(recipe, bytes, cx)
             }
             Err(error) => return Polled::Done(Err(AssetError::from_source(&key.path, error))),
         },
@@ -83,17 +111,14 @@ struct DecoderJob {
 impl DecoderJob {
     fn step(&mut self) -> ControlFlow<()> {
         let Some(driver) = &self.driver else { return ControlFlow::Break(()) };
-        let mut tasks = Vec::with_capacity(self.batch);
-        driver.update(|machine| machine.take_tasks(self.batch, &mut tasks));
-        if tasks.is_empty() {
+        let Done { taken, polled, encoded } = work(driver, self.batch);
+        if taken + encoded == 0 {
             // This also starts the reads that another thread has left, and asks for a new job if
             // work has come since the line above.
             Driver::run(driver, Machine::decoder_stopped);
             self.driver = None;
             return ControlFlow::Break(());
         }
-        let taken = tasks.len();
-        let polled = decode(driver, tasks);
         self.batch = if polled < taken { polled } else { BATCH.min(2 * self.batch) };
         ControlFlow::Continue(())
     }

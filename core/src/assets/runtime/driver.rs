@@ -1,18 +1,26 @@
 //! Runs the machine from any thread: takes its lock, and then does outside it what it asks for.
 
 use super::decoder;
+use super::generators::Generators;
 use super::loaders::Loaders;
+use super::savers::Savers;
+use super::waiters::Waiters;
+use crate::assets::identity::key::TypeInfo;
 use crate::assets::identity::node::Inbox;
-use crate::assets::machine::protocol::{Config, Effects};
+use crate::assets::identity::request::{Spec, Wish};
+use crate::assets::machine::protocol::{Config, Effects, Notice, RecordId};
 use crate::assets::machine::recipes::Recipes;
 use crate::assets::machine::{Dispatch, Machine};
 use crate::assets::source::{Answer, Requester};
-use crate::assets::{Limits, Mounts};
+use crate::assets::values::Published;
+use crate::assets::{AssetError, AssetList, Limits, Mounts};
 use crate::jobs::Spawner;
 use crate::platform::{Lock, Parker};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::{Arc, AtomicBool};
 use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::task::Waker;
 use core::time::Duration;
 use portable_atomic_util::Weak;
 
@@ -20,14 +28,26 @@ use portable_atomic_util::Weak;
 /// that arrive during one round often make room for another.
 const ROUNDS: usize = 4;
 
+/// The user's code that runs off the frame.
+pub(crate) struct Makers {
+    pub(crate) loaders: Loaders,
+    pub(crate) generators: Generators,
+    pub(crate) savers: Savers,
+}
+
 pub(crate) struct Driver {
     machine: Lock<Machine>,
     pub(crate) recipes: Arc<Recipes>,
-    pub(crate) loaders: Loaders,
+    pub(crate) makers: Makers,
     pub(crate) spawner: Spawner,
+    /// Its lock may be taken while the machine's is held, and never the other way round.
+    pub(crate) published: Published,
+    pub(crate) waiters: Arc<Waiters>,
+    pub(crate) mounts: Mounts,
     pub(crate) limits: Limits,
     pub(crate) timeout: Duration,
     pub(super) job_priority: i32,
+    owner_thread: Option<usize>,
     /// What the machine said of itself when it was last changed. With the inbox, this lets a tick
     /// that has nothing to do find that out without the lock.
     is_quiet: AtomicBool,
@@ -42,7 +62,7 @@ impl Driver {
         spawner: Spawner,
         config: Config,
         recipes: Recipes,
-        loaders: Loaders,
+        makers: Makers,
         mounts: Mounts,
         job_priority: i32,
     ) -> Arc<Self> {
@@ -52,17 +72,22 @@ impl Driver {
         let recipes = Arc::new(recipes);
         Arc::new_cyclic(|driver| {
             let requester = Arc::from(Box::new(driver.clone()) as Box<dyn Requester>);
-            let machine = Machine::new(config, recipes.clone(), mounts, requester, generation);
+            let machine =
+                Machine::new(config, recipes.clone(), mounts.clone(), requester, generation);
             Self {
                 inbox: machine.inbox(),
                 machine: spawner.lock(machine),
                 parker: spawner.parker(),
+                published: Published::new(&spawner),
+                waiters: Waiters::new(&spawner),
                 is_quiet: AtomicBool::new(true),
                 has_sleeper: AtomicBool::new(false),
                 limits: config.limits,
                 timeout: config.timeout,
+                owner_thread: spawner.thread_tag(),
+                mounts,
                 recipes,
-                loaders,
+                makers,
                 spawner,
                 job_priority,
             }
@@ -73,6 +98,11 @@ impl Driver {
     /// be missed, and is then found by the next tick.
     pub(crate) fn is_quiet(&self) -> bool {
         self.is_quiet.load(Relaxed) && self.inbox.is_empty()
+    }
+
+    /// Where threads cannot be told apart, every caller is taken for the owner.
+    pub(crate) fn is_on_owner_thread(&self) -> bool {
+        self.spawner.thread_tag() == self.owner_thread
     }
 
     pub(crate) fn inspect<R>(&self, question: impl FnOnce(&Machine) -> R) -> R {
@@ -86,6 +116,49 @@ impl Driver {
             self.is_quiet.store(machine.is_quiet(), Relaxed);
             result
         })
+    }
+
+    /// For the owner: like `update`, and takes the notices. Call `applied` once the store has them.
+    pub(crate) fn update_for_store<R>(
+        &self,
+        change: impl FnOnce(&mut Machine) -> R,
+    ) -> (R, Vec<Notice>) {
+        self.update(|machine| {
+            let result = change(machine);
+            let notices = machine.take_notices();
+            if !notices.is_empty() {
+                self.published.fall_behind();
+            }
+            (result, notices)
+        })
+    }
+
+    /// The store is up to date again.
+    pub(crate) fn applied(&self) {
+        self.published.catch_up();
+        self.wake_waiters_of(Waiters::STORE);
+    }
+
+    /// The request, with a path even if it is for a generator.
+    pub(crate) fn spec_of<T: 'static>(&self, wish: Wish<'_>) -> Spec {
+        let mut spec = wish.to_spec::<T>();
+        self.name(&mut spec);
+        spec
+    }
+
+    /// The files in a folder that a loader of `T` takes. It may block.
+    pub(crate) fn list_folder<T: 'static>(&self, folder: &str) -> Result<AssetList, AssetError> {
+        let mut list = AssetList::new();
+        for path in self.mounts.list(folder)? {
+            if self.recipes.accepts(TypeInfo::of::<T>(), &path) {
+                list.push::<T>(path);
+            }
+        }
+        Ok(list)
+    }
+
+    pub(crate) fn name(&self, spec: &mut Spec) {
+        self.makers.generators.name(spec, &self.recipes);
     }
 
     /// Changes the machine, and starts the reads and decoders that this makes possible.
@@ -117,8 +190,32 @@ impl Driver {
                 machine.advance(dispatch)
             });
         }
-        if this.has_sleeper.load(Relaxed) {
-            this.parker.unpark();
+        this.wake_owner();
+    }
+
+    /// Has the owner look at the machine again, if it sleeps in a blocking load.
+    pub(crate) fn wake_owner(&self) {
+        if self.has_sleeper.load(Relaxed) {
+            self.parker.unpark();
+        }
+    }
+
+    pub(crate) fn wake_waiters_of(&self, record: RecordId) {
+        self.wake(self.waiters.take(record));
+    }
+
+    /// Stops every load, and ends every wait.
+    pub(crate) fn close(&self) {
+        let garbage = self.update(Machine::close);
+        self.wake(self.waiters.take_all());
+        drop(garbage);
+    }
+
+    fn wake(&self, wakers: Vec<Waker>) {
+        for waker in wakers {
+            if self.spawner.catch(|| waker.wake()).is_err() {
+                log::error!("the waker of a future that awaits an asset panicked");
+            }
         }
     }
 

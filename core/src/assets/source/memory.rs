@@ -1,6 +1,6 @@
 //! Files held in memory.
 
-use super::{Read, Reader, Source};
+use super::{Read, Reader, Save, SaveSink, Source};
 use crate::assets::{AssetPath, Bytes, SourceError, fold_name};
 use crate::sync::Arc;
 use alloc::string::String;
@@ -113,6 +113,20 @@ impl MemorySource {
         Err(SourceError::ambiguous(&first, &second))
     }
 
+    fn paths(&self) -> Vec<AssetPath> {
+        let mut paths = Vec::new();
+        loop {
+            let files = self.0.lock();
+            let len = files.len();
+            if len <= paths.capacity() {
+                paths.extend(files.iter().map(|file| file.path.clone()));
+                return paths;
+            }
+            drop(files);
+            paths.reserve(len);
+        }
+    }
+
     pub(crate) fn serve(&self, read: &mut Read) -> Result<Bytes, SourceError> {
         let (name, bytes) = self.find(read.path())?;
         read.found_as(&name)?;
@@ -136,6 +150,18 @@ impl Source for MemorySource {
 
     fn open(&self, path: &str) -> Result<Reader, SourceError> {
         self.find(path).map(|(_, bytes)| Reader::new(bytes))
+    }
+
+    fn list(&self, _folder: &str, found: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        self.paths().iter().for_each(|path| found(path));
+        Ok(())
+    }
+}
+
+impl SaveSink for MemorySource {
+    fn save(&self, save: Save) {
+        self.insert(save.path(), save.bytes().clone());
+        save.finish(Ok(()));
     }
 }
 

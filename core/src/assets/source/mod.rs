@@ -2,11 +2,13 @@
 
 mod interest;
 mod journal;
+mod listing;
 mod memory;
 mod mounts;
 mod read;
 mod reader;
 mod route;
+mod save;
 mod subscription;
 
 pub use interest::Interest;
@@ -14,9 +16,10 @@ pub(crate) use interest::InterestGuard;
 pub use memory::MemorySource;
 pub use mounts::{MountId, Mounts};
 pub use read::Read;
-pub(crate) use read::{Answer, Payload, ReadPolicy, Requester, Signal};
+pub(crate) use read::{Answer, Payload, ReadPolicy, Requester, Signal, Spelling};
 pub use reader::{ReadAt, Reader};
 pub(crate) use route::{Mount, Route};
+pub use save::{Save, SaveSink};
 pub(crate) use subscription::Subscription;
 
 use super::{ErrorKind, SourceError};
@@ -24,8 +27,8 @@ use alloc::vec::Vec;
 
 /// A tree of files: memory, a folder, a pack or a server.
 ///
-/// No method but [`open`](Self::open) and [`wait`](Self::wait) may block, because the ticking
-/// thread and job workers call them. Paths are canonical and relative to the source's own root.
+/// No method but [`open`](Self::open), [`list`](Self::list) and [`wait`](Self::wait) may block,
+/// because the ticking thread and job workers call them. Paths are canonical and relative to the source's own root.
 pub trait Source: Send + Sync + 'static {
     /// Starts a read, to be [finished](Read::finish) now or later, on any thread.
     fn read(&self, read: Read);
@@ -45,6 +48,18 @@ pub trait Source: Send + Sync + 'static {
         Err(SourceError::new(ErrorKind::Unsupported, "this source cannot open a reader"))
     }
 
+    /// Passes to `found` the path, from the source's root, of every file in `folder` and below it,
+    /// in any order. The empty folder is the root. Other files are ignored, so a source may simply
+    /// give all that it has. It may block.
+    ///
+    /// # Errors
+    ///
+    /// By default, [`ErrorKind::Unsupported`]. [`ErrorKind::NotFound`] means that there are no files.
+    fn list(&self, folder: &str, found: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        let _ = (folder, found);
+        Err(SourceError::new(ErrorKind::Unsupported, "this source cannot list its files"))
+    }
+
     /// Called at the start of every tick: the time to abort [cancelled](Read::is_cancelled) reads
     /// and to report files that have `changed`, which are then reloaded. Report each change
     /// once: it reaches every manager that shares the [`Mounts`].
@@ -53,7 +68,7 @@ pub trait Source: Send + Sync + 'static {
     }
 
     /// Called again and again while a blocking load waits. Sleeps briefly, if the source can, and
-    /// returns whether its reads can finish while this thread is blocked; in a browser they cannot.
+    /// returns whether its reads and saves can finish while this thread is blocked; in a browser they cannot.
     fn wait(&self) -> bool {
         true
     }

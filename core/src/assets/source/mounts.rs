@@ -1,8 +1,9 @@
 //! Sources under prefixes.
 
 use super::journal::Journal;
-use super::route::Table;
+use super::route::{Mounted, Table};
 use super::{Answer, Mount, Read, ReadPolicy, Reader, Requester, Route, Signal, Source};
+use super::{SaveSink, Spelling};
 use crate::assets::{AssetError, AssetPath, Bytes, ErrorKind, Limits, PathError, SourceError};
 use crate::sync::Ordering::{Acquire, Release};
 use crate::sync::{Arc, AtomicBool, AtomicU32};
@@ -44,8 +45,19 @@ impl Mounts {
     /// Puts `source` over the folder `prefix`, which is empty for the root. Assets already loaded
     /// stay as they are until they are reloaded.
     pub fn mount(&self, prefix: &str, source: impl Source) -> Result<MountId, PathError> {
+        self.add(prefix, Mounted::Source(Box::new(source)))
+    }
+
+    /// Puts `sink` over the folder `prefix`, as the place where edited assets are saved. A save goes
+    /// to the latest sink that covers its path. Sinks are read ahead of all plain mounts, even later
+    /// ones, so that nothing can hide what has been saved.
+    pub fn mount_sink(&self, prefix: &str, sink: impl SaveSink) -> Result<MountId, PathError> {
+        self.add(prefix, Mounted::Sink(Box::new(sink)))
+    }
+
+    fn add(&self, prefix: &str, source: Mounted) -> Result<MountId, PathError> {
         let prefix = AssetPath::prefix(prefix)?;
-        let source = Arc::from(Box::new(source) as Box<dyn Source>);
+        let source = Arc::new(source);
         Ok(MountId(self.edit(|table| table.add(prefix, source))))
     }
 
@@ -126,7 +138,8 @@ impl Mounts {
     }
 
     async fn fetch(&self, path: AssetPath, range: Option<Range<u64>>) -> Result<Bytes, AssetError> {
-        let policy = ReadPolicy { max_size: Limits::new().file_size(), strict_names: false };
+        let policy =
+            ReadPolicy { max_size: Limits::new().file_size(), spelling: Spelling::Lenient };
         let mut search = Search::new(self.route(), &path);
         loop {
             let (mount, offset) = search.next_mount()?;

@@ -73,7 +73,18 @@ pub(crate) struct Answer {
 #[derive(Clone, Copy)]
 pub(crate) struct ReadPolicy {
     pub(crate) max_size: u64,
-    pub(crate) strict_names: bool,
+    pub(crate) spelling: Spelling,
+}
+
+/// What becomes of a file whose name differs by letter case or Unicode form.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Spelling {
+    /// It is read, with a warning.
+    Lenient,
+    /// It is an error.
+    Strict,
+    /// It is another file.
+    Exact,
 }
 
 /// A request for a file or a range of it, which a [`Source`](super::Source) must finish.
@@ -195,13 +206,16 @@ impl Read {
     ///
     /// # Errors
     ///
-    /// Under strict names.
+    /// Under strict names, or if the read [needs the exact name](Self::needs_exact_name).
     pub fn found_as(&mut self, actual: &str) -> Result<(), SourceError> {
         if actual == self.path() {
             return Ok(());
         }
+        if self.needs_exact_name() {
+            return Err(SourceError::not_found());
+        }
         let actual = String::from(&self.path[..self.offset]) + actual;
-        if self.policy.strict_names {
+        if self.policy.spelling == Spelling::Strict {
             let message = format!("the file is named {actual:?}, and names are strict");
             return Err(SourceError::new(ErrorKind::InvalidName, message));
         }
@@ -212,7 +226,13 @@ impl Read {
     /// Whether [`found_as`](Self::found_as) would fail. A source on a file system that ignores
     /// case checks the spelling when this is set.
     pub fn has_strict_names(&self) -> bool {
-        self.policy.strict_names
+        self.policy.spelling != Spelling::Lenient
+    }
+
+    /// Whether code made the name, as for a generated asset that may have been saved. There is
+    /// then no use in looking for a near one.
+    pub fn needs_exact_name(&self) -> bool {
+        self.policy.spelling == Spelling::Exact
     }
 
     /// A token that tells when nothing made from this read is left, whether it succeeds or fails.

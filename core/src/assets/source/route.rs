@@ -1,10 +1,15 @@
 //! The mount table at one moment, and which mount is asked for a path next.
 
-use super::Source;
+use super::{Save, SaveSink, Source};
 use crate::assets::{AssetPath, ErrorKind, SourceError};
 use crate::sync::Arc;
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::cmp::Ordering;
+use core::ops::Deref;
+
+/// Added to the id of a sink, which so counts as later than every plain mount.
+const SINKS: u32 = 1 << 31;
 
 /// The table at one moment. Cloning copies nothing, and a clone never changes.
 #[derive(Clone, Default)]
@@ -14,12 +19,37 @@ pub(crate) struct Route(pub(super) Arc<Table>);
 pub(crate) struct Mount {
     pub(crate) id: u32,
     pub(crate) prefix: AssetPath,
-    pub(crate) source: Arc<dyn Source>,
+    pub(crate) source: Arc<Mounted>,
+}
+
+pub(crate) enum Mounted {
+    Source(Box<dyn Source>),
+    Sink(Box<dyn SaveSink>),
+}
+
+impl Mounted {
+    pub(crate) fn save(&self, save: Save) {
+        match self {
+            Self::Sink(sink) => sink.save(save),
+            Self::Source(_) => unreachable!("saves are routed only to sinks"),
+        }
+    }
+}
+
+impl Deref for Mounted {
+    type Target = dyn Source;
+
+    fn deref(&self) -> &dyn Source {
+        match self {
+            Self::Source(source) => &**source,
+            Self::Sink(sink) => &**sink,
+        }
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Table {
-    /// Oldest first, which is the order of their ids.
+    /// In the order of their ids: oldest first, and sinks last.
     mounts: Vec<Mount>,
     /// Positions in `mounts`, sorted by prefix without regard to ASCII case, and then by id.
     by_prefix: Vec<usize>,
@@ -31,7 +61,7 @@ impl Route {
     /// Above the id of every mount.
     pub(crate) const TOP: u32 = u32::MAX;
 
-    /// Oldest first.
+    /// In the reverse of the order in which they are asked for a file.
     pub(crate) fn mounts(&self) -> &[Mount] {
         &self.0.mounts
     }
@@ -62,6 +92,11 @@ impl Route {
         Some((mount, path.below(&mount.prefix)?))
     }
 
+    /// The mount that a save goes to. It is the one that a read asks first.
+    pub(crate) fn sink_for(&self, path: &AssetPath) -> Option<&Mount> {
+        self.next(path, Self::TOP).map(|(mount, _)| mount).filter(|mount| mount.id >= SINKS)
+    }
+
     pub(crate) fn uncovered() -> SourceError {
         SourceError::new(ErrorKind::NotFound, "no source is mounted over this path")
     }
@@ -89,12 +124,18 @@ impl Table {
     }
 
     /// Returns the new mount's id.
-    pub(super) fn add(&mut self, prefix: AssetPath, source: Arc<dyn Source>) -> u32 {
+    pub(super) fn add(&mut self, prefix: AssetPath, source: Arc<Mounted>) -> u32 {
         debug_assert!(self.has_room());
-        let id = self.next_id;
+        let id = self.next_id + if let Mounted::Sink(_) = *source { SINKS } else { 0 };
         self.next_id += 1;
-        self.by_prefix.insert(self.count_before(&prefix, id), self.mounts.len());
-        self.mounts.push(Mount { id, prefix, source });
+        let added = self.mounts.partition_point(|mount| mount.id < id);
+        let place = self.count_before(&prefix, id);
+        // Only a plain mount that comes after a sink moves any others.
+        if added < self.mounts.len() {
+            self.by_prefix.iter_mut().filter(|at| **at >= added).for_each(|at| *at += 1);
+        }
+        self.by_prefix.insert(place, added);
+        self.mounts.insert(added, Mount { id, prefix, source });
         id
     }
 
@@ -147,13 +188,14 @@ mod tests {
         let mut ids = Vec::new();
         for step in 0..60 {
             let prefix = prefixes[step * 7 % prefixes.len()];
-            ids.push(mounts.mount(prefix, MemorySource::new()).unwrap());
+            let mount = if step % 4 == 1 { Mounts::mount_sink } else { Mounts::mount };
+            ids.push(mount(&mounts, prefix, MemorySource::new()).unwrap());
             if step % 3 == 2 {
                 assert!(mounts.unmount(ids.remove(step * 5 % ids.len())));
             }
             let route = mounts.route();
             for path in paths.map(|path| AssetPath::new(path).unwrap()) {
-                for below in (0..=step as u32).chain([Route::TOP]) {
+                for below in (0..=step as u32).flat_map(|id| [id, id + SINKS]).chain([Route::TOP]) {
                     let mut older = route.mounts().iter().rev().filter(|mount| mount.id < below);
                     let walked = older.find_map(|at| Some((at.id, path.below(&at.prefix)?)));
                     let found = route.next(&path, below).map(|(at, offset)| (at.id, offset));

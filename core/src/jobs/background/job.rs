@@ -3,7 +3,7 @@
 use super::lane::{Steps, Taken, Ticket};
 use super::status::{Prerequisite, Status};
 use crate::jobs::Pool;
-use crate::platform::{Lock, Panic, Parker};
+use crate::platform::{Lock, Panic, Sleeper};
 use crate::sync::{Arc, AtomicBool, Ordering};
 use alloc::{boxed::Box, vec::Vec};
 use core::fmt;
@@ -193,7 +193,7 @@ impl<T> Job<T> {
         if let Poll::Ready(result) = self.poll_with(Waker::noop()) {
             return result;
         }
-        let sleeper = Arc::new(Sleeper(self.pool.scheduler().services.parker()));
+        let sleeper = Sleeper::new(self.pool.scheduler().services.parker());
         let waker = Waker::from(sleeper.clone());
         let mut unfinished = Vec::new();
         if self.outcome.status.can_suspend() {
@@ -207,7 +207,7 @@ impl<T> Job<T> {
             match self.outcome.mailbox.with(|mailbox| mailbox.handed_over.take()) {
                 Some(steps) => self.run_to_end(Some(Taken { ticket: self.ticket, steps })),
                 None if advance(&mut unfinished, &waker) => {}
-                None => sleeper.0.park(),
+                None => sleeper.sleep(),
             }
         }
     }
@@ -259,14 +259,6 @@ fn advance(stack: &mut Vec<Prerequisite>, waker: &Waker) -> bool {
     }
     // What a future awaits is not known, and with no workers nobody else would run it.
     pool.workers() == 0 && job.pool.pump_once()
-}
-
-struct Sleeper(Box<dyn Parker>);
-
-impl portable_atomic_util::task::Wake for Sleeper {
-    fn wake(this: Arc<Self>) {
-        this.0.unpark();
-    }
 }
 
 /// Awaiting does not run the job: a worker or [`Pool::pump`] does.

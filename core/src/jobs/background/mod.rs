@@ -252,7 +252,7 @@ impl Spawner {
         self.0.background(priority)
     }
 
-    fn pool(&self) -> &Pool {
+    pub(crate) fn pool(&self) -> &Pool {
         &self.0
     }
 
@@ -268,6 +268,11 @@ impl Spawner {
     /// Whether the pool has been dropped.
     pub(crate) fn is_closed(&self) -> bool {
         self.0.is_stopping()
+    }
+
+    /// A number that no other living thread has, if the platform can tell threads apart.
+    pub(crate) fn thread_tag(&self) -> Option<usize> {
+        self.0.scheduler().thread_tag()
     }
 
     pub(crate) fn workers(&self) -> usize {

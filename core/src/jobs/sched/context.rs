@@ -167,8 +167,12 @@ impl Scheduler {
     pub(crate) fn current_seat(&self) -> Option<usize> {
         match self.enclosing().find(|&(scheduler, _)| ptr::eq(scheduler, self)) {
             Some((_, seat)) => Some(seat),
-            None => (thread_tag(self.settings.thread_word) == self.maker).then_some(0),
+            None => (self.thread_tag() == self.maker).then_some(0),
         }
+    }
+
+    pub(crate) fn thread_tag(&self) -> Option<usize> {
+        thread_tag(self.settings.thread_word)
     }
 
     /// Runs `job` in this thread's seat, taking a caller's seat for the call if it has none. With no

@@ -3,12 +3,17 @@
 pub(crate) mod budget;
 pub(crate) mod costs;
 pub(crate) mod decoding;
+pub(crate) mod editing;
+pub(crate) mod generating;
 pub(crate) mod identity;
+pub(crate) mod listing;
 pub(crate) mod loading;
 pub(crate) mod outages;
 pub(crate) mod pressure;
 pub(crate) mod reloading;
 pub mod rig;
+pub(crate) mod serving;
 pub(crate) mod sources;
 pub(crate) mod streaming;
 pub(crate) mod ticking;
+pub mod voxels;

@@ -5,10 +5,11 @@ use crate::{Backend, Case, cases};
 use alloc::format;
 use alloc::string::{String, ToString};
 use framemill_core::assets::sim::Fault;
-use framemill_core::assets::{Handle, Memory, MemorySource, Request, State};
+use framemill_core::assets::{ErrorKind, Handle, Memory, MemorySource, Request, State};
 
 pub(crate) const CASES: &[Case] = cases![
     reload_swaps_together,
+    a_new_cycle_shows_whichever_file_closes_it,
     reload_reaches_inputs_and_parts,
     edit_during_load_wins,
     failed_reload_changes_nothing,
@@ -74,6 +75,20 @@ fn reload_swaps_together(backend: &dyn Backend) {
     assert_eq!(live.sum::<i32>(), 6, "every old value was unloaded");
     drop((handles, orphan));
     rig.assert_empties();
+}
+
+/// The last to be decoded finds the cycle, and on threads that may be any of them.
+fn a_new_cycle_shows_whichever_file_closes_it(_: &dyn Backend) {
+    for slow in ["a", "b", "c"] {
+        let files = [("a", "need b"), ("b", "need c"), ("c", "")];
+        let mut rig = Rig::without_workers(&files, |builder| builder);
+        let handles = ["a", "b", "c"].map(|path| rig.loaded(path));
+        rig.disk.add_fault(slow, Fault::Error(ErrorKind::Transient));
+        save(&mut rig, "c", "need a");
+        rig.settle();
+        let causes = handles.each_ref().map(|at| Some(rig.assets.error(at)?.root().kind()));
+        assert_eq!(causes, [Some(ErrorKind::Cycle); 3], "with {slow} last");
+    }
 }
 
 fn reload_reaches_inputs_and_parts(backend: &dyn Backend) {

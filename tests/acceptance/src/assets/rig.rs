@@ -11,7 +11,7 @@ use core::time::Duration;
 use framemill_core::assets::sim::{SimClock, SimDisk};
 use framemill_core::assets::{AssetError, AssetId, Assets, AssetsBuilder, BoxError, Bytes, Event};
 use framemill_core::assets::{FinishContext, Finisher, Handle, Host, LoadContext, Loader, Memory};
-use framemill_core::assets::{Part, Size, State, decode_text};
+use framemill_core::assets::{Part, Request, Size, State, decode_text};
 use framemill_core::jobs::{Config, Pool};
 
 pub(crate) const MS: Duration = Duration::from_millis(1);
@@ -71,6 +71,16 @@ impl Loader for Script {
                 "unload_ticks" => thing.unload_ticks = word.parse()?,
                 "need" => thing.needs.push(cx.load(word)?),
                 "upload" => thing.uploads.push(cx.load(word)?),
+                // Adds the text of a dependency, or of a part of one.
+                "quote" => {
+                    let id = match word.split_once('#') {
+                        Some((whole, label)) => {
+                            cx.load(Request::<Thing>::new(whole).part(label))?
+                        }
+                        None => cx.load::<Thing>(word)?,
+                    };
+                    thing.text += &cx.value(id).await?.text;
+                }
                 "like" => thing.needs.push(cx.load_optional(word)?),
                 "read" => thing.text += &decode_text(&cx.read(word).await?)?,
                 "part" => {
@@ -178,6 +188,8 @@ pub(crate) enum Kind {
     OverBudget,
     Thrashing,
     Misnamed,
+    SaveFailed,
+    ReloadSkipped,
 }
 
 pub(crate) type Builder = AssetsBuilder<Gpu<'static>>;
@@ -252,9 +264,21 @@ impl Rig {
         handle
     }
 
+    pub(crate) fn wait<T: 'static>(&mut self, handle: &Handle<T>) -> &T {
+        self.assets.wait(handle, &mut Gpu(&mut self.gpu)).unwrap()
+    }
+
+    pub(crate) fn failure<T: 'static>(&mut self, handle: &Handle<T>) -> AssetError {
+        self.assets.wait(handle, &mut Gpu(&mut self.gpu)).map(drop).unwrap_err()
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<(), AssetError> {
+        self.assets.flush(&mut Gpu(&mut self.gpu))
+    }
+
     pub(crate) fn error_of(&mut self, path: &str) -> AssetError {
         let handle = self.load(path);
-        self.assets.wait(&handle, &mut Gpu(&mut self.gpu)).unwrap_err()
+        self.failure(&handle)
     }
 
     pub(crate) fn tick(&mut self) {
@@ -362,9 +386,11 @@ impl Rig {
             (Kind::Loaded, Event::Loaded { path, .. })
             | (Kind::Evicted, Event::Evicted { path, .. })
             | (Kind::Reloaded, Event::Reloaded { path, .. })
+            | (Kind::ReloadSkipped, Event::ReloadSkipped { path, .. })
             | (Kind::Thrashing, Event::Thrashing { path, .. })
             | (Kind::Misnamed, Event::Misnamed { actual: path, .. }) => Some(path.to_string()),
-            (Kind::Failed, Event::Failed { error, .. }) => Some(error.path().into()),
+            (Kind::Failed, Event::Failed { error, .. })
+            | (Kind::SaveFailed, Event::SaveFailed { error, .. }) => Some(error.path().into()),
             (Kind::OverBudget, Event::OverBudget { largest, .. }) => Some(largest[0].0.to_string()),
             _ => None,
         });

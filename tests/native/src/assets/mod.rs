@@ -2,11 +2,15 @@
 
 mod blocking;
 mod folders;
+mod saving;
+mod serving;
 mod threads;
 mod watching;
 
 pub(crate) use blocking::CASES as BLOCKING;
 pub(crate) use folders::CASES as FOLDERS;
+pub(crate) use saving::CASES as SAVING;
+pub(crate) use serving::CASES as SERVING;
 pub(crate) use threads::CASES as THREADS;
 pub(crate) use watching::CASES as WATCHING;
 

@@ -2,7 +2,7 @@
 
 use super::Scratch;
 use framemill::Pool;
-use framemill::assets::{Assets, Event, Folder, Handle};
+use framemill::assets::{Assets, Event, Folder, Handle, Size};
 use framemill_acceptance::{Backend, Case, cases};
 use std::fs::{self, File};
 use std::io::Write;
@@ -14,7 +14,8 @@ pub(crate) const CASES: &[Case] = if cfg!(debug_assertions) {
         editor_saves_reload_once,
         checkouts_and_new_files_reload,
         polling_sees_edits,
-        an_edit_reaches_every_manager
+        an_edit_reaches_every_manager,
+        a_save_is_not_taken_for_an_edit
     ]
 } else {
     cases![release_has_no_hot_reload]
@@ -171,4 +172,32 @@ fn release_has_no_hot_reload(backend: &dyn Backend) {
     assert_eq!(editor.assets.get(&editor.file).unwrap(), "first");
     editor.assets.reload("deep/file").unwrap();
     editor.wait_for(&editor.file.clone(), "edited");
+}
+
+fn a_save_is_not_taken_for_an_edit(backend: &dyn Backend) {
+    let scratch = Scratch::new();
+    let pool = backend.pool();
+    scratch.write("file", "first");
+    let builder = Assets::builder(&pool).mount_sink("", Folder::new(scratch.path()).watch());
+    let mut assets = builder.saver(|text: &String, _| Ok(text.clone().into())).build();
+    let file = assets.load::<String>("file");
+    assets.wait_until_idle(&mut ()).unwrap();
+    let append = |text: &mut String| {
+        text.push('!');
+        Size::ZERO
+    };
+    assets.edit(&file, append).unwrap();
+    assets.flush(&mut ()).unwrap();
+    sleep(PAUSE);
+    assets.wait_until_idle(&mut ()).unwrap();
+    assert!(!assets.events().any(|event| matches!(event, Event::Reloaded { .. })));
+
+    // An artist's save is, but it does not replace what the player has done.
+    assets.edit(&file, append).unwrap();
+    scratch.write("file", "the artist's");
+    while !assets.events().any(|event| matches!(event, Event::ReloadSkipped { .. })) {
+        sleep(Duration::from_millis(5));
+        assets.tick(&mut ());
+    }
+    assert_eq!(assets.get(&file).unwrap(), "first!!");
 }

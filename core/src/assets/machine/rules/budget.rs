@@ -96,6 +96,12 @@ pub(crate) fn make_room(owners: &mut Owners, fuel: &mut Fuel) {
     name_largest(owners, fuel);
 }
 
+/// Whether no room is about to be freed.
+pub(crate) fn is_at_rest(owners: &Owners) -> bool {
+    let may_be_freed = owners.loads.lanes().working() + owners.budget.ledger.releasing();
+    may_be_freed.only(Kinds::RAM).is_zero() && settle::is_settled(owners)
+}
+
 fn serve_blocked(owners: &mut Owners, fuel: &mut Fuel) {
     let mut promised = Size::ZERO;
     // The first required load for which there is no room, and the kinds that such loads need.
@@ -214,8 +220,9 @@ fn overrun(owners: &mut Owners, id: RecordId, lacking: Size, fuel: &mut Fuel) {
         return owners.budget.overrun.end_stall();
     }
     // A loader that awaits a job will free its scratch like any other. But it could be awaiting
-    // this very load, so it is not waited for without end.
-    if !lanes.suspended.only(lacking.kinds()).is_zero()
+    // this very load, so it is not waited for without end. Nor are saves, which make their assets
+    // evictable, but of which the game may ask for more all the time.
+    if (!lanes.suspended.only(lacking.kinds()).is_zero() || owners.edits.is_saving())
         && owners.budget.overrun.stalled_for(owners.clock.awake()) <= owners.config.timeout
     {
         return;
@@ -290,7 +297,7 @@ fn has_room(owners: &mut Owners, turn: Turn, walk: &mut StarvedWalk) -> bool {
     let mut need = need_of(loads, turn.record);
     let mut margins = 0;
     // Once it has been let back in and has read its file, it is like any other load.
-    let is_outside = loads[turn.record].bytes_read == 0;
+    let is_outside = !loads[turn.record].has_done_work();
     if let Some(displacement) = budget.displacement(turn.record).filter(|_| is_outside) {
         // It may have gone only to free what it shares with others, whose turn is yet to come.
         let excess = budget.ledger.shortfall(Size::ZERO).kinds();
@@ -341,7 +348,7 @@ fn shed_excess(owners: &mut Owners, fuel: &mut Fuel) {
         }
         // Loads that wait for room may yet give up bytes, and report it themselves if they cannot.
         let unsettled = lanes.working() + lanes.suspended + lanes.earmarked;
-        let may_shrink = !unsettled.only(excess.kinds()).is_zero();
+        let may_shrink = !unsettled.only(excess.kinds()).is_zero() || owners.edits.is_saving();
         match evict::useful_victim(owners, excess, Rank::LOWEST_REQUIRED, fuel) {
             Some(victim)
                 if owners.records[victim].rank().is_wanted() && settle::is_flooded(owners) =>

@@ -37,6 +37,7 @@ pub(crate) fn follow(owners: &mut Owners, part: RecordId) {
     }
     links::link(records, dependencies, part, whole, EdgeKinds::PART_OF);
     outcome::check_awaited(owners, part, whole);
+    names::fail_if_deadlocked(owners, part, whole);
 }
 
 /// Takes in a decoded value. The load's step has been taken apart.
@@ -160,5 +161,8 @@ fn await_dependencies(owners: &mut Owners, id: RecordId, mut needs: Vec<(RecordI
     }
     outcome::proceed_unless_waiting(owners, id);
     // Once one of these has failed the load, it has no edges for the rest to act on.
-    needs.into_iter().for_each(|(child, _)| outcome::check_awaited(owners, id, child));
+    for (child, _) in needs {
+        outcome::check_awaited(owners, id, child);
+        names::fail_if_deadlocked(owners, id, child);
+    }
 }

@@ -1,13 +1,16 @@
 //! The second stage: lending loaders to decoders, and answering what they ask.
 
+use super::links::{self, Admission};
 use super::{commit, names, outcome, step};
 use crate::assets::identity::request::Spec;
-use crate::assets::machine::protocol::{Attempt, DecodeFuture, FileRange, Polled, RecordId};
-use crate::assets::machine::protocol::{Task, Work};
+use crate::assets::machine::protocol::{Attempt, DecodeFuture, FileRange, Need, Polled};
+use crate::assets::machine::protocol::{RecordId, Task, Which, Work};
 use crate::assets::machine::state::Owners;
 use crate::assets::machine::state::budget::ledger::Ledger;
+use crate::assets::machine::state::dependencies::EdgeKinds;
 use crate::assets::machine::state::loads::Loads;
 use crate::assets::machine::state::outbox::Outbox;
+use crate::assets::machine::state::records::Stage;
 use crate::assets::machine::state::step::{Block, Fetch, FurtherFile, PollNote, Resume, Step};
 use crate::assets::source::Payload;
 use crate::assets::{AssetError, Size, UntypedId};
@@ -58,8 +61,38 @@ fn suspend(owners: &mut Owners, id: RecordId, loader: DecodeFuture, note: PollNo
             let further = Some(Box::new(FurtherFile { file, loader }));
             Step::Readable(Fetch { further, ..Fetch::own_file(mount) })
         }
+        PollNote::AskedForValue(child) => return await_value(owners, id, loader, child),
     };
     owners.loads.set_step(id, step);
+}
+
+fn await_value(owners: &mut Owners, id: RecordId, loader: DecodeFuture, child: RecordId) {
+    owners.loads.set_step(id, Step::AwaitingValue(loader));
+    if depend(owners, id, child, EdgeKinds::NEXT_NEEDS | EdgeKinds::AWAITED).is_some() {
+        outcome::check_awaited(owners, id, child);
+        names::fail_if_deadlocked(owners, id, child);
+    }
+}
+
+/// Links a load to a dependency before its decoding has ended. `None` if a cycle has failed it.
+fn depend(owners: &mut Owners, id: RecordId, child: RecordId, kinds: EdgeKinds) -> Option<()> {
+    let Owners { records, dependencies, .. } = owners;
+    if let Admission::Cycle(path) = links::admit(records, dependencies, id, child, Need::Required) {
+        names::fail_cycle(owners, id, &path);
+        return None;
+    }
+    links::link(records, dependencies, id, child, kinds);
+    Some(())
+}
+
+/// The value that a new load may be built on, unless that is about to be found out of date.
+pub(crate) fn newest_value(owners: &Owners, id: RecordId) -> Option<Which> {
+    match (owners.records[id].stage(), owners.loads.step(id)) {
+        _ if owners.scan.is_visiting(id) => None,
+        (Stage::Ready(_), _) => Some(Which::Shown),
+        (_, Some(Step::Staged)) => Some(Which::Staged(owners.loads[id].attempt())),
+        _ => None,
+    }
 }
 
 /// A future that is not ours wants the loader polled again.
@@ -119,6 +152,27 @@ pub(crate) fn poll_file(
     }
     ask(loads, id, PollNote::AskedForFile(file));
     Some(Poll::Pending)
+}
+
+/// Asks for the value of `child`. The `others` that the loader has named start loading beside it.
+pub(crate) fn poll_value(
+    owners: &mut Owners,
+    attempt: Attempt,
+    child: RecordId,
+    others: &mut Vec<RecordId>,
+) -> Option<Poll<()>> {
+    let id = owners.loads.is_current(attempt).then_some(attempt.record)?;
+    for other in others.drain(..) {
+        depend(owners, id, other, EdgeKinds::RETAINED)?;
+    }
+    if newest_value(owners, child).is_none() {
+        ask(&mut owners.loads, id, PollNote::AskedForValue(child));
+        return Some(Poll::Pending);
+    }
+    // With this edge the child stays, and a change to it starts this load again.
+    depend(owners, id, child, EdgeKinds::NEXT_NEEDS)?;
+    owners.reloads.join(id, child);
+    Some(Poll::Ready(()))
 }
 
 /// Names another asset, whose id stays good until decoding ends.

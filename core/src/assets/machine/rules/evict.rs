@@ -5,7 +5,7 @@ use crate::assets::identity::rank::{Class, Rank};
 use crate::assets::machine::protocol::{Notice, RecordId};
 use crate::assets::machine::state::budget::Cause;
 use crate::assets::machine::state::dependencies::{Dependencies, EdgeKinds};
-use crate::assets::machine::state::loads::Loads;
+use crate::assets::machine::state::loads::{Load, Loads};
 use crate::assets::machine::state::records::Records;
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::size::Kinds;
@@ -85,8 +85,8 @@ pub(crate) fn drop_cached(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
 /// Takes the room of an asset or a load, for the load of `by` or to get within the budget.
 pub(crate) fn displace(owners: &mut Owners, id: RecordId, by: Option<RecordId>, fuel: &mut Fuel) {
     let Owners { records, dependencies, loads, budget, .. } = owners;
-    // A load that has read nothing has lost nothing.
-    let is_loss = loads.get(id).is_none_or(|load| load.bytes_read > 0);
+    // A load that has done nothing has lost nothing.
+    let is_loss = loads.get(id).is_none_or(Load::has_done_work);
     if is_loss && records[id].rank().is_wanted() {
         let footprint = footprint(records, dependencies, loads, id, fuel);
         let cause =

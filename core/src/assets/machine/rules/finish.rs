@@ -98,7 +98,8 @@ pub(crate) fn insert(owners: &mut Owners, id: RecordId, size: Size) -> Attempt {
     links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::ALL);
     owners.budget.ledger.exchange(Size::ZERO, size);
     let attempt = owners.loads.new_attempt(id);
-    let resident = Resident { mount: None, kinds: size.kinds(), is_cacheable: true };
+    let resident =
+        Resident { mount: None, kinds: size.kinds(), is_inserted: true, is_cacheable: true };
     outcome::show(owners, attempt, Shown { value: None, size, resident, took: Duration::ZERO });
     outcome::has_outcome(owners, id);
     attempt

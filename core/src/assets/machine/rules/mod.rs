@@ -21,6 +21,11 @@ pub(super) mod deadlines;
 // Ranks, and the stages that follow from them.
 pub(super) mod settle;
 
+// Assets that the owner has changed, and their saves.
+pub(super) mod edit;
+
+pub(super) mod save;
+
 // Who gets room, and who gives way.
 pub(super) mod evict;
 

@@ -46,6 +46,7 @@ fn may_serve(owners: &mut Owners, id: RecordId) -> bool {
     if !owners.routing.has_unmounted()
         || owners.records[id].node().holders() > 0
         || owners.dependencies.inherited(id).is_some()
+        || owners.edits.contains(id)
     {
         return true;
     }
@@ -171,4 +172,18 @@ pub(crate) fn fail_cycle(owners: &mut Owners, id: RecordId, path: &[RecordId]) {
     outcome::fail(owners, id, owners.records[id].error(ErrorKind::Cycle, message), None);
     // Mending any file of the loop mends this asset.
     path.iter().for_each(|&member| outcome::blame(&owners.records, &mut owners.loads, id, member));
+}
+
+/// Fails a load whose wait for `child` could never end.
+///
+/// A part waits for its whole's decoding, which is no dependency, so `admit` does not see it. But
+/// while that decoding itself waits for a value, such a wait can close a loop.
+pub(crate) fn fail_if_deadlocked(owners: &mut Owners, id: RecordId, child: RecordId) {
+    let waits = |kinds: EdgeKinds| kinds.has_any(EdgeKinds::AWAITED | EdgeKinds::PART_OF);
+    if owners.loads.lanes().held_up > 0
+        && waits(owners.dependencies.kinds(id, child))
+        && let Some(path) = owners.dependencies.path(child, id, |_, kinds| waits(kinds))
+    {
+        fail_cycle(owners, id, &path);
+    }
 }

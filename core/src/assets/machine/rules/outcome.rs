@@ -3,7 +3,7 @@
 //! Any thread may find that a load has failed. Only a tick shows it, as only a tick shows a value.
 
 use super::{links, step};
-use crate::assets::machine::protocol::{Attempt, Notice, RecordId, Value};
+use crate::assets::machine::protocol::{Attempt, Notice, RecordId, Value, Work};
 use crate::assets::machine::state::dependencies::EdgeKinds;
 use crate::assets::machine::state::inputs::{Input, Inputs, Supply};
 use crate::assets::machine::state::loads::Loads;
@@ -113,7 +113,7 @@ pub(crate) fn check_awaited(owners: &mut Owners, parent: RecordId, child: Record
     }
 }
 
-/// Moves a decoded or parked load on, if all its dependencies are there.
+/// Moves a load that waits for dependencies on, if they are all there.
 pub(crate) fn proceed_unless_waiting(owners: &mut Owners, id: RecordId) {
     if owners.dependencies.is_waiting(id) {
         return;
@@ -122,8 +122,11 @@ pub(crate) fn proceed_unless_waiting(owners: &mut Owners, id: RecordId) {
     match owners.loads.take_step(id) {
         Step::Waiting(value) if has_finisher => owners.loads.set_step(id, Step::Finishable(value)),
         Step::Waiting(value) => owners.loads.set_step(id, Step::Publishable(value)),
+        Step::AwaitingValue(loader) => {
+            owners.loads.set_step(id, Step::Runnable(Work::Resume(loader)));
+        }
         Step::Parked => step::defer(owners, id),
-        _ => unreachable!("only a decoded or parked load waits for dependencies"),
+        _ => unreachable!("no other step waits for dependencies"),
     }
 }
 
@@ -186,7 +189,7 @@ pub(crate) fn publish(owners: &mut Owners, id: RecordId, value: Option<Value>) {
     let needs = owners.dependencies.children_by(id, EdgeKinds::NEEDS);
     let below = needs.filter_map(|child| owners.records[child].resident());
     let kinds = below.fold(remains.charge.kinds(), |kinds, child| kinds | child.kinds);
-    let resident = Resident { mount, kinds, is_cacheable: true };
+    let resident = Resident { mount, kinds, is_inserted: false, is_cacheable: true };
     show(owners, remains.attempt, Shown { value, size: remains.charge, resident, took });
 }
 

@@ -10,7 +10,7 @@ use crate::assets::machine::state::lanes::{Lane, Turn};
 use crate::assets::machine::state::records::{Record, Stage};
 use crate::assets::machine::state::step::{Block, Fetch, ReadId, Resume, Step};
 use crate::assets::machine::state::{Fuel, Owners};
-use crate::assets::source::{Answer, Payload, ReadPolicy, Route};
+use crate::assets::source::{Answer, Payload, ReadPolicy, Route, Spelling};
 use crate::assets::{AssetError, ErrorKind, Memory, Read, Size, SourceError};
 use alloc::boxed::Box;
 use alloc::collections::BinaryHeap;
@@ -101,7 +101,7 @@ fn may_begin(owners: &Owners, id: RecordId) -> bool {
 /// found to have room, returns the search for its file, which is to begin at `mount`.
 pub(crate) fn prepare(owners: &mut Owners, id: RecordId, mount: Option<SourceId>) -> Option<Fetch> {
     let record = &owners.records[id];
-    match owners.recipes.for_file(record.key()) {
+    match owners.recipes.for_whole(record.key()) {
         Ok(recipe) => owners.loads.set_recipe(id, recipe),
         Err(message) => {
             outcome::fail(owners, id, record.error(ErrorKind::NoLoader, message), None);
@@ -128,7 +128,11 @@ fn file_of(record: &Record, fetch: &Fetch) -> FileRange {
 /// Gives the load's read to its source, for which it has a slot.
 fn dispatch(owners: &mut Owners, id: RecordId, mut fetch: Fetch, effects: &mut Effects) {
     let file = file_of(&owners.records[id], &fetch);
-    let Some(mount) = owners.routing.next(&file.path, fetch.missed) else {
+    let has_file = fetch.further.is_some() || owners.loads[id].recipe().has_file();
+    let Some(mount) = owners.routing.next(&file.path, fetch.missed).filter(|_| has_file) else {
+        if can_generate(owners, id, &fetch) {
+            return generate(owners, id, fetch);
+        }
         return deliver(owners, id, fetch, Err(Route::uncovered()));
     };
     if fetch.mount.replace(mount) != Some(mount) {
@@ -163,12 +167,42 @@ fn dispatch(owners: &mut Owners, id: RecordId, mut fetch: Fetch, effects: &mut E
     loads.set_step(id, Step::Reading(fetch, ReadId(signal.id)));
     let mount = owners.routing.get(mount).expect("the routing has just given it");
     let offset = file.path.below(&mount.prefix).expect("the mount covers the path");
-    let read = Read::new(signal, file.path, offset, file.range, policy(&owners.config), granted);
+    let policy = policy(&owners.config, &owners.records[id], &file.path);
+    let read = Read::new(signal, file.path, offset, file.range, policy, granted);
     effects.add_read(mount, read);
 }
 
-pub(crate) fn policy(config: &Config) -> ReadPolicy {
-    ReadPolicy { max_size: config.limits.file_size(), strict_names: config.strict_names }
+/// Whether a generator stands in for the file that is sought, should no mount have it.
+fn can_generate(owners: &Owners, id: RecordId, fetch: &Fetch) -> bool {
+    fetch.further.is_none() && owners.loads[id].recipe().generator().is_some()
+}
+
+/// Lines the load up for its generator, once there is room for what it is known to take.
+fn generate(owners: &mut Owners, id: RecordId, mut fetch: Fetch) {
+    let first_mount = step::first_mount(owners, id);
+    let Owners { loads, budget, .. } = owners;
+    let want = loads[id].expected;
+    if !step::try_charge(loads, &mut budget.ledger, id, want) {
+        fetch.mount = None;
+        return loads.set_step(id, Step::Blocked(Block::new(want, Resume::Read(fetch))));
+    }
+    // It stands for the lack of a file in this world's saves, and must not outlast those.
+    loads[id].mount = first_mount;
+    loads[id].has_begun_generating = true;
+    loads.set_step(id, Step::Runnable(Work::Generate));
+}
+
+/// How the file at `path` is to be read for a record.
+pub(crate) fn policy(config: &Config, record: &Record, path: &str) -> ReadPolicy {
+    let spelling = if record.key().generator_key().is_some() && record.key().path == path {
+        // Code made the name, so one that is nearly the same is another key's.
+        Spelling::Exact
+    } else if config.strict_names {
+        Spelling::Strict
+    } else {
+        Spelling::Lenient
+    };
+    ReadPolicy { max_size: config.limits.file_size(), spelling }
 }
 
 /// A source asks that a read may hold `total` bytes.
@@ -252,7 +286,7 @@ fn answer_load(owners: &mut Owners, id: RecordId, answer: Answer) {
     }
 }
 
-/// Tries the next mount, or the same one later, or else gives the error to the load.
+/// Tries the next mount or the generator, or the same mount later, or else gives the error to the load.
 pub(crate) fn read_failed(owners: &mut Owners, id: RecordId, mut fetch: Fetch, error: SourceError) {
     if fetch.further.is_some() {
         step::trim(&mut owners.loads, &mut owners.budget.ledger, id);
@@ -261,8 +295,9 @@ pub(crate) fn read_failed(owners: &mut Owners, id: RecordId, mut fetch: Fetch, e
     }
     if error.kind() == ErrorKind::NotFound {
         let path = file_of(&owners.records[id], &fetch).path;
-        if let Some(next) = owners.routing.next(&path, fetch.mount) {
-            fetch.missed = fetch.mount.replace(next);
+        let next = owners.routing.next(&path, fetch.mount);
+        if next.is_some() || can_generate(owners, id, &fetch) {
+            fetch.missed = core::mem::replace(&mut fetch.mount, next);
             if let Some(missed) = fetch.missed {
                 owners.outages.answered(missed, id);
             }

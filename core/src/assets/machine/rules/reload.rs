@@ -3,13 +3,13 @@
 //! What is required keeps its value and joins a batch. The rest is dropped, and loads afresh if it
 //! is still wanted, so that a reload never doubles the cache.
 
-use super::{commit, links, outcome, read, settle, step};
+use super::{commit, edit, links, outcome, read, settle, step};
 use crate::assets::machine::protocol::RecordId;
 use crate::assets::machine::state::dependencies::EdgeKinds;
 use crate::assets::machine::state::inputs::Inputs;
 use crate::assets::machine::state::loads::Loads;
 use crate::assets::machine::state::records::{Records, Stage};
-use crate::assets::machine::state::scan::{Sweep, Visit};
+use crate::assets::machine::state::scan::{Reach, Sweep, Visit};
 use crate::assets::machine::state::step::Step;
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::{Size, UntypedId};
@@ -30,14 +30,14 @@ pub(crate) fn scan(owners: &mut Owners, fuel: &mut Fuel) {
         } else if let Some(sweep) = owners.scan.sweep() {
             match sweep.next_slot() {
                 Some(id) if is_stale(&owners.records, &owners.loads, sweep, id) => {
-                    begin_walk(owners, owners.records[id].node().id);
+                    begin_walk(owners, owners.records[id].node().id, Reach::AssetAndDependents);
                 }
                 Some(_) => {}
                 None => owners.scan.end_sweep(),
             }
-        } else if let Some(seed) = owners.scan.take_seed() {
+        } else if let Some((seed, reach)) = owners.scan.take_seed() {
             // After the sweep, because loads that it has yet to reach can add seeds without end.
-            begin_walk(owners, seed);
+            begin_walk(owners, seed, reach);
         } else if let Some(id) = owners.scan.take_deferred() {
             start(owners, id);
         } else {
@@ -49,7 +49,7 @@ pub(crate) fn scan(owners: &mut Owners, fuel: &mut Fuel) {
 /// Whether the record has read, or tried to read, a file that has changed.
 fn is_stale(records: &Records, loads: &Loads, sweep: &mut Sweep, id: RecordId) -> bool {
     let Some(record) = records.get(id) else { return false };
-    let is_inserted = record.resident().is_some_and(|resident| resident.mount.is_none());
+    let is_inserted = record.resident().is_some_and(|resident| resident.is_inserted);
     if is_inserted || matches!(record.stage(), Stage::Group | Stage::Unloaded) {
         return false;
     }
@@ -66,13 +66,15 @@ fn is_deferred(loads: &Loads, id: RecordId) -> bool {
 }
 
 /// Begins a walk from a record that is out of date.
-fn begin_walk(owners: &mut Owners, seed: UntypedId) {
+fn begin_walk(owners: &mut Owners, seed: UntypedId, reach: Reach) {
     let Some(id) = owners.records.resolve(seed) else { return };
-    if is_deferred(&owners.loads, id) {
+    if reach == Reach::Dependents {
+        owners.scan.enter(seed, reach);
+    } else if is_deferred(&owners.loads, id) {
         // It will read its file anyway. Only what it had learnt from the old one must go.
         links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::OF_LOAD);
-    } else {
-        owners.scan.enter(seed);
+    } else if !edit::skips_reload(owners, id) {
+        owners.scan.enter(seed, reach);
     }
 }
 
@@ -87,12 +89,17 @@ fn walk(owners: &mut Owners, visit: Visit, fuel: &mut Fuel) {
     if visit.reloading_parent.is_some_and(|parent| !owners.reloads.contains(parent)) {
         // A value from code has taken that out of the batch, so another must stand for it.
         owners.scan.leave();
-        return owners.scan.enter(visit.id);
+        return owners.scan.enter(visit.id, visit.reach);
     }
     let Some(parent) = owners.dependencies.next_parent(id, visit.next_parent) else {
         owners.scan.leave();
-        fuel.burn(owners.dependencies.children(id).count());
-        invalidate(owners, id);
+        // It may have been edited during the walk. Those who asked for it were kept waiting.
+        if visit.reach == Reach::Dependents || edit::skips_reload(owners, id) {
+            outcome::has_outcome(owners, id);
+        } else {
+            fuel.burn(owners.dependencies.children(id).count());
+            invalidate(owners, id);
+        }
         if let Some(parent) = visit.reloading_parent.filter(|_| owners.records[id].is_reloading()) {
             owners.reloads.join(id, parent);
         }
@@ -105,8 +112,8 @@ fn walk(owners: &mut Owners, visit: Visit, fuel: &mut Fuel) {
     }
     if is_deferred(&owners.loads, parent) {
         batch_with_siblings(owners, parent);
-    } else {
-        owners.scan.enter(owners.records[parent].node().id);
+    } else if !edit::skips_reload(owners, parent) {
+        owners.scan.enter(owners.records[parent].node().id, Reach::AssetAndDependents);
     }
 }
 
@@ -133,7 +140,7 @@ fn invalidate(owners: &mut Owners, id: RecordId) {
     let record = &owners.records[id];
     match *record.stage() {
         // A value from code has taken its place during the walk. Those who asked were kept waiting.
-        Stage::Ready(resident) if resident.mount.is_none() => outcome::has_outcome(owners, id),
+        Stage::Ready(resident) if resident.is_inserted => outcome::has_outcome(owners, id),
         Stage::Ready(resident)
             if record.rank().is_required() || owners.dependencies.needed_by(id) > 0 =>
         {
@@ -185,7 +192,7 @@ fn start(owners: &mut Owners, id: RecordId) {
     if owners.records[id].is_part() {
         return commit::follow(owners, id);
     }
-    let mount = owners.routing.next(&owners.records[id].node().path(), None);
+    let mount = step::first_mount(owners, id);
     if let Some(fetch) = read::prepare(owners, id, mount) {
         owners.loads.set_step(id, Step::Readable(fetch));
     }

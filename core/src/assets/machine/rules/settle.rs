@@ -35,6 +35,11 @@ pub(crate) fn rerank(owners: &mut Owners, id: RecordId) {
         // Its batch waits for it, so it may neither be cancelled nor starve.
         rank = rank.max(record.rank().with_class(Class::Required));
     }
+    if !rank.is_required() && owners.edits.contains(id) {
+        // Nothing else keeps it now, so it is saved, and must stay until then.
+        owners.edits.ask(id);
+        rank = rank.with_class(Class::Required);
+    }
     if rank != record.rank() {
         if rank.is_wanted() && !rank.is_required() {
             owners.budget.note_rank_change();
@@ -69,7 +74,7 @@ fn enqueue(owners: &mut Owners, id: RecordId) {
             commit::follow(owners, id);
         }
     } else {
-        let mount = owners.routing.next(&record.node().path(), None);
+        let mount = step::first_mount(owners, id);
         owners.records.set_stage(id, Stage::Queued(mount));
     }
 }

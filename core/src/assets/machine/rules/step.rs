@@ -2,7 +2,8 @@
 
 use super::links;
 use crate::assets::Size;
-use crate::assets::machine::protocol::{Notice, RecordId};
+use crate::assets::machine::protocol::{Notice, RecordId, SourceId};
+use crate::assets::machine::recipes::Recipe;
 use crate::assets::machine::state::Owners;
 use crate::assets::machine::state::budget::ledger::Ledger;
 use crate::assets::machine::state::dependencies::EdgeKinds;
@@ -130,15 +131,23 @@ fn rewind(owners: &mut Owners, id: RecordId, kept: EdgeKinds) {
     });
 }
 
+/// The mount to ask first for a whole asset's own file, unless it is only ever generated.
+pub(crate) fn first_mount(owners: &Owners, id: RecordId) -> Option<SourceId> {
+    let record = &owners.records[id];
+    let has_file = record.key().generator_key().is_none()
+        || owners.recipes.for_whole(record.key()).is_ok_and(Recipe::has_file);
+    has_file.then(|| owners.routing.next(&record.node().path(), None))?
+}
+
 /// Sends the load of a whole file back to its first read.
 pub(crate) fn restart(owners: &mut Owners, id: RecordId) {
     debug_assert!(!owners.records[id].is_part());
     rewind(owners, id, EdgeKinds::NONE);
-    let mount = owners.routing.next(&owners.records[id].node().path(), None);
+    let mount = first_mount(owners, id);
     owners.loads.set_step(id, Step::Readable(Fetch::own_file(mount)));
 }
 
-/// Takes back the decoded bytes of a load that waits for its dependencies, until those are ready.
+/// Takes back the bytes of a load that waits for its dependencies, until those are ready.
 pub(crate) fn park(owners: &mut Owners, id: RecordId) {
     debug_assert!(owners.dependencies.is_waiting(id));
     rewind(owners, id, EdgeKinds::AWAITED);

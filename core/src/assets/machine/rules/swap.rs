@@ -1,6 +1,7 @@
 //! Ending a batch of reloads: all of its new values are shown in one step, or none.
 
 use super::{links, outcome, step};
+use crate::assets::ErrorKind;
 use crate::assets::machine::protocol::{Notice, RecordId};
 use crate::assets::machine::state::dependencies::EdgeKinds;
 use crate::assets::machine::state::records::{Resident, Stage};
@@ -56,17 +57,26 @@ fn end_batch(owners: &mut Owners, batch: &[RecordId]) {
         }
     }
     if !is_torn {
-        // What failed and is not needed goes now, before a frame can see it beside new values.
-        set_back.retain(|&id| {
-            let stays = failed.contains(&id) || owners.dependencies.needed_by(id) > 0;
-            if !stays {
-                outcome::evict(owners, id);
-            }
-            stays
-        });
+        drop_unneeded(owners, &set_back, &failed);
+        set_back.retain(|&id| owners.records[id].resident().is_some());
     }
     if !failed.is_empty() {
         owners.reloads.set_back(set_back, |id| failed.contains(&id));
+    }
+}
+
+/// Evicts what failed and is not needed, before a frame can see it beside new values.
+fn drop_unneeded(owners: &mut Owners, set_back: &[RecordId], failed: &BTreeSet<RecordId>) {
+    let mut next: Vec<RecordId> =
+        set_back.iter().copied().filter(|id| !failed.contains(id)).collect();
+    let mut left: BTreeSet<RecordId> = next.iter().copied().collect();
+    next.reverse();
+    while let Some(id) = next.pop() {
+        if owners.dependencies.needed_by(id) == 0 && left.remove(&id) {
+            // One that joined the batch before its dependent has had its turn, and gets another.
+            next.extend(owners.dependencies.children_by(id, EdgeKinds::NEEDS));
+            outcome::evict(owners, id);
+        }
     }
 }
 
@@ -109,11 +119,15 @@ fn to_report(owners: &Owners, failed: &BTreeSet<RecordId>) -> BTreeSet<RecordId>
     // A guest shows no error, and may have been released since, so it speaks for nobody.
     let is_failed_member = |id| failed.contains(&id) && owners.records[id].is_reloading();
     let is_news = |&id: &RecordId| {
-        let echo_of = failure_of(owners, id).and_then(|failure| failure.echo_of);
+        let failure = failure_of(owners, id);
+        let echo_of = failure.and_then(|failure| failure.echo_of);
         // The holder of a part may never look at its whole.
         let record = &owners.records[id];
         let is_held_part = record.is_part() && record.node().holders() > 0;
-        is_held_part || !echo_of.is_some_and(is_failed_member)
+        // No one member of a cycle is at fault, and which of them finds it is a matter of timing.
+        let is_cycle =
+            failure.is_some_and(|failure| failure.error.root().kind() == ErrorKind::Cycle);
+        is_held_part || is_cycle || !echo_of.is_some_and(is_failed_member)
     };
     failed.iter().copied().filter(is_news).collect()
 }

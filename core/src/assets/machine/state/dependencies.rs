@@ -31,7 +31,8 @@ impl EdgeKinds {
     pub(crate) const MEMBER: Self = Self(1 << 4);
     /// From a request, ahead of decoding. Each decoding adds `NEXT_NEEDS` beside it.
     pub(crate) const DECLARED: Self = Self(1 << 5);
-    /// Left by an attempt that failed or was restarted, for the sake of the next one.
+    /// Left by an attempt that failed or was restarted, for the sake of the next one; or made
+    /// early by one that is still decoding.
     pub(crate) const RETAINED: Self = Self(1 << 6);
     /// From a part to the whole whose decoding will emit it.
     pub(crate) const PART_OF: Self = Self(1 << 7);

@@ -120,7 +120,7 @@ pub(crate) struct Lanes {
     pub(crate) starved: Lane,
     /// Those of both that hold bytes, which they could give up by reading their file again.
     pub(crate) restartable: Lane,
-    /// Those whose decoded bytes wait for dependencies before a finisher can free them.
+    /// Those that hold bytes which will be freed, but only once their dependencies are ready.
     pub(crate) parkable: Lane,
     pub(crate) runnable: Lane,
     pub(crate) finishable: Lane,
@@ -143,6 +143,8 @@ pub(crate) struct Lanes {
     /// How many loads are at one of those steps, charged or not.
     pub(crate) active: usize,
     pub(crate) suspensions: usize,
+    /// How many loads cannot be decoded to the end before a dependency is ready.
+    pub(crate) held_up: usize,
 }
 
 impl Lanes {
@@ -163,6 +165,13 @@ impl Lanes {
             Step::BackingOff(_, due) => change.list(&mut self.backing_off, (*due, turn.record)),
             Step::Runnable(_) => change.list(&mut self.runnable.0, turn),
             Step::Suspended(_) => change.tally(&mut self.suspensions),
+            Step::AwaitingValue(_) => {
+                change.tally(&mut self.held_up);
+                if charge.get(Memory::Ram) > 0 {
+                    change.list(&mut self.parkable.0, turn);
+                }
+            }
+            Step::Parked => change.tally(&mut self.held_up),
             Step::Waiting(_) if load.has_finisher && charge.get(Memory::Ram) > 0 => {
                 change.list(&mut self.parkable.0, turn);
             }

@@ -42,6 +42,9 @@ pub(crate) struct Load {
     /// The mount that was last asked for its own file.
     pub(crate) mount: Option<SourceId>,
     pub(crate) bytes_read: u64,
+    pub(crate) has_begun_generating: bool,
+    /// The highest progress that has been reported for it.
+    pub(crate) progress: f32,
     pub(crate) inputs: Inputs,
     /// A further file that has arrived, until the loader takes it.
     pub(crate) delivery: Option<Box<Result<Payload, AssetError>>>,
@@ -74,6 +77,11 @@ impl Load {
 
     pub(crate) fn recipe(&self) -> Recipe {
         self.recipe
+    }
+
+    /// Whether it has got as far as its file's bytes, or its generator.
+    pub(crate) fn has_done_work(&self) -> bool {
+        self.bytes_read > 0 || self.has_begun_generating
     }
 
     /// The charge that it waits for, if it waits for room.
@@ -154,6 +162,11 @@ impl Loads {
         self.get(attempt.record).is_some_and(|load| load.attempt == attempt)
     }
 
+    /// No load so far has a greater age.
+    pub(crate) fn newest_age(&self) -> u64 {
+        self.serial
+    }
+
     pub(crate) fn new_attempt(&mut self, record: RecordId) -> Attempt {
         self.serial += 1;
         Attempt { record, serial: self.serial as u32 }
@@ -176,6 +189,8 @@ impl Loads {
             earlier_peak: Size::ZERO,
             mount: None,
             bytes_read: 0,
+            has_begun_generating: false,
+            progress: 0.0,
             inputs: Inputs::default(),
             delivery: None,
             claims: Vec::new(),

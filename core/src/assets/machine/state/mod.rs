@@ -6,6 +6,7 @@ pub(super) mod budget;
 pub(super) mod clock;
 pub(super) mod decoders;
 pub(super) mod dependencies;
+pub(super) mod edits;
 pub(super) mod flights;
 pub(super) mod inputs;
 pub(super) mod lanes;
@@ -14,6 +15,7 @@ pub(super) mod outages;
 pub(super) mod outbox;
 pub(super) mod records;
 pub(super) mod reloads;
+pub(super) mod remakes;
 pub(super) mod routing;
 pub(super) mod scan;
 pub(super) mod step;
@@ -41,6 +43,8 @@ pub(crate) struct Owners {
     pub(super) budget: budget::Budget,
     pub(super) scan: scan::Scan,
     pub(super) reloads: reloads::Reloads,
+    pub(super) remakes: remakes::Remakes,
+    pub(super) edits: edits::Edits,
     pub(super) outbox: outbox::Outbox,
 }
 

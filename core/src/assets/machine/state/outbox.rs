@@ -15,6 +15,7 @@ pub(crate) struct Totals {
     pub(crate) failures: u64,
     pub(crate) evictions: u64,
     pub(crate) retries: u64,
+    pub(crate) saves: u64,
     pub(crate) bytes_read: u64,
 }
 
@@ -59,8 +60,18 @@ impl Outbox {
             self.misnamed.clear();
         }
         if self.misnamed.insert(requested.clone()) {
-            self.backlog.push_back(Notice::Event(Event::Misnamed { requested, actual }));
+            self.tell(Event::Misnamed { requested, actual });
         }
+    }
+
+    /// Sends an event that goes with no change to what frames see. Any thread may.
+    pub(crate) fn tell(&mut self, event: Event) {
+        self.backlog.push_back(Notice::Event(event));
+    }
+
+    pub(crate) fn saved(&mut self, event: Event) {
+        self.totals.saves += 1;
+        self.tell(event);
     }
 
     pub(crate) fn count_retry(&mut self) {

@@ -38,8 +38,10 @@ pub(crate) enum Stage {
 /// What is known of a value in memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Resident {
-    /// Where its own file came from, or `None` if code made it.
+    /// Where its own file came from. For one that was generated, where a saved one would have.
     pub(crate) mount: Option<SourceId>,
+    /// Whether the user put it there, so that there is nothing to load it again from.
+    pub(crate) is_inserted: bool,
     /// The kinds of memory that it, or anything that it needs, takes.
     pub(crate) kinds: Kinds,
     /// Whether a later request may have it. If not, it goes as soon as it is not required.
@@ -421,9 +423,13 @@ impl Records {
         if !self.unannounced.remove(id) {
             return None;
         }
+        Some((self[id].node().clone(), self.indexed_hash(id)))
+    }
+
+    /// The hash by which requests find the record, if they can.
+    pub(crate) fn indexed_hash(&self, id: RecordId) -> Option<KeyHash> {
         let hash = self[id].key().hash();
-        let can_be_found = self.index.find(hash, |slot| slot == id.0).is_some();
-        Some((self[id].node().clone(), can_be_found.then_some(hash)))
+        self.index.find(hash, |slot| slot == id.0).map(|_| hash)
     }
 
     pub(crate) fn mark_state_dirty(&mut self, id: RecordId) {

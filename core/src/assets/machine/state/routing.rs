@@ -59,6 +59,10 @@ impl Routing {
         Some(SourceId(mount.id))
     }
 
+    pub(crate) fn sink_for(&self, path: &AssetPath) -> Option<&Mount> {
+        self.route.sink_for(path)
+    }
+
     /// Whether the record's value is outdated, if that is known.
     pub(crate) fn verdict(&self, id: RecordId) -> Option<bool> {
         let is_outdated = self.outdated.contains(id);

@@ -51,10 +51,19 @@ impl Sweep {
     }
 }
 
+/// What a walk loads again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    AssetAndDependents,
+    /// The asset itself has its new value already.
+    Dependents,
+}
+
 /// A record whose dependents are being walked.
 #[derive(Clone, Copy)]
 pub(crate) struct Visit {
     pub(crate) id: UntypedId,
+    pub(crate) reach: Reach,
     /// The dependents below this slot have been dealt with.
     pub(crate) next_parent: RecordId,
     /// One of those that is being reloaded. All such are in one batch with it.
@@ -66,7 +75,7 @@ pub(crate) struct Scan {
     /// The changes for the next sweep.
     changed: BTreeSet<AssetPath>,
     sweep: Option<Sweep>,
-    seeds: VecDeque<UntypedId>,
+    seeds: VecDeque<(UntypedId, Reach)>,
     walk: Vec<Visit>,
     visiting: BitSet,
     /// Deferred loads. The parts go first, so that each is there when its whole is decoded.
@@ -115,10 +124,14 @@ impl Scan {
     }
 
     pub(crate) fn add_seed(&mut self, id: UntypedId) {
-        self.seeds.push_back(id);
+        self.seeds.push_back((id, Reach::AssetAndDependents));
     }
 
-    pub(crate) fn take_seed(&mut self) -> Option<UntypedId> {
+    pub(crate) fn add_seed_for_dependents(&mut self, id: UntypedId) {
+        self.seeds.push_back((id, Reach::Dependents));
+    }
+
+    pub(crate) fn take_seed(&mut self) -> Option<(UntypedId, Reach)> {
         self.seeds.pop_front()
     }
 
@@ -127,9 +140,9 @@ impl Scan {
         self.visiting.contains(id)
     }
 
-    pub(crate) fn enter(&mut self, id: UntypedId) {
+    pub(crate) fn enter(&mut self, id: UntypedId, reach: Reach) {
         self.visiting.insert(RecordId::of(id));
-        self.walk.push(Visit { id, next_parent: RecordId::FIRST, reloading_parent: None });
+        self.walk.push(Visit { id, reach, next_parent: RecordId::FIRST, reloading_parent: None });
     }
 
     pub(crate) fn visit(&mut self) -> Option<&mut Visit> {

@@ -25,6 +25,8 @@ pub(crate) enum Step {
     Running(PollNote),
     /// Its loader awaits a future that is not ours.
     Suspended(DecodeFuture),
+    /// Its loader awaits the value of a dependency.
+    AwaitingValue(DecodeFuture),
     /// A part, for its whole to be decoded.
     Following,
     /// It gave up its decoded bytes, and starts again once its dependencies are ready.
@@ -56,7 +58,8 @@ impl Step {
             | Self::BackingOff(..)
             | Self::Runnable(_)
             | Self::Running(_)
-            | Self::Suspended(_) => true,
+            | Self::Suspended(_)
+            | Self::AwaitingValue(_) => true,
             _ => false,
         }
     }
@@ -165,6 +168,7 @@ pub(crate) enum PollNote {
     Woken,
     AskedForRoom(Size),
     AskedForFile(FileRange),
+    AskedForValue(RecordId),
 }
 
 pub(crate) struct Failure {

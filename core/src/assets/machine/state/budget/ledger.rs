@@ -1,5 +1,6 @@
 //! The account of bytes against the budget.
 
+use crate::assets::machine::protocol::Departures;
 use crate::assets::{Memory, Size};
 
 #[derive(Default)]
@@ -9,6 +10,10 @@ pub(crate) struct Ledger {
     peak: Size,
     /// The part of `charged` that has been given up and is not yet freed.
     releasing: Size,
+    /// The part that is old versions which pins keep. Nobody may wait for that to be freed.
+    pinned: Size,
+    /// Room that is not charged, and that only a save may take.
+    for_saves: Size,
     /// Whether any of them has changed since room was last made.
     pub(super) is_dirty: bool,
 }
@@ -34,9 +39,14 @@ impl Ledger {
         self.releasing
     }
 
-    /// What will still be charged once all that has been given up is free.
+    pub(crate) fn pinned(&self) -> Size {
+        self.pinned
+    }
+
+    /// What will still be charged once all that has been given up is free, with the room that
+    /// is set aside for saves.
     pub(crate) fn staying(&self) -> Size {
-        self.charged - self.releasing
+        self.charged + self.for_saves - self.releasing
     }
 
     /// A tenth of the budget.
@@ -46,12 +56,22 @@ impl Ledger {
 
     /// Whether `extra` can be charged now. An overrun of a kind that it has none of is no bar.
     pub(crate) fn fits(&self, extra: Size) -> bool {
+        self.fits_save(extra + self.for_saves.only(extra.kinds()))
+    }
+
+    /// The same for a save, which may take the room that is set aside.
+    pub(crate) fn fits_save(&self, extra: Size) -> bool {
         (self.charged + extra - self.budget).only(extra.kinds()).is_zero()
+    }
+
+    pub(crate) fn set_aside(&mut self, for_saves: Size) {
+        self.is_dirty |= core::mem::replace(&mut self.for_saves, for_saves) != for_saves;
     }
 
     /// Whether `extra` bytes of RAM would still leave half of it free.
     pub(crate) fn is_roomy(&self, extra: u64) -> bool {
-        self.charged.get(Memory::Ram).saturating_add(extra) <= self.budget.get(Memory::Ram) / 2
+        let taken = (self.charged + self.for_saves).get(Memory::Ram);
+        taken.saturating_add(extra) <= self.budget.get(Memory::Ram) / 2
     }
 
     /// What more must be given up before `extra` fits.
@@ -75,6 +95,15 @@ impl Ledger {
     pub(crate) fn give_up(&mut self, size: Size) {
         self.releasing += size;
         self.is_dirty |= !size.is_zero();
+    }
+
+    /// Notes what the tick has done with bytes that were given up.
+    pub(crate) fn departed(&mut self, departures: Departures) {
+        let Departures { pinned, unpinned, freed } = departures;
+        self.releasing = self.releasing + unpinned - pinned;
+        self.pinned = self.pinned + pinned - unpinned;
+        self.is_dirty |= pinned != unpinned;
+        self.freed(freed);
     }
 
     /// Notes that bytes which were given up are now free.

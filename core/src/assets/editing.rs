@@ -1,0 +1,166 @@
+//! The owner's calls for changing assets and saving them.
+
+use super::machine::Machine;
+use super::machine::protocol::RecordId;
+use super::runtime::driver::Driver;
+use super::runtime::waiters::Waiters;
+use super::{AssetError, AssetId, Assets, ErrorKind, Host, Size, UntypedId};
+use alloc::boxed::Box;
+
+impl<H: Host> Assets<H> {
+    /// Changes a ready asset in place. `change` returns the memory that the asset takes afterwards,
+    /// which is charged at once.
+    ///
+    /// If this version is [pinned](super::Pinned) or is being encoded, `change` gets a clone, which
+    /// takes its place. Both are charged until the original is free, and a finisher unloads each.
+    ///
+    /// The asset now stays in memory until it has been saved, and no reload replaces it. The save
+    /// begins once nothing requires the asset, or on [`save_all`](Self::save_all).
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let saves = MemorySource::new();
+    /// let mut assets = Assets::builder(&pool)
+    ///     .mount("", MemorySource::new().with("sign.txt", "Harbour"))
+    ///     .mount_sink("", saves.clone())
+    ///     .saver(|text: &String, _path| Ok(text.as_bytes().to_vec()))
+    ///     .build();
+    /// let sign = assets.load::<String>("sign.txt");
+    /// assets.wait(&sign, &mut ())?;
+    /// assets.edit(&sign, |text| {
+    ///     text.push_str(" closed");
+    ///     Size::ram(text.capacity() as u64)
+    /// })?;
+    /// assets.flush(&mut ())?;
+    /// assert_eq!(saves.remove("sign.txt"), Some("Harbour closed".into()));
+    /// # Ok::<(), AssetError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the asset is not ready.
+    pub fn edit<T: Clone + 'static>(
+        &mut self,
+        asset: impl Into<AssetId<T>>,
+        change: impl FnOnce(&mut T) -> Size,
+    ) -> Result<(), AssetError> {
+        let id = asset.into();
+        let Some(change) = self.edit_in_place(id, change)? else { return Ok(()) };
+        let mut copy = self.get(id).expect("it was ready a moment ago").clone();
+        let size = change(&mut copy);
+
+        let record = RecordId::of(id.untyped());
+        let (original_size, notices) =
+            self.shared.driver.update_for_store(|machine| machine.replace_by_copy(record, size));
+        self.ticker.apply(notices, &mut self.shared.store);
+        let original_size = original_size?;
+        let original = self.shared.store.values().show_copy(record, Box::new(copy));
+        self.ticker.retire(original, original_size);
+        Ok(())
+    }
+
+    /// Like [`edit`](Self::edit), for a type that cannot or should not be cloned.
+    ///
+    /// # Errors
+    ///
+    /// If the asset is not ready; or, with [`ErrorKind::InUse`], if it is pinned or being encoded.
+    pub fn try_edit<T: 'static>(
+        &mut self,
+        asset: impl Into<AssetId<T>>,
+        change: impl FnOnce(&mut T) -> Size,
+    ) -> Result<(), AssetError> {
+        let id = asset.into();
+        if self.edit_in_place(id, change)?.is_none() {
+            return Ok(());
+        }
+        let message = "it is pinned or being saved; try again later, or let `edit` copy it";
+        Err(self.error_about(id.untyped(), ErrorKind::InUse, message))
+    }
+
+    /// Hands `change` back if the version is pinned.
+    fn edit_in_place<T: 'static, F: FnOnce(&mut T) -> Size>(
+        &mut self,
+        id: AssetId<T>,
+        change: F,
+    ) -> Result<Option<F>, AssetError> {
+        if self.get(id).is_none() {
+            let message = "only an asset that is ready can be edited";
+            return Err(self.error_about(id.untyped(), ErrorKind::NotReady, message));
+        }
+        let record = RecordId::of(id.untyped());
+        let driver = &self.shared.driver;
+        // Those who try to pin it meanwhile must be woken afterwards, even if `change` panics.
+        let wake = WakeOnDrop { driver, record };
+        let Some(mut value) = self.shared.store.values().borrow_mut(id) else {
+            return Ok(Some(change));
+        };
+        // It counts as edited from now on, so that a panic half-way through loses nothing.
+        let result = driver.update(|machine| machine.begin_edit(record));
+        let size = result.map(|()| change(value.get()));
+        drop(value);
+        drop(wake);
+        let size = size?;
+        let ((), notices) = driver.update_for_store(|machine| machine.resize(record, size));
+        self.ticker.apply(notices, &mut self.shared.store);
+        Ok(None)
+    }
+
+    fn error_about(&self, id: UntypedId, kind: ErrorKind, message: &str) -> AssetError {
+        match self.explain(id) {
+            Some(explanation) => AssetError::new(&explanation.path, kind, message),
+            None => AssetError::stale(id),
+        }
+    }
+
+    /// Has all that depends on the asset made again from its present value, as after a reload of
+    /// its file. They keep their old values meanwhile, and then appear together.
+    ///
+    /// It may be called after every edit: a remake that is under way ends first, and then one more
+    /// follows. Dependents that have unsaved edits of their own are left alone.
+    pub fn remake_dependents(&mut self, asset: impl Into<UntypedId>) {
+        let id = asset.into();
+        self.shared.driver.update(|machine| machine.remake_dependents(id));
+    }
+
+    /// Whether the asset has edits that are not saved.
+    pub fn is_edited(&self, asset: impl Into<UntypedId>) -> bool {
+        let id = asset.into();
+        self.shared.driver.inspect(|machine| machine.is_edited(id))
+    }
+
+    /// Gives up the asset's unsaved edits. It is loaded again, or evicted if nothing requires it.
+    /// A save that is under way is not stopped.
+    pub fn discard_edits(&mut self, asset: impl Into<UntypedId>) {
+        let id = asset.into();
+        self.shared.driver.update(|machine| machine.discard_edits(id));
+    }
+
+    /// Has the next ticks save every edited asset, held or not, without waiting for that: for an
+    /// autosave. [`Stats::unsaved`](super::Stats::unsaved) counts those that are left.
+    pub fn save_all(&mut self) {
+        self.shared.driver.update(Machine::save_all);
+    }
+
+    /// Saves every edited asset, and ticks, encodes and sleeps until each save has ended.
+    ///
+    /// # Errors
+    ///
+    /// The first failure, if any asset is left unsaved; those stay in memory. Or if a sink cannot be
+    /// waited for, as in a browser: there, call [`save_all`](Self::save_all) and go on ticking.
+    pub fn flush(&mut self, host: &mut H::Lent<'_>) -> Result<(), AssetError> {
+        self.waiter("a save").flush(Some(host))
+    }
+}
+
+struct WakeOnDrop<'a> {
+    driver: &'a Driver,
+    record: RecordId,
+}
+
+impl Drop for WakeOnDrop<'_> {
+    fn drop(&mut self) {
+        self.driver.wake_waiters_of(self.record);
+        self.driver.wake_waiters_of(Waiters::STORE);
+    }
+}
