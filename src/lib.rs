@@ -75,6 +75,15 @@ mod manual {
     #[doc = include_str!("../docs/assets.md")]
     mod assets {}
     #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/asset-threads.md")]
+    mod asset_threads {}
+    #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/generators.md")]
+    mod generators {}
+    #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/editing.md")]
+    mod editing {}
+    #[cfg(feature = "backend")]
     #[doc = include_str!("../docs/hot-reload.md")]
     mod hot_reload {}
     #[cfg(feature = "backend")]
