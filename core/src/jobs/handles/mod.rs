@@ -198,7 +198,7 @@ impl Pool {
                 jobs.wait_for_all();
                 result
             });
-            // SAFETY: the offer is over, and `R` cannot hold a handle.
+            // SAFETY: the offer is over.
             unsafe { owner.clear() };
             result
         })

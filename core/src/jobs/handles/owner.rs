@@ -42,6 +42,9 @@ pub(super) struct Owner<'a> {
     used: CachePadded<Cell<Room>>,
     /// All jobs below this number have been waited for.
     settled: Cell<u32>,
+    /// Set when the results begin to be dropped. A wrapper that makes a handle `Send` on its own
+    /// thread can carry it into a result, whose destructor must not reach the jobs.
+    is_over: Cell<bool>,
     to_mark: RefCell<&'a mut Vec<u32>>,
 }
 
@@ -54,14 +57,27 @@ impl<'a> Owner<'a> {
     ) -> Self {
         let bytes = NonNull::from(bytes);
         let to_mark = RefCell::new(to_mark);
-        Self { schedule, own_slot, bytes, used: Default::default(), settled: Cell::new(0), to_mark }
+        Self {
+            schedule,
+            own_slot,
+            bytes,
+            used: Default::default(),
+            settled: Cell::new(0),
+            is_over: Cell::new(false),
+            to_mark,
+        }
     }
 
     pub(super) fn schedule(&self) -> &'a Schedule<'a> {
         self.schedule
     }
 
+    fn assert_not_over(&self) {
+        assert!(!self.is_over.get(), "a destructor used frame jobs that have ended");
+    }
+
     pub(super) fn check_room(&self, needed: Room) -> Result<(), BufferFull> {
+        self.assert_not_over();
         let used = self.used.get();
         let check = |used: usize, needed: usize, capacity: usize, of| {
             if needed <= capacity - used { Ok(()) } else { Err(BufferFull { capacity, of }) }
@@ -133,6 +149,7 @@ impl<'a> Owner<'a> {
 
     /// Returns when `job` has returned, and continues the panic that kept it from that.
     pub(super) fn wait(&self, job: u32) {
+        self.assert_not_over();
         let mut kept = None;
         self.want(job, &mut kept);
         self.work_until_done(job, kept);
@@ -147,6 +164,7 @@ impl<'a> Owner<'a> {
 
     /// Returns when every job is done, and continues the panic of the first that has one.
     pub(super) fn wait_for_all(&self) {
+        self.assert_not_over();
         let jobs = self.settled.get()..self.used.get().jobs as u32;
         let mut kept = None;
         jobs.clone().for_each(|job| self.want(job, &mut kept));
@@ -222,8 +240,9 @@ impl<'a> Owner<'a> {
     /// second call goes on with the rest.
     ///
     /// # Safety
-    /// The offer must be over, and no handle may be used afterwards.
+    /// The offer must be over.
     pub(super) unsafe fn clear(&self) {
+        self.is_over.set(true);
         while let Some(job) = self.used.get().jobs.checked_sub(1) {
             self.used.set(Room { jobs: job, ..self.used.get() });
             let node = self.schedule.node(job as u32);

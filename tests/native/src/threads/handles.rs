@@ -5,8 +5,9 @@ use super::{pool_of, workers};
 use crate::Planted;
 use crate::gate::Gate;
 use framemill::Pool;
-use framemill::jobs::{Config, JobBuffer};
+use framemill::jobs::{Config, JobBuffer, JobHandle};
 use framemill_acceptance::{Backend, Case, cases};
+use send_wrapper::SendWrapper;
 use std::panic::{AssertUnwindSafe, catch_unwind, panic_any};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -18,6 +19,7 @@ pub(crate) const CASES: &[Case] = cases![
     a_wait_helps_only_its_own_jobs,
     a_failed_job_stops_its_dependents,
     an_unwinding_caller_drops_its_jobs,
+    a_results_destructor_cannot_take_another_result,
     thread_indices_are_dense_and_distinct,
 ];
 
@@ -188,4 +190,26 @@ fn thread_indices_are_dense_and_distinct(_: &dyn Backend) {
         thread::scope(|threads| threads.spawn(|| bare.thread_index()).join().unwrap()),
         None
     );
+}
+
+fn a_results_destructor_cannot_take_another_result(backend: &dyn Backend) {
+    type Carried<'scope> = SendWrapper<JobHandle<'scope, Arc<()>>>;
+    struct WaitsOnDrop<'scope>(Arc<Mutex<Option<Carried<'scope>>>>);
+
+    impl Drop for WaitsOnDrop<'_> {
+        fn drop(&mut self) {
+            let handle = self.0.lock().unwrap().take().unwrap().take();
+            assert!(catch_unwind(AssertUnwindSafe(|| handle.wait())).is_err());
+        }
+    }
+
+    let result = Arc::new(());
+    backend.pool().frame_jobs(&mut JobBuffer::new(2), |jobs| {
+        let shared = Arc::new(Mutex::new(None));
+        let waits = WaitsOnDrop(shared.clone());
+        jobs.start((), move |()| waits).unwrap();
+        let later = jobs.start((), |()| result.clone()).unwrap();
+        *shared.lock().unwrap() = Some(SendWrapper::new(later));
+    });
+    assert_eq!(Arc::strong_count(&result), 1);
 }
