@@ -82,8 +82,9 @@ struct Frame {
 }
 
 fn play(server: &AssetServer, frames: &SyncSender<Frame>) -> Result<(), BoxError> {
-    // Handles are taken anew before the old ones go, so what stays in view is never released.
-    let mut _ground: Vec<Handle<Hills>> = Vec::new();
+    let load_hills = |stretch: i32| server.load::<Hills>(Request::generated(stretch));
+    let mut here = load_hills(0)?;
+    let mut ahead = load_hills(1)?;
     for number in 0..FRAMES {
         println!("game:   frame {number:2}");
         let x = 2 * number as usize;
@@ -93,11 +94,11 @@ fn play(server: &AssetServer, frames: &SyncSender<Frame>) -> Result<(), BoxError
         });
         let sprites = sprites.collect::<Result<_, _>>()?;
 
+        if x > 0 && x.is_multiple_of(WIDTH) {
+            here = std::mem::replace(&mut ahead, load_hills(first + 1)?);
+        }
         // The game reads values through pins, which no tick can take away under it.
-        let here = server.load::<Hills>(Request::generated(first))?;
-        let next = server.load::<Hills>(Request::generated(first + 1))?;
         let player_height = server.pin(&here)?.map(|hills| hills.0[x % WIDTH]);
-        _ground = vec![here, next];
 
         // The channel has no buffer, so this waits until the renderer has drawn the frame before.
         frames.send(Frame { number, sprites, scroll: x % WIDTH, player_height })?;

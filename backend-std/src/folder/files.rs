@@ -7,6 +7,7 @@ use framemill_core::assets::{AssetPath, Bytes, ErrorKind, Read, ReadAt, Reader, 
 use std::fs::{self, File, FileType, Metadata};
 use std::io::{self, Read as _, Seek, SeekFrom};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use walkdir::WalkDir;
 
@@ -19,6 +20,8 @@ const PIECE: u64 = 8 << 20;
 pub(super) struct Files {
     root: PathBuf,
     names: Names,
+    /// Whether a save has been written here, or that of a generated asset read.
+    has_saves: AtomicBool,
 }
 
 pub(super) struct Opened {
@@ -32,7 +35,7 @@ impl Files {
     pub(super) fn new(root: &Path) -> Self {
         let root = if root.as_os_str().is_empty() { Path::new(".") } else { root };
         let root = std::path::absolute(root).unwrap_or_else(|_| root.into());
-        Self { root, names: Names::default() }
+        Self { root, names: Names::default(), has_saves: AtomicBool::new(false) }
     }
 
     pub(super) fn root(&self) -> &Path {
@@ -44,7 +47,9 @@ impl Files {
         // Looking for a near name lists the folder again after every save, however large it is.
         let Opened { file, metadata, actual } = if read.needs_exact_name() {
             check_name(read.path())?;
-            self.open_exactly(read.path())?.ok_or_else(SourceError::not_found)?
+            let opened = self.open_exactly(read.path())?.ok_or_else(|| self.missing())?;
+            self.has_saves.store(true, Relaxed);
+            opened
         } else {
             self.open(read.path(), check_case)?
         };
@@ -87,7 +92,12 @@ impl Files {
     /// `name` is canonical.
     pub(super) fn save(&self, name: &str, bytes: &[u8]) -> Result<(), SourceError> {
         check_name(name)?;
-        replace(&self.join(name), bytes).map_err(|error| {
+        if let Some(error) = self.lost_saves() {
+            return Err(error);
+        }
+        let saved = replace(&self.join(name), bytes);
+        self.has_saves.fetch_or(saved.is_ok(), Relaxed);
+        saved.map_err(|error| {
             let message = format!("cannot save in {}: {error}", self.root.display());
             // A folder that is missing here is no reason to ask another mount.
             let kind =
@@ -182,7 +192,19 @@ impl Files {
         path
     }
 
+    /// If a drive with saves is pulled out, its files must not count as missing. Their assets would
+    /// be made anew, and later be saved over the real ones.
+    fn lost_saves(&self) -> Option<SourceError> {
+        (self.has_saves.load(Relaxed) && !self.root.is_dir()).then(|| {
+            let message = format!("the folder {}, which has saves, is gone", self.root.display());
+            SourceError::new(ErrorKind::Transient, message)
+        })
+    }
+
     fn missing(&self) -> SourceError {
+        if let Some(error) = self.lost_saves() {
+            return error;
+        }
         let what = if self.root.is_dir() { "no such file in" } else { "there is no folder" };
         SourceError::new(ErrorKind::NotFound, format!("{what} {}", self.root.display()))
     }

@@ -261,7 +261,7 @@ impl<H: Host> AssetsBuilder<H> {
     /// If two generators whose assets are saved have the same [folder](Generator::folder).
     #[track_caller]
     pub fn build(self) -> Assets<H> {
-        self.makers.generators.check_folders(&self.recipes);
+        self.recipes.check_folders();
         let Self { spawner, config, recipes, makers, mounts, job_priority, .. } = self;
         let pools = spawner.clone();
         let clock = self.clock.unwrap_or_else(|| Box::new(move || pools.now()));

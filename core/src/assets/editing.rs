@@ -39,7 +39,7 @@ impl<H: Host> Assets<H> {
     ///
     /// # Errors
     ///
-    /// If the asset is not ready.
+    /// If the asset is not ready, or is the file of a generated asset and was requested by its path.
     pub fn edit<T: Clone + 'static>(
         &mut self,
         asset: impl Into<AssetId<T>>,
@@ -64,7 +64,7 @@ impl<H: Host> Assets<H> {
     ///
     /// # Errors
     ///
-    /// If the asset is not ready; or, with [`ErrorKind::InUse`], if it is pinned or being encoded.
+    /// As for `edit`; or, with [`ErrorKind::InUse`], if it is pinned or being encoded.
     pub fn try_edit<T: 'static>(
         &mut self,
         asset: impl Into<AssetId<T>>,
@@ -85,8 +85,9 @@ impl<H: Host> Assets<H> {
         change: F,
     ) -> Result<Option<F>, AssetError> {
         if self.get(id).is_none() {
-            let message = "only an asset that is ready can be edited";
-            return Err(self.error_about(id.untyped(), ErrorKind::NotReady, message));
+            let state = self.state(id);
+            let message = alloc::format!("it is {state:?}; hold it, and edit it once it is ready");
+            return Err(self.error_about(id.untyped(), ErrorKind::NotReady, &message));
         }
         let record = RecordId::of(id.untyped());
         let driver = &self.shared.driver;
@@ -149,7 +150,7 @@ impl<H: Host> Assets<H> {
     /// The first failure, if any asset is left unsaved; those stay in memory. Or if a sink cannot be
     /// waited for, as in a browser: there, call [`save_all`](Self::save_all) and go on ticking.
     pub fn flush(&mut self, host: &mut H::Lent<'_>) -> Result<(), AssetError> {
-        self.waiter("a save").flush(Some(host))
+        self.waiter("a save").flush(host)
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Explanation {
     pub retains: u64,
     /// The shortest chain of dependents, nearest first, up to one that is held or cached.
     pub kept_by: Vec<AssetPath>,
-    /// Its dependencies that are not ready.
+    /// Its dependencies that are not ready, or the rest of its batch of reloads.
     pub waiting_for: Vec<AssetPath>,
     pub(crate) doing: String,
 }

@@ -21,15 +21,16 @@ impl Group {
     /// The highest progress of anything that has not ended.
     pub(super) const NEARLY_DONE: f32 = 0.99;
 
+    /// `None` if the manager is gone.
     pub(super) fn request(
         driver: &Driver,
         name: &AssetPath,
         specs: &mut dyn Iterator<Item = &Spec>,
         rank: Rank,
-    ) -> Self {
+    ) -> Option<Self> {
         let mut members = Vec::with_capacity(specs.size_hint().0);
         let mut enter = |specs: &mut dyn Iterator<Item = &Spec>| {
-            driver.update(|machine| machine.group(name, specs, rank, &mut members))
+            driver.while_open(|machine| machine.group(name, specs, rank, &mut members))
         };
         let hold = if driver.makers.generators.is_empty() {
             enter(specs)
@@ -38,7 +39,7 @@ impl Group {
             named.iter_mut().for_each(|spec| driver.name(spec));
             enter(&mut named.iter())
         };
-        Self { hold, members, progress: AtomicU32::new(0) }
+        Some(Self { hold: hold?, members, progress: AtomicU32::new(0) })
     }
 
     /// The assets, in the order of the list.

@@ -1,5 +1,6 @@
 //! The manager as other threads see it.
 
+use super::identity::key::TypeInfo;
 use super::identity::rank::{Class, Rank};
 use super::machine::Machine;
 use super::machine::protocol::{RecordId, Which};
@@ -81,10 +82,9 @@ impl AssetServer {
 
     fn group(&self, name: &str, list: &AssetList, rank: Rank) -> Result<Group, AssetError> {
         let driver = self.driver()?;
-        while_open(&driver, |_| ())?;
         let group = Group::request(&driver, &AssetPath::unchecked(name), &mut list.0.iter(), rank);
         driver.wake_owner();
-        Ok(group)
+        group.ok_or_else(closed)
     }
 
     /// Where the asset is in its life. One that is not held may be evicted at any moment.
@@ -129,7 +129,7 @@ impl AssetServer {
     ///
     /// # Errors
     ///
-    /// If the load has failed, the id is stale, or the manager is gone.
+    /// If the load has failed, the id is stale or of another type, or the manager is gone.
     pub fn pin<T: Send + Sync + 'static>(
         &self,
         asset: impl Into<AssetId<T>>,
@@ -137,6 +137,9 @@ impl AssetServer {
         let id = asset.into();
         let driver = self.driver()?;
         while_open(&driver, |machine| match outcome(&driver, machine, id.untyped()) {
+            _ if !machine.is_of_type(id.untyped(), TypeInfo::of::<T>()) => {
+                Err(AssetError::named("a pin", ErrorKind::NotHeld, "the id is of another type"))
+            }
             Poll::Ready(result) => result.map(|()| driver.published.pin(id, Which::Shown)),
             Poll::Pending => Ok(None),
         })?
@@ -256,9 +259,8 @@ fn outcome(driver: &Driver, machine: &Machine, id: UntypedId) -> Poll<Result<(),
     }
 }
 
-/// A decoder or a read may keep the machine for a while after its manager has gone.
 fn while_open<R>(driver: &Driver, call: impl FnOnce(&mut Machine) -> R) -> Result<R, AssetError> {
-    driver.update(|machine| (!machine.is_closed()).then(|| call(machine))).ok_or_else(closed)
+    driver.while_open(call).ok_or_else(closed)
 }
 
 fn closed() -> AssetError {

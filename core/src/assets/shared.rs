@@ -112,7 +112,7 @@ impl SharedAssets {
         members: &mut dyn Iterator<Item = &Spec>,
         rank: Rank,
     ) -> Group {
-        Group::request(&self.driver, name, members, rank)
+        Group::request(&self.driver, name, members, rank).expect("the manager is borrowed")
     }
 
     /// The id of an asset that the last tick knew, without requesting it.

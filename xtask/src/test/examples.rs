@@ -1,4 +1,4 @@
-//! The `examples` leg: the last release's examples, unchanged, on today's code.
+//! The `examples` leg: the last release's examples, unchanged, on today's code, and the render thread.
 
 use super::Report;
 use crate::setup::cargo;
@@ -27,5 +27,7 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     let mut pack = example("pack");
     pack.arg("--deflate").arg(crate::root().join("tests/released/examples/obj_loader/assets"));
     report.command("pack", pack.arg(scratch.path().join("assets.pak")));
+    let mut render_thread = cargo("run -q --all-features --example render_thread");
+    report.command("render_thread", &mut render_thread);
     Ok(())
 }

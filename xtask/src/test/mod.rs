@@ -34,7 +34,7 @@ const LEGS: &[Leg] = &[
     Leg { name: "lint", summary: "rustfmt, clippy and rustdoc, with warnings denied", run: lint::run },
     Leg { name: "native", summary: "the suite at 0, 1, 2, 7 and 32 workers; cargo test; a short soak", run: native::debug },
     Leg { name: "release", summary: "the suite, optimised, and with stalls; the city", run: native::release },
-    Leg { name: "examples", summary: "the last release's examples, unchanged", run: examples::run },
+    Leg { name: "examples", summary: "the last release's examples, and the render thread", run: examples::run },
     Leg { name: "loom", summary: "models of the concurrent code", run: loom::run },
     Leg { name: "tsan", summary: "the suite under ThreadSanitizer", run: sanitizers::thread },
     Leg { name: "asan", summary: "the suite under AddressSanitizer", run: sanitizers::address },

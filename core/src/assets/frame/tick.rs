@@ -16,7 +16,7 @@ use crate::assets::{AssetPath, AssetType, Event, Memory, Size};
 use crate::platform::Clock;
 use crate::sync::Arc;
 use alloc::boxed::Box;
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeSet, VecDeque};
 use alloc::vec::Vec;
 use core::mem::take;
 use core::time::Duration;
@@ -43,6 +43,8 @@ struct Stages<H: Host> {
     finishing: Finishing,
     unloading: Unloading,
     events: Events,
+    /// What the last swap replaced, for the notices that follow it, in their order.
+    replaced: VecDeque<Option<Removed>>,
 }
 
 impl<H: Host> Ticker<H> {
@@ -59,6 +61,7 @@ impl<H: Host> Ticker<H> {
             finishing: Finishing::default(),
             unloading: Unloading::default(),
             events: Events::default(),
+            replaced: VecDeque::new(),
         };
         Self { clock, allowance, sources, changed: BTreeSet::new(), stages }
     }
@@ -294,7 +297,8 @@ impl<H: Host> Stages<H> {
             }
             Notice::Ready { attempt, value, replaces, took } => {
                 guard(spawner, || store.set_error(attempt.record, None));
-                let old = store.values().show(attempt, value.map(|value| value as _));
+                let show = || store.values().show(attempt, value.map(|value| value as _));
+                let old = self.replaced.pop_front().unwrap_or_else(show);
                 let node = store.node(attempt.record);
                 let id = node.id;
                 let path = node.title();
@@ -312,6 +316,7 @@ impl<H: Host> Stages<H> {
             Notice::Staged(attempt, value) => {
                 store.values().stage(attempt, value.map(|value| value as _));
             }
+            Notice::Swap(attempts) => self.replaced = store.values().swap(&attempts).into(),
             Notice::Discarded(attempt, size) => self.retire(store.values().discard(attempt), size),
             Notice::Failed(record, error) => {
                 guard(spawner, || store.set_error(record, Some(error.clone())));

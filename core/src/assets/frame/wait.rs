@@ -75,44 +75,73 @@ impl<H: Host> Wait<'_, H> {
         }
     }
 
-    /// Saves every edited asset, and waits until each save has ended. With no host there are no
-    /// ticks, and so no room is made.
-    pub(crate) fn flush(&mut self, mut host: Option<&mut H::Lent<'_>>) -> Result<(), AssetError> {
+    /// Saves every edited asset, and ticks until each save has ended.
+    pub(crate) fn flush(&mut self, host: &mut H::Lent<'_>) -> Result<(), AssetError> {
         self.ticker.limit_events();
         self.driver.update(Machine::save_all);
         loop {
-            // Looked at before the tick, so that the events of the last saves are out by the end.
+            // Looked at before the tick too, so that the events of the last saves are out by the end.
             let had_ended = self.driver.inspect(Machine::flushed).is_some();
-            let mut is_making_room = false;
-            if let Some(host) = &mut host {
-                self.ticker.tick(self.store, self.local, host);
-                is_making_room = self.driver.inspect(Machine::has_tick_work);
-            }
+            self.ticker.tick(self.store, self.local, host);
             if had_ended && let Some(outcome) = self.driver.inspect(Machine::flushed) {
                 return outcome;
             }
-            let shortage = if is_making_room { Shortage::Wait } else { Shortage::GoAlone };
-            self.ticker.work_on_saves(self.store, shortage);
-            let activity = |machine: &Machine| machine.save_activity().unwrap_or(Activity::Tick);
-            if decoder::help(self.driver) == 0 && !self.sleep(activity) {
-                return Err(self.error(ErrorKind::Unsupported, "its sink cannot be waited for"));
+            // A finisher may be waiting for a frame, so the room that it has cannot be waited for.
+            if self.ticker.pending() > 0 {
+                self.ticker.work_on_saves(self.store, Shortage::GoAlone);
+            }
+            if decoder::help(self.driver) == 0 {
+                self.sleep_for_saves(|machine| {
+                    machine.save_activity().unwrap_or(machine.activity())
+                })?;
             }
         }
     }
 
-    /// The last chance for edits, when the manager is going.
+    /// The last chance for edits, when the manager is going. With no host there are no ticks.
     pub(crate) fn save_before_closing(&mut self, host: Option<&mut H::Lent<'_>>) {
         if self.driver.inspect(Machine::stats).unsaved == 0 {
             return;
         }
-        let Err(error) = self.flush(host) else { return };
-        // A sink that cannot be waited for may still finish what it is given now.
-        self.ticker.work_on_saves(self.store, Shortage::Ignore);
-        while let Some(save) = self.driver.update(Machine::take_save) {
-            savers::encode(self.driver, save);
+        let first_try = match host {
+            Some(host) => self.flush(host),
+            None => {
+                self.driver.update(Machine::save_all);
+                self.await_saves(Shortage::GoAlone)
+            }
+        };
+        if first_try.is_ok() {
+            return;
         }
-        let unsaved = self.driver.inspect(Machine::stats).unsaved;
-        log::error!("the manager is closing, and edits may be lost ({unsaved} unsaved): {error}");
+        // A sink that is stuck, or cannot be waited for, may still store what it is given now.
+        self.driver.update(Machine::save_failed_again);
+        if let Err(error) = self.await_saves(Shortage::Ignore) {
+            let unsaved = self.driver.inspect(Machine::stats).unsaved;
+            log::error!(
+                "the manager is closing, and edits may be lost ({unsaved} unsaved): {error}"
+            );
+        }
+    }
+
+    /// Encodes and sleeps, without ticking or decoding, until the saves have ended.
+    fn await_saves(&mut self, shortage: Shortage) -> Result<(), AssetError> {
+        loop {
+            self.ticker.work_on_saves(self.store, shortage);
+            while savers::encode_next(self.driver) {}
+            if let Some(outcome) = self.driver.inspect(Machine::flushed) {
+                return outcome;
+            }
+            self.sleep_for_saves(|machine| machine.save_activity().unwrap_or(Activity::Tick))?;
+        }
+    }
+
+    fn sleep_for_saves(&self, activity: fn(&Machine) -> Activity) -> Result<(), AssetError> {
+        if self.sleep(activity) {
+            return Ok(());
+        }
+        let message =
+            "its sink cannot be waited for; call `save_all`, and tick until none is unsaved";
+        Err(AssetError::named(self.name, ErrorKind::Unsupported, message))
     }
 
     /// `ended` counts the assets that have been seen to end, so that a long list is not gone

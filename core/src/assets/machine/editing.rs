@@ -12,6 +12,10 @@ use core::time::Duration;
 
 /// For any thread.
 impl Machine {
+    pub(crate) fn has_save(&self) -> bool {
+        self.owners.edits.unencoded() > 0
+    }
+
     pub(crate) fn take_save(&mut self) -> Option<SaveTask> {
         self.owners.edits.take_unencoded()
     }
@@ -90,6 +94,10 @@ impl Machine {
 
     pub(crate) fn save_all(&mut self) {
         save::ask_all(&mut self.owners);
+    }
+
+    pub(crate) fn save_failed_again(&mut self) {
+        save::ask_failed(&mut self.owners);
     }
 
     pub(crate) fn queue_saves(&mut self, tasks: Vec<SaveTask>) {

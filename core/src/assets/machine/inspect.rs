@@ -278,6 +278,8 @@ impl Machine {
         let retains = self.retained.get(&id).map_or(0, |&(count, _)| count);
         let awaited =
             self.owners.dependencies.children_by(id, EdgeKinds::AWAITED | EdgeKinds::PART_OF);
+        let is_done = matches!(self.owners.loads.step(id), Some(Step::Staged | Step::Rejected(_)));
+        let awaited = awaited.chain(self.owners.reloads.outstanding_with(id).filter(|_| is_done));
         Some(Explanation {
             path: self.name(id),
             size: self.holding(id),

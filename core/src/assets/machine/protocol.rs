@@ -83,6 +83,8 @@ pub(crate) enum Notice {
     },
     /// A value to keep until its batch of reloads is swapped: this one, or the one already kept.
     Staged(Attempt, Option<Value>),
+    /// These staged values are to be shown in one step. The next `Ready` notices are theirs.
+    Swap(Vec<Attempt>),
     /// The value that the tick keeps for this attempt will not be shown.
     Discarded(Attempt, Size),
     Failed(RecordId, AssetError),

@@ -1,8 +1,10 @@
 //! Which loader or generator, and which finisher, make each type, and which saver encodes it. The
 //! table holds no user code, so it can be read under the lock.
 
+use crate::assets::fold_name;
 use crate::assets::identity::key::{KeyRef, TypeInfo, UserValue};
 use crate::assets::identity::path::has_extension;
+use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -66,8 +68,13 @@ impl LoaderEntry {
     }
 }
 
-/// A finisher and its input, or a generator and its key.
-struct MakerEntry {
+struct GeneratorEntry {
+    makes: &'static TypeInfo,
+    key: &'static TypeInfo,
+    folder: String,
+}
+
+struct FinisherEntry {
     makes: &'static TypeInfo,
     takes: &'static TypeInfo,
 }
@@ -75,8 +82,8 @@ struct MakerEntry {
 #[derive(Default)]
 pub(crate) struct Recipes {
     loaders: Vec<LoaderEntry>,
-    generators: Vec<MakerEntry>,
-    finishers: Vec<MakerEntry>,
+    generators: Vec<GeneratorEntry>,
+    finishers: Vec<FinisherEntry>,
     savers: Vec<&'static TypeInfo>,
 }
 
@@ -87,11 +94,20 @@ impl Recipes {
     }
 
     pub(crate) fn add_finisher(&mut self, makes: &'static TypeInfo, takes: &'static TypeInfo) {
-        self.finishers.push(MakerEntry { makes, takes });
+        self.finishers.push(FinisherEntry { makes, takes });
     }
 
-    pub(crate) fn add_generator(&mut self, makes: &'static TypeInfo, takes: &'static TypeInfo) {
-        self.generators.push(MakerEntry { makes, takes });
+    pub(crate) fn add_generator(
+        &mut self,
+        makes: &'static TypeInfo,
+        key: &'static TypeInfo,
+        folder: String,
+    ) {
+        self.generators.push(GeneratorEntry { makes, key, folder });
+    }
+
+    pub(crate) fn folder_of(&self, generator: u16) -> &str {
+        &self.generators[usize::from(generator)].folder
     }
 
     pub(crate) fn add_saver(&mut self, encodes: &'static TypeInfo) {
@@ -102,11 +118,13 @@ impl Recipes {
     pub(crate) fn for_whole(&self, key: KeyRef<'_>) -> Result<Recipe, String> {
         let Some(given) = key.generator_key() else { return self.for_file(key) };
         let Some((generator, finisher)) = self.generator_of(key.ty, given) else {
-            return Err(format!(
-                "no generator makes {} from a key of type {}; add one with `AssetsBuilder::generator`",
-                key.ty.name(),
-                given.type_name()
-            ));
+            let advice = match self.generators_of(key.ty).last() {
+                Some(entry) => format!("there is one for a key of type {}", entry.key.name()),
+                None => "add one with `AssetsBuilder::generator`".into(),
+            };
+            let name = key.ty.name();
+            let given = given.type_name();
+            return Err(format!("no generator makes {name} from a key of type {given}; {advice}"));
         };
         let generated = self.generators[usize::from(generator)].makes;
         let is_saved = self.saver_of(generated).or(self.saver_of(key.ty)).is_some();
@@ -156,7 +174,7 @@ impl Recipes {
     ) -> Option<(u16, Option<u16>)> {
         let choices = self.ways_to(ty).filter_map(|(finisher, decoded)| {
             let fits =
-                |at: &MakerEntry| at.makes == decoded && at.takes.id == key.as_any().type_id();
+                |at: &GeneratorEntry| at.makes == decoded && at.key.id == key.as_any().type_id();
             Some((self.generators.iter().rposition(fits)? as u16, finisher))
         });
         choices.last()
@@ -166,16 +184,38 @@ impl Recipes {
         self.savers.iter().rposition(|&encodes| encodes == ty)
     }
 
-    /// The generators that are in use, and whose assets may be saved, finished or not.
-    pub(crate) fn saved_generators(&self) -> impl Iterator<Item = (usize, &'static TypeInfo)> {
-        self.generators.iter().enumerate().filter_map(|(index, entry)| {
-            let is_same =
-                |later: &MakerEntry| later.makes == entry.makes && later.takes == entry.takes;
-            let is_replaced = self.generators[index + 1..].iter().any(is_same);
-            let mut saved = self.savers.iter().flat_map(|&saved| self.ways_to(saved));
-            let is_saved = saved.any(|(_, decoded)| decoded == entry.makes);
-            (is_saved && !is_replaced).then_some((index, entry.makes))
-        })
+    /// Whether a request by path names a file that a generated asset of its type is saved in.
+    pub(crate) fn is_save_of_generated(&self, key: KeyRef<'_>) -> bool {
+        if key.generator_key().is_some() || self.saver_of(key.ty).is_none() {
+            return false;
+        }
+        let is_in = |folder: &str| fold_name(key.path).starts_with(&(fold_name(folder) + "/"));
+        self.generators_of(key.ty).any(|entry| is_in(&entry.folder))
+    }
+
+    /// Panics if the assets of two generators could be saved over each other.
+    #[track_caller]
+    pub(crate) fn check_folders(&self) {
+        let mut by_folder = BTreeMap::new();
+        for entry in self.savers.iter().flat_map(|&saved| self.generators_of(saved)) {
+            let other = by_folder.insert(fold_name(&entry.folder), entry).unwrap_or(entry);
+            // A later generator with the same types takes the place of the earlier one.
+            assert!(
+                other.makes == entry.makes && other.key == entry.key,
+                "the generators of {} and {} both save in the folder {:?}; \
+                 give one another with `Generator::folder`",
+                other.makes.name(),
+                entry.makes.name(),
+                entry.folder
+            );
+        }
+    }
+
+    /// The generators from which `ty` can be had, finished or not.
+    fn generators_of(&self, ty: &'static TypeInfo) -> impl Iterator<Item = &GeneratorEntry> {
+        self.generators
+            .iter()
+            .filter(move |entry| self.ways_to(ty).any(|(_, it)| it == entry.makes))
     }
 
     /// The types from which `ty` can be had, each with the finisher that this takes.

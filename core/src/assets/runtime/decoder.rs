@@ -41,16 +41,14 @@ struct Done {
 /// Decodes up to `most` loads, and encodes one save, so that a flood of either holds up neither.
 fn work(driver: &Arc<Driver>, most: usize) -> Done {
     let mut tasks = Vec::with_capacity(most);
-    let save = driver.update(|machine| {
+    let has_save = driver.update(|machine| {
         machine.take_tasks(most, &mut tasks);
-        machine.take_save()
+        machine.has_save()
     });
     let taken = tasks.len();
     let polled = if tasks.is_empty() { 0 } else { decode(driver, tasks) };
-    let encoded = usize::from(save.is_some());
-    if let Some(save) = save {
-        savers::encode(driver, save);
-    }
+    // It is taken only now, so that another thread can have it while a loader is slow.
+    let encoded = usize::from(has_save && savers::encode_next(driver));
     Done { taken, polled, encoded }
 }
 

@@ -118,6 +118,11 @@ impl Driver {
         })
     }
 
+    /// Like `update`, for a server. A decoder or a read may keep the machine after its manager.
+    pub(crate) fn while_open<R>(&self, change: impl FnOnce(&mut Machine) -> R) -> Option<R> {
+        self.update(|machine| (!machine.is_closed()).then(|| change(machine)))
+    }
+
     /// For the owner: like `update`, and takes the notices. Call `applied` once the store has them.
     pub(crate) fn update_for_store<R>(
         &self,

@@ -2,14 +2,13 @@
 
 use super::context::LoadContext;
 use super::generator::Generator;
+use crate::assets::AssetPath;
 use crate::assets::identity::key::{Key, TypeInfo, UserValue};
 use crate::assets::identity::request::Spec;
 use crate::assets::machine::protocol::{DecodeFuture, Value};
 use crate::assets::machine::recipes::Recipes;
-use crate::assets::{AssetPath, fold_name};
 use crate::sync::Arc;
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -36,45 +35,27 @@ impl<G: Generator> AnyGenerator for Arc<G> {
     }
 }
 
-struct Entry {
-    folder: String,
-    generator: Box<dyn AnyGenerator>,
-}
-
 /// In the order of the [`Recipes`] that they were added to.
 #[derive(Default)]
-pub(crate) struct Generators(Vec<Entry>);
+pub(crate) struct Generators(Vec<Box<dyn AnyGenerator>>);
 
 impl Generators {
     pub(crate) fn add<G: Generator>(&mut self, generator: G, recipes: &mut Recipes) {
-        recipes.add_generator(TypeInfo::of::<G::Asset>(), TypeInfo::of::<G::Key>());
-        self.0.push(Entry { folder: generator.folder(), generator: Box::new(Arc::new(generator)) });
+        recipes.add_generator(
+            TypeInfo::of::<G::Asset>(),
+            TypeInfo::of::<G::Key>(),
+            generator.folder(),
+        );
+        self.0.push(Box::new(Arc::new(generator)));
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Panics if the assets of two generators could be saved over each other.
-    #[track_caller]
-    pub(crate) fn check_folders(&self, recipes: &Recipes) {
-        let mut owners = BTreeMap::new();
-        for (index, makes) in recipes.saved_generators() {
-            let folder = &self.0[index].folder;
-            if let Some(other) = owners.insert(fold_name(folder), makes) {
-                panic!(
-                    "the generators of {} and {} both save in the folder {folder:?}; \
-                     give one another with `Generator::folder`",
-                    other.name(),
-                    makes.name()
-                );
-            }
-        }
-    }
-
     pub(super) fn start(&self, generator: usize, key: &Key, cx: LoadContext) -> DecodeFuture {
         let key = key.borrowed().generator_key().expect("only a key leads to a generator");
-        self.0[generator].generator.start(key.clone(), cx)
+        self.0[generator].start(key.clone(), cx)
     }
 
     /// Gives a request for a generated asset its path, and so too all that it declares. This runs
@@ -89,8 +70,7 @@ impl Generators {
         let Some(key) = spec.key.borrowed().generator_key() else { return };
         let whole = spec.key.whole().map_or(spec.key.ty, |whole| whole.ty);
         let Some((index, _)) = recipes.generator_of(whole, key) else { return };
-        let Entry { folder, generator } = &self.0[usize::from(index)];
-        let name = format!("{folder}/{}", generator.name(key));
+        let name = format!("{}/{}", recipes.folder_of(index), self.0[usize::from(index)].name(key));
         let path = AssetPath::new(&name);
         spec.invalid = path.as_ref().err().copied();
         spec.key.path = path.unwrap_or_else(|_| AssetPath::unchecked(&name));

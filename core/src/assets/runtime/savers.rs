@@ -2,6 +2,7 @@
 
 use super::driver::Driver;
 use crate::assets::identity::key::TypeInfo;
+use crate::assets::machine::Machine;
 use crate::assets::machine::protocol::{Encode, RecordId, SaveOrder, SaveTask, Which};
 use crate::assets::machine::recipes::Recipes;
 use crate::assets::values::Published;
@@ -48,7 +49,14 @@ pub(crate) fn start(driver: &Arc<Driver>, orders: Vec<SaveOrder>) {
     Driver::run(driver, |machine| machine.queue_saves(tasks));
 }
 
-pub(crate) fn encode(driver: &Arc<Driver>, task: SaveTask) {
+/// Encodes the save that has waited longest, and returns whether there was one.
+pub(crate) fn encode_next(driver: &Arc<Driver>) -> bool {
+    let Some(task) = driver.update(Machine::take_save) else { return false };
+    encode(driver, task);
+    true
+}
+
+fn encode(driver: &Arc<Driver>, task: SaveTask) {
     let SaveTask { order: SaveOrder { id, path, sink, .. }, encode } = task;
     let record = RecordId::of(id);
     let _span = driver.spawner.trace().span_of("encode", &path);

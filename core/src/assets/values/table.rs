@@ -208,6 +208,21 @@ impl Values {
         self.replace(attempt.record, value)
     }
 
+    /// Shows staged values so that no thread can pin one of them and then an older one of another.
+    /// Returns the one that each replaces.
+    pub(crate) fn swap(&mut self, attempts: &[Attempt]) -> Vec<Option<Removed>> {
+        let has_slot = |attempt: &Attempt| attempt.record.index() < self.slots.len();
+        assert!(attempts.iter().all(has_slot), "notices come in order");
+        let values: Vec<_> = attempts.iter().map(|&attempt| self.take_kept(attempt)).collect();
+        self.change(|slots, view| {
+            let show = |(attempt, value): (&Attempt, _)| {
+                let old = replace(&mut slots[attempt.record.index()].value, value)?;
+                Some(view.remove(attempt.record, old))
+            };
+            attempts.iter().zip(values).map(show).collect()
+        })
+    }
+
     /// Shows a copy of a value in its place, and returns the original.
     pub(crate) fn show_copy(&mut self, record: RecordId, copy: Box<dyn Any>) -> Option<Removed> {
         self.replace(record, Some(Stored::new(copy)))

@@ -16,6 +16,10 @@ pub(crate) const CASES: &[Case] = cases![
     a_silent_sink_hangs_nobody,
     what_cannot_be_saved_stays,
     nothing_hides_a_save,
+    one_file_has_one_history,
+    every_edit_has_its_own_try,
+    a_flush_waits_for_room,
+    a_remake_is_as_urgent_as_its_nearest_mesh,
     meshes_keep_up_with_endless_digging,
 ];
 
@@ -270,4 +274,94 @@ fn meshes_keep_up_with_endless_digging(_: &dyn Backend) {
     rig.settle();
     assert_eq!(seen(rig), [199; 3]);
     assert_eq!(world.made.take().len(), 5);
+}
+
+fn one_file_has_one_history(backend: &dyn Backend) {
+    let mut world = World::new(backend.pool(), ROOMY);
+    let path = world.dig(5, 100).path().to_string();
+    let rig = &mut world.rig;
+    rig.write("cave", "0");
+    for (spelling, block) in [("Cave", b'1'), ("cave", b'2'), ("CAVE", b'3'), ("Cave", b'4')] {
+        let map = rig.assets.load::<Chunk>(spelling);
+        assert_eq!(rig.wait(&map).0, [block - 1]);
+        rig.assets.edit(&map, |map| map.dig(block)).unwrap();
+        drop(map);
+        rig.settle();
+        rig.assets.evict_unused();
+        rig.settle();
+    }
+
+    // By its path a generated asset would be a second one, so it can only be read.
+    let listed = rig.assets.load::<Chunk>(path);
+    assert_eq!(rig.wait(&listed).0[0], 100);
+    let error = rig.assets.edit(&listed, |chunk| chunk.dig(101)).unwrap_err();
+    assert!(error.to_string().ends_with("request it by its key"), "{error}");
+
+    let inserted = rig.assets.insert("cave", Chunk(b"5".into()), Size::ZERO);
+    rig.assets.edit(&inserted, |map| map.dig(b'6')).unwrap();
+    rig.assets.discard_edits(&inserted);
+    assert_eq!(rig.wait(&inserted).0, b"4");
+}
+
+fn every_edit_has_its_own_try(_: &dyn Backend) {
+    // A sink that is stuck has all the slots, or all the room, and another is healthy.
+    for (stuck, budget) in [(40, ROOMY), (1, CHUNK)] {
+        let mut world = World::new(pool_without_workers(), budget);
+        let healthy = MemorySource::new();
+        world.rig.assets.mounts().mount_sink("maps", healthy.clone()).unwrap();
+        world.saves.set_save_fault(Some(Fault::Silence));
+        let _held: Vec<_> = (0..stuck).map(|at| world.dig(at, 100)).collect();
+        assert!(world.rig.flush().is_err());
+        let map = world.rig.assets.insert("maps/a", Chunk(b"a".into()), Size::ZERO);
+        world.rig.assets.edit(&map, |map| map.dig(b'b')).unwrap();
+        world.rig.flush().unwrap_err();
+        assert_eq!(healthy.remove("a"), Some("b".into()));
+    }
+
+    // The save of an older version fails while the newer one waits for it.
+    let mut world = World::new(pool_without_workers(), ROOMY);
+    let chunk = world.dig(0, 100);
+    world.rig.assets.save_all();
+    world.rig.tick();
+    world.rig.pool.pump(Duration::MAX);
+    world.dig(0, 101);
+    world.rig.assets.save_all();
+    world.saves.set_save_fault(Some(Fault::Error(ErrorKind::Io)));
+    world.saves.advance(MS);
+    world.saves.set_save_fault(None);
+    world.rig.settle();
+    assert_eq!(World::saved_block(&world.saves, chunk.path()), Some(101));
+}
+
+fn a_flush_waits_for_room(_: &dyn Backend) {
+    let mut world = World::new(pool_without_workers(), 3 * CHUNK);
+    let chunk = world.chunk(0);
+    let rig = &mut world.rig;
+    rig.write("bulky", "scratch 1500; read slow");
+    rig.write("slow", "");
+    let _bulky = rig.load("bulky");
+    rig.frames_until(|rig| rig.ram() > 2 * CHUNK);
+    rig.disk.set_latency(SECOND);
+    rig.assets.edit(&chunk, |chunk| chunk.dig(100)).unwrap();
+    rig.flush().unwrap();
+    assert!(rig.peak(Memory::Ram) <= 3 * CHUNK);
+}
+
+fn a_remake_is_as_urgent_as_its_nearest_mesh(_: &dyn Backend) {
+    let mut world = World::new(pool_without_workers(), 10 * ROOMY);
+    let chunk = world.chunk(5);
+    let rig = &mut world.rig;
+    let near = rig.assets.load::<Mesh>(Request::generated(5).priority(10));
+    let _far = rig.assets.load::<Mesh>(Request::generated(6).priority(-20));
+    rig.settle();
+    world.made.take();
+    let _backlog: Vec<_> =
+        (100..300).map(|at| rig.assets.load::<Chunk>(Request::generated(at))).collect();
+    rig.assets.edit(&chunk, |chunk| chunk.dig(100)).unwrap();
+    rig.assets.remake_dependents(&chunk);
+    while rig.assets.get(&near).unwrap().0[1] != 100 {
+        rig.tick();
+        rig.pool.pump(Duration::ZERO);
+    }
+    assert!(world.made.take().len() < 50, "it has waited for the backlog");
 }

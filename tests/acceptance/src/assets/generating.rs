@@ -75,7 +75,7 @@ fn generators_fail_clearly(backend: &dyn Backend) {
     let mut rig = Rig::with(backend, &[], |builder| voxels::generated(builder, &Made::default()));
     let error = rig.failure(&rig.assets.load::<Chunk>(Request::generated(7_u8)));
     assert_eq!(error.kind(), ErrorKind::NoLoader);
-    assert!(error.to_string().contains("Chunk from a key of type u8"), "{error}");
+    assert!(error.to_string().contains("u8; there is one for a key of type i32"), "{error}");
 
     let error = rig.failure(&rig.assets.load::<Mesh>(Request::generated(i32::MAX - 1)));
     assert!(error.path().starts_with("Mesh/") && error.root().path().starts_with("Chunk/"));

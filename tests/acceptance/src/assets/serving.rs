@@ -26,6 +26,7 @@ fn futures_await_the_server(backend: &dyn Backend) {
         let b = server.pinned(&a).await?.needs[0];
         assert_eq!((server.state(b)?, server.progress(&a)?), (State::Ready, 1.0));
         assert_eq!(server.pin(b)?.unwrap().text, "b");
+        assert!(server.pin(b.untyped().typed::<String>()).is_err());
         // A texture is not `Send`, but can be waited for.
         server.ready(&server.load::<Texture>("b")?).await?;
 

@@ -13,11 +13,13 @@ use framemill_acceptance::assets::voxels::{self, Chunk, Made};
 use framemill_acceptance::{Backend, Case, cases};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, fs, panic, thread};
 
 pub(crate) const CASES: &[Case] = cases![
     a_world_is_read_back_after_a_restart,
     a_folder_that_refuses_keeps_the_edit,
+    a_folder_that_goes_away_is_not_generated_over,
     a_kill_leaves_a_whole_file,
     a_panic_fails_one_save,
     folders_and_packs_are_listed,
@@ -85,6 +87,27 @@ fn a_folder_that_refuses_keeps_the_edit(backend: &dyn Backend) {
     assets.flush(&mut ()).unwrap();
     assert_eq!(fs::read(&file).unwrap()[0], 101);
     assert_eq!(fs::read_dir(file.parent().unwrap()).unwrap().count(), 1);
+}
+
+fn a_folder_that_goes_away_is_not_generated_over(backend: &dyn Backend) {
+    let scratch = Scratch::new();
+    let [root, away] = ["drive", "away"].map(|name| scratch.path().join(name));
+    let pool = backend.pool();
+    let builder = voxels::saved(voxels::generated(Assets::builder(&pool), &Made::default()));
+    let mut assets = builder.mount_sink("", Folder::new(&root)).retries(0, Duration::ZERO).build();
+    dig(&mut assets, 0, 100);
+    assets.flush(&mut ()).unwrap();
+    assets.evict_unused();
+    assets.wait_until_idle(&mut ()).unwrap();
+    let held = dig(&mut assets, 1, 100);
+
+    fs::rename(&root, &away).unwrap();
+    let chunk = assets.load::<Chunk>(Request::generated(0));
+    assert!(assets.wait(&chunk, &mut ()).unwrap_err().to_string().ends_with("is gone"));
+    assert!(assets.flush(&mut ()).is_err() && assets.is_edited(&held));
+    fs::rename(&away, &root).unwrap();
+    assets.reload("").unwrap();
+    assert_eq!(assets.wait(&chunk, &mut ()).unwrap().0[0], 100);
 }
 
 const LARGE: usize = 1 << 20;

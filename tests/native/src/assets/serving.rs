@@ -7,7 +7,8 @@ use framemill::assets::sim::{SimClock, SimDisk};
 use framemill::assets::{
     AssetError, AssetServer, Assets, ErrorKind, Memory, MemorySource, Request,
 };
-use framemill::assets::{Size, State};
+use framemill::assets::{AssetList, Size, State};
+use framemill_acceptance::assets::rig::{Script, Thing};
 use framemill_acceptance::assets::voxels::{self, CHUNK, Chunk, Made, Mesh};
 use framemill_acceptance::tools::Dice;
 use framemill_acceptance::{Backend, Case, cases};
@@ -18,6 +19,8 @@ use std::time::Duration;
 pub(crate) const CASES: &[Case] = cases![
     server_works_from_any_thread,
     threads_never_see_half_an_edit,
+    threads_never_see_half_a_reload,
+    requests_race_with_the_end,
     a_pin_waits_out_an_edit_that_panics,
 ];
 
@@ -139,6 +142,56 @@ fn threads_never_see_half_an_edit(backend: &dyn Backend) {
     assert_eq!(*saves.remove(chunk.path()).unwrap(), [250; CHUNK as usize]);
     assets.wait_until_idle(&mut ()).unwrap();
     assert_eq!(assets.stats().pinned, Size::ZERO);
+}
+
+fn threads_never_see_half_a_reload(backend: &dyn Backend) {
+    const VERSIONS: u32 = 300;
+    let pool = backend.pool();
+    let files = MemorySource::new().with("top", "quote leaf").with("leaf", "say 0");
+    let mut assets = Assets::builder(&pool).mount("", files.clone()).loader(Script).build();
+    let [top, leaf] = ["top", "leaf"].map(|path| assets.load::<Thing>(path));
+    assets.wait_until_idle(&mut ()).unwrap();
+
+    let server = assets.server();
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let version =
+                |thing| server.pin::<Thing>(thing).unwrap().unwrap().text.parse::<u32>().unwrap();
+            while version(&top) < VERSIONS {
+                assert!(version(&top) <= version(&leaf) && version(&leaf) <= version(&top));
+                thread::yield_now();
+            }
+        });
+        for version in 1..=VERSIONS {
+            files.insert("leaf", format!("say {version}"));
+            assets.reload("leaf").unwrap();
+            assets.wait_until_idle(&mut ()).unwrap();
+        }
+    });
+}
+
+fn requests_race_with_the_end(backend: &dyn Backend) {
+    let pool = backend.pool();
+    let list = AssetList::new().with::<String>("a").with::<String>("b");
+    for _ in 0..50 {
+        let mut assets = Assets::new(&pool, SimDisk::new(&SimClock::new()));
+        // From then on a request looks at the load of an asset that nobody holds.
+        assets.mounts().unmount(assets.mounts().mount("", MemorySource::new()).unwrap());
+        let server = assets.server();
+        let group = assets.load_group(&list, 0);
+        assets.tick(&mut ());
+        drop(group);
+        let step = Gate::default();
+        thread::scope(|scope| {
+            let requests = scope.spawn(|| {
+                step.raise();
+                std::iter::repeat_with(|| server.load_group(&list, 0)).find_map(Result::err)
+            });
+            step.wait_for(1);
+            drop(assets);
+            assert_eq!(requests.join().unwrap().unwrap().kind(), ErrorKind::Closed);
+        });
+    }
 }
 
 fn a_pin_waits_out_an_edit_that_panics(backend: &dyn Backend) {

@@ -26,6 +26,11 @@ pub(crate) fn begin(owners: &mut Owners, id: RecordId) -> Result<(), AssetError>
         let message = "it is from a mount that has been removed; request it again to edit it";
         return Err(record.error(ErrorKind::NotHeld, message));
     }
+    if owners.recipes.is_save_of_generated(record.key()) {
+        // It and the asset under its key would each save over the other's edits.
+        let message = "it is a generated asset's file; to edit that, request it by its key";
+        return Err(record.error(ErrorKind::Unsupported, message));
+    }
     let was_reloading = record.is_reloading();
     owners.edits.changed(id);
     if was_reloading {
@@ -129,7 +134,10 @@ pub(crate) fn discard(owners: &mut Owners, id: RecordId) {
 }
 
 pub(crate) fn load_again(owners: &mut Owners, id: RecordId) {
-    keep_from_cache(owners, id);
+    // Even if it was inserted, what it was then is gone.
+    let resident = owners.records[id].resident().expect("an edited asset is ready");
+    let resident = Resident { is_inserted: false, is_cacheable: false, ..resident };
+    owners.records.set_stage(id, Stage::Ready(resident));
     owners.scan.add_seed(owners.records[id].node().id);
 }
 

@@ -88,13 +88,7 @@ pub(crate) fn pass_rank(
 
 /// Whether `top` leads to `bottom` over edges of any kind.
 pub(crate) fn reaches(dependencies: &Dependencies, top: RecordId, bottom: RecordId) -> bool {
-    dependencies.path(top, bottom, |_, kinds| is_dependency(kinds)).is_some()
-}
-
-/// A part's edge to its whole is gone before the whole's edge to the part is made. Nothing depends
-/// on a group.
-fn is_dependency(kinds: EdgeKinds) -> bool {
-    kinds.without(EdgeKinds::PART_OF | EdgeKinds::MEMBER) != EdgeKinds::NONE
+    dependencies.path(top, bottom, |_, _| true).is_some()
 }
 
 pub(crate) enum Admission {
@@ -124,7 +118,7 @@ pub(crate) fn admit(
             Stage::Reloading(_) => kinds.without(EdgeKinds::NEEDS),
             _ => kinds,
         };
-        let counts = |parent, kinds| is_dependency(in_future(parent, kinds));
+        let counts = |parent, kinds| in_future(parent, kinds).is_dependency();
         let Some(path) = dependencies.path(child, parent, counts) else {
             return Admission::Allowed;
         };

@@ -16,6 +16,9 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use alloc::{format, vec};
 
+/// The error of a longer cycle only counts the rest of its members.
+const LONGEST_NAMED: usize = 32;
+
 /// Catches up with a change of mounts.
 pub(crate) fn refresh_mounts(owners: &mut Owners) {
     if let Some(old) = owners.routing.refresh() {
@@ -165,9 +168,15 @@ fn declare(owners: &mut Owners, parent: RecordId, child: RecordId) -> bool {
 /// Fails a load with an error that names the loop. `path` leads from its child back to it.
 pub(crate) fn fail_cycle(owners: &mut Owners, id: RecordId, path: &[RecordId]) {
     let mut message = format!("dependency cycle: {}", owners.records[id].node().title());
-    for &member in path {
-        message += " -> ";
-        message += &owners.records[member].node().title();
+    // The last is the load itself again, which closes the loop.
+    let unnamed = LONGEST_NAMED..path.len().saturating_sub(1);
+    for (position, &member) in path.iter().enumerate() {
+        if !unnamed.contains(&position) {
+            message += " -> ";
+            message += &owners.records[member].node().title();
+        } else if position == unnamed.start {
+            message += &format!(" -> {} more", unnamed.len());
+        }
     }
     outcome::fail(owners, id, owners.records[id].error(ErrorKind::Cycle, message), None);
     // Mending any file of the loop mends this asset.
@@ -180,9 +189,9 @@ pub(crate) fn fail_cycle(owners: &mut Owners, id: RecordId, path: &[RecordId]) {
 /// while that decoding itself waits for a value, such a wait can close a loop.
 pub(crate) fn fail_if_deadlocked(owners: &mut Owners, id: RecordId, child: RecordId) {
     let waits = |kinds: EdgeKinds| kinds.has_any(EdgeKinds::AWAITED | EdgeKinds::PART_OF);
-    if owners.loads.lanes().held_up > 0
+    if owners.dependencies.has_held_up_whole()
         && waits(owners.dependencies.kinds(id, child))
-        && let Some(path) = owners.dependencies.path(child, id, |_, kinds| waits(kinds))
+        && let Some(path) = owners.dependencies.search(child, id, |_, kinds| waits(kinds))
     {
         fail_cycle(owners, id, &path);
     }

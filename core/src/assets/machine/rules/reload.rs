@@ -164,6 +164,7 @@ fn invalidate(owners: &mut Owners, id: RecordId) {
 /// Puts a record that keeps its value meanwhile in a batch, with a load that starts afresh.
 fn enlist(owners: &mut Owners, id: RecordId) {
     step::give_up_attempt(owners, id);
+    owners.reloads.raise_batch(id, owners.records[id].rank());
     let load = &mut owners.loads[id];
     load.inputs = Inputs::default();
     // The old version's size says nothing of the new one's, which may fit where that would not.
@@ -189,6 +190,8 @@ fn start(owners: &mut Owners, id: RecordId) {
     if !is_deferred(&owners.loads, id) {
         return;
     }
+    // Only now is its batch whole, whose rank it takes.
+    settle::rerank(owners, id);
     if owners.records[id].is_part() {
         return commit::follow(owners, id);
     }

@@ -2,11 +2,12 @@
 
 use super::edit;
 use crate::assets::machine::protocol::{RecordId, SaveOrder, SourceId};
-use crate::assets::machine::state::edits::{MOST_SAVES, Meanwhile, Phase};
+use crate::assets::machine::state::edits::{MOST_SAVES, Meanwhile, Phase, Progress};
+use crate::assets::machine::state::inputs::Inputs;
 use crate::assets::machine::state::records::{Resident, Stage};
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::size::Kinds;
-use crate::assets::{AssetError, AssetType, ErrorKind, Event, Size};
+use crate::assets::{AssetError, AssetPath, AssetType, ErrorKind, Event, Size, fold_name};
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::vec::Vec;
@@ -21,7 +22,7 @@ pub(crate) enum Shortage {
     Wait,
     /// It goes over the budget, alone. To lose an edit would be worse.
     GoAlone,
-    /// The manager is going and cannot wait for its sinks, so they get every save now.
+    /// The manager is going, and this is its last try, so the sinks get every save now.
     Ignore,
 }
 
@@ -32,6 +33,15 @@ pub(crate) fn ask_all(owners: &mut Owners) {
     }
     owners.edits.extend_overdue(owners.clock.awake());
     for id in owners.edits.ids().collect::<Vec<_>>() {
+        owners.edits.ask_afresh(id);
+    }
+}
+
+/// Asks once more for the saves that have failed, or have been held up by others.
+pub(crate) fn ask_failed(owners: &mut Owners) {
+    let is_running =
+        |id| owners.edits.get(id).is_some_and(|it| matches!(it.phase, Phase::Running(_)));
+    for id in owners.edits.ids().filter(|&id| !is_running(id)).collect::<Vec<_>>() {
         owners.edits.ask_afresh(id);
     }
 }
@@ -68,7 +78,12 @@ pub(crate) fn start(
         };
         // The length of the file is not known yet, and is seldom more than the asset takes.
         let charge = owners.records[id].size().only(Kinds::RAM);
-        let has_slot = owners.edits.running().len() < MOST_SAVES;
+        // A sink that is stuck holds up only its own saves.
+        let sink = SourceId(order.sink.id);
+        let running = owners.edits.running().iter();
+        let ahead =
+            running.filter(|save| save.sink == sink || save.progress != Progress::Overdue).count();
+        let has_slot = ahead < MOST_SAVES;
         let can_start = has_slot && owners.budget.ledger.fits_save(charge);
         if !can_start && shortage != Shortage::Ignore {
             if owners.edits.has_live_save() || (has_slot && shortage == Shortage::Wait) {
@@ -76,7 +91,7 @@ pub(crate) fn start(
             }
             // Each would be waited for in turn, for a whole timeout.
             let is_awaited = owners.edits.get(id).is_some_and(|edit| edit.is_awaited);
-            if !has_slot || (is_awaited && !owners.edits.running().is_empty()) {
+            if !has_slot || (is_awaited && ahead > 0) {
                 fuel.burn(1);
                 let error =
                     owners.records[id].error(ErrorKind::TimedOut, "earlier saves are stuck");
@@ -85,7 +100,7 @@ pub(crate) fn start(
             }
         }
         fuel.burn(2);
-        owners.edits.begin_save(id, SourceId(order.sink.id), charge);
+        owners.edits.begin_save(id, sink, charge);
         recharge(owners, Size::ZERO, charge);
         orders.push(order);
     }
@@ -105,13 +120,23 @@ fn order_for(owners: &Owners, id: RecordId) -> Result<SaveOrder, AssetError> {
     if let Some(error) = record.node().invalid() {
         return Err(record.error(ErrorKind::NoSaver, error));
     }
-    let path = record.node().path();
+    let path = real_name(owners, id);
     owners.config.limits.check_path(&path)?;
     let Some(sink) = owners.routing.sink_for(&path).cloned() else {
         let message = "no sink is mounted over this path; add one with `AssetsBuilder::mount_sink`";
         return Err(record.error(ErrorKind::NotFound, message));
     };
     Ok(SaveOrder { id: record.node().id, saver, path, sink })
+}
+
+/// The name of the asset's file, which its request may have misspelled. To save under that would
+/// make a second file, and the two spellings would each find their own.
+fn real_name(owners: &Owners, id: RecordId) -> AssetPath {
+    let requested = owners.records[id].node().path();
+    let inputs = owners.records.inputs(id).map_or(&[][..], Inputs::as_slice);
+    let mut names = inputs.iter().map(|input| &input.path).filter(|&name| *name != requested);
+    let actual = names.find(|name| fold_name(name) == fold_name(&requested));
+    actual.cloned().unwrap_or(requested)
 }
 
 fn recharge(owners: &mut Owners, before: Size, after: Size) {
@@ -134,8 +159,12 @@ pub(crate) fn ended(owners: &mut Owners, id: RecordId, result: Result<(), AssetE
     };
     match result {
         Ok(()) => succeeded(owners, id, save.sink),
-        Err(error) if meanwhile != Meanwhile::Discarded => return failed(owners, id, error),
-        Err(error) => owners.outbox.trash(Box::new(error), Size::ZERO),
+        Err(error) => match meanwhile {
+            Meanwhile::Nothing | Meanwhile::Changed => return failed(owners, id, error),
+            // The version that has been asked for is yet to have its own try.
+            Meanwhile::ChangedAndAsked => report(owners, id, error),
+            Meanwhile::Discarded => owners.outbox.trash(Box::new(error), Size::ZERO),
+        },
     }
     match meanwhile {
         Meanwhile::Nothing => edit::end(owners, id),

@@ -32,8 +32,9 @@ pub(crate) fn rerank(owners: &mut Owners, id: RecordId) {
     let Some(record) = owners.records.get(id) else { return };
     let mut rank = record.own().max(owners.dependencies.inherited(id).unwrap_or(Rank::LOWEST));
     if record.is_reloading() {
-        // Its batch waits for it, so it may neither be cancelled nor starve.
+        // Its batch waits for it, so it may neither be cancelled nor starve, nor be less urgent.
         rank = rank.max(record.rank().with_class(Class::Required));
+        rank = rank.max(owners.reloads.batch_rank(id));
     }
     if !rank.is_required() && owners.edits.contains(id) {
         // Nothing else keeps it now, so it is saved, and must stay until then.
@@ -202,6 +203,7 @@ fn release(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
     links::unlink(&mut owners.records, &mut owners.dependencies, id, EdgeKinds::ALL);
     // A handle that was dropped in the inbox's backlog only finds a stale id there.
     if !owners.dependencies.has_parents(id) {
+        owners.dependencies.forget(id);
         owners.outbox.push(Notice::Forgotten(owners.records.forget(id)));
     }
 }

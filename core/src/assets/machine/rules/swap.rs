@@ -44,6 +44,11 @@ fn end_batch(owners: &mut Owners, batch: &[RecordId]) {
         owners.dependencies.children_by(id, EdgeKinds::NEEDS).any(|child| is_staged(owners, child))
     });
     let to_report = to_report(owners, &failed);
+    if !is_torn {
+        let staged = batch.iter().filter(|&&id| is_staged(owners, id));
+        let attempts = staged.map(|&id| owners.loads[id].attempt()).collect();
+        owners.outbox.push(Notice::Swap(attempts));
+    }
     let mut set_back = Vec::new();
     for &id in batch {
         if is_staged(owners, id) && !is_torn {

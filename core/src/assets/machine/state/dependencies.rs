@@ -5,6 +5,7 @@
 //! the rank that each child inherits. Edges are ordered by id, so a walk over a wide fan can stop
 //! at any record and go on in a later tick, whatever was added or removed meanwhile.
 
+use super::levels::{Levels, Towards};
 use super::tables::{BitSet, Counts, Cursors, DirtySet};
 use crate::assets::identity::rank::{Class, Rank};
 use crate::assets::machine::protocol::RecordId;
@@ -72,6 +73,12 @@ impl EdgeKinds {
         self.without(Self::WEAK) == Self::NONE
     }
 
+    /// A part's edge to its whole is gone before the whole's edge to the part is made. Nothing
+    /// depends on a group.
+    pub(crate) fn is_dependency(self) -> bool {
+        self.without(Self::PART_OF | Self::MEMBER) != Self::NONE
+    }
+
     fn pass(self, parent: Rank) -> Rank {
         if self.is_weak() { parent.min(parent.with_class(Class::Optional)) } else { parent }
     }
@@ -109,6 +116,12 @@ pub(crate) struct Dependencies {
     passed: BTreeMap<(RecordId, Rank), u32>,
     needed_by: Counts,
     awaited: Counts,
+    followers: Counts,
+    /// How many records have parts that wait for their decoding, and wait for something themselves.
+    held_up_wholes: usize,
+    levels: Levels,
+    /// The dependencies that the levels do not hold for. A reload that reverses one makes these.
+    out_of_order: BTreeSet<Pair>,
     /// Wide parents whose rank has yet to reach their children from this one on.
     unpassed: Cursors,
     must_pass_again: BitSet,
@@ -210,10 +223,45 @@ impl Dependencies {
             new
         };
         self.count_kinds(parent, child, old.kinds, new.kinds);
+        match (old.kinds.is_dependency(), new.kinds.is_dependency()) {
+            (false, true) => self.put_in_order(parent, child),
+            (true, false) => _ = self.out_of_order.remove(&(parent, child)),
+            _ => {}
+        }
         if old.rank != new.rank {
             self.count_rank(child, old.rank, new.rank);
         }
         old
+    }
+
+    fn put_in_order(&mut self, parent: RecordId, child: RecordId) {
+        let mut levels = core::mem::take(&mut self.levels);
+        let is_in_order = |pair: Pair| {
+            pair != (parent, child)
+                && self.kinds(pair.0, pair.1).is_dependency()
+                && !self.out_of_order.contains(&pair)
+        };
+        let next = |id, towards, from| match towards {
+            Towards::Children => self.next_child(id, from).map(|at| (at, is_in_order((id, at)))),
+            Towards::Parents => self.next_parent(id, from).map(|at| (at, is_in_order((at, id)))),
+        };
+        if !levels.order(parent, child, next) {
+            self.out_of_order.insert((parent, child));
+        }
+        self.levels = levels;
+    }
+
+    /// For a record that has no edges left.
+    pub(crate) fn forget(&mut self, id: RecordId) {
+        self.levels.forget(id);
+    }
+
+    fn is_held_up_whole(&self, id: RecordId) -> bool {
+        self.followers.get(id) > 0 && self.is_waiting(id)
+    }
+
+    pub(crate) fn has_held_up_whole(&self) -> bool {
+        self.held_up_wholes > 0
     }
 
     fn count_kinds(&mut self, parent: RecordId, child: RecordId, old: EdgeKinds, new: EdgeKinds) {
@@ -225,11 +273,20 @@ impl Dependencies {
             }
             self.state_dirty.insert(child);
         }
+        let held_up =
+            |this: &Self| [parent, child].map(|id| usize::from(this.is_held_up_whole(id)));
+        self.held_up_wholes -= held_up(self).iter().sum::<usize>();
         match (old.has_any(EdgeKinds::AWAITED), new.has_any(EdgeKinds::AWAITED)) {
             (false, true) => self.awaited.increment(parent),
             (true, false) => self.awaited.decrement(parent),
             _ => {}
         }
+        match (old.has_any(EdgeKinds::PART_OF), new.has_any(EdgeKinds::PART_OF)) {
+            (false, true) => self.followers.increment(child),
+            (true, false) => self.followers.decrement(child),
+            _ => {}
+        }
+        self.held_up_wholes += held_up(self).iter().sum::<usize>();
     }
 
     fn count_rank(&mut self, child: RecordId, old: Rank, new: Rank) {
@@ -245,10 +302,28 @@ impl Dependencies {
         self.rank_dirty.insert(child);
     }
 
-    /// The records on a way down from `top` to `bottom`, both included, over the edges that
-    /// `counts`. It searches from both ends in turn, an edge at a time, so it costs only as much
-    /// as the smaller of what is below `top` and what is above `bottom`.
+    /// The records on a way down from `top` to `bottom`, both included, over the dependencies that
+    /// `counts`, which is given each one's parent.
     pub(crate) fn path(
+        &self,
+        top: RecordId,
+        bottom: RecordId,
+        counts: impl Fn(RecordId, EdgeKinds) -> bool,
+    ) -> Option<Vec<RecordId>> {
+        let levels = self.levels.get(bottom) + 1..=self.levels.get(top);
+        let is_between =
+            |id| !self.out_of_order.is_empty() || levels.contains(&self.levels.get(id));
+        if top != bottom && !is_between(top) {
+            return None;
+        }
+        self.search(top, bottom, |parent, kinds| {
+            kinds.is_dependency() && is_between(parent) && counts(parent, kinds)
+        })
+    }
+
+    /// Like `path`, over any edges. It searches from both ends in turn, an edge at a time, so it
+    /// costs only as much as the smaller of what is below `top` and what is above `bottom`.
+    pub(crate) fn search(
         &self,
         top: RecordId,
         bottom: RecordId,
@@ -359,7 +434,13 @@ impl Dependencies {
             awaited.extend(edge.kinds.has_any(EdgeKinds::AWAITED).then_some(parent));
             passed.extend(edge.rank.is_wanted().then_some((child, edge.rank)));
             parents.push((child, parent));
+            let is_in_order = self.levels.get(parent) > self.levels.get(child);
+            let is_known = self.out_of_order.contains(&(parent, child));
+            assert!(!edge.kinds.is_dependency() || is_in_order || is_known);
         }
+        let wholes: BTreeSet<RecordId> = parents.iter().map(|&(child, _)| child).collect();
+        let held_up = wholes.into_iter().filter(|&id| self.is_held_up_whole(id));
+        assert_eq!(held_up.count(), self.held_up_wholes);
         self.needed_by.audit(needed);
         self.awaited.audit(awaited);
         passed.sort_unstable();
@@ -397,6 +478,30 @@ mod tests {
         let optional = Rank::new(Class::Optional, 9);
         assert_eq!((graph.needed_by(child), graph.inherited(child)), (0, Some(optional)));
         assert_eq!(graph.take_rank_dirty(), Some(child));
+    }
+
+    #[test]
+    fn the_search_for_a_cycle_in_a_grid_costs_no_more_as_it_grows() {
+        let looks_for_each_edge = |side: u32| {
+            let mut graph = Dependencies::default();
+            let mut cells: Vec<u32> = (0..side * side).collect();
+            fastrand::Rng::with_seed(1).shuffle(&mut cells);
+            let looks = core::cell::Cell::new(0);
+            let count = |_, _| {
+                looks.set(looks.get() + 1);
+                true
+            };
+            for cell in cells.into_iter().filter(|cell| cell / side > 0 && cell % side > 0) {
+                for neighbour in [cell - 1, cell - side] {
+                    assert!(graph.path(RecordId(neighbour), RecordId(cell), count).is_none());
+                    set(&mut graph, cell, neighbour, EdgeKinds::NEEDS, Rank::LOWEST);
+                }
+            }
+            let corner = RecordId(side * side - 1);
+            assert!(graph.path(corner, RecordId(1), |_, _| true).is_some());
+            f64::from(looks.get()) / f64::from(side * side)
+        };
+        assert!(looks_for_each_edge(95) < 2.0 * looks_for_each_edge(30));
     }
 
     #[test]

@@ -283,6 +283,5 @@ impl Edits {
         assert_eq!(count(|edit| matches!(edit.phase, Phase::Running(_))), self.running.len());
         let is_at_rest = |edit: &Edit| matches!(edit.phase, Phase::Unasked | Phase::Unsavable);
         assert!(!self.edits.values().any(|edit| edit.is_awaited && is_at_rest(edit)));
-        assert!(self.running.len() <= MOST_SAVES);
     }
 }

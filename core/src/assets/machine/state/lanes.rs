@@ -143,8 +143,6 @@ pub(crate) struct Lanes {
     /// How many loads are at one of those steps, charged or not.
     pub(crate) active: usize,
     pub(crate) suspensions: usize,
-    /// How many loads cannot be decoded to the end before a dependency is ready.
-    pub(crate) held_up: usize,
 }
 
 impl Lanes {
@@ -165,13 +163,9 @@ impl Lanes {
             Step::BackingOff(_, due) => change.list(&mut self.backing_off, (*due, turn.record)),
             Step::Runnable(_) => change.list(&mut self.runnable.0, turn),
             Step::Suspended(_) => change.tally(&mut self.suspensions),
-            Step::AwaitingValue(_) => {
-                change.tally(&mut self.held_up);
-                if charge.get(Memory::Ram) > 0 {
-                    change.list(&mut self.parkable.0, turn);
-                }
+            Step::AwaitingValue(_) if charge.get(Memory::Ram) > 0 => {
+                change.list(&mut self.parkable.0, turn);
             }
-            Step::Parked => change.tally(&mut self.held_up),
             Step::Waiting(_) if load.has_finisher && charge.get(Memory::Ram) > 0 => {
                 change.list(&mut self.parkable.0, turn);
             }

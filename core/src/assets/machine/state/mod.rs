@@ -10,6 +10,7 @@ pub(super) mod edits;
 pub(super) mod flights;
 pub(super) mod inputs;
 pub(super) mod lanes;
+mod levels;
 pub(super) mod loads;
 pub(super) mod outages;
 pub(super) mod outbox;

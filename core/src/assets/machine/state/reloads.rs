@@ -5,6 +5,7 @@
 //! is handed out only when none of its members is still loading, and only whole.
 
 use super::tables::SparseMap;
+use crate::assets::identity::rank::Rank;
 use crate::assets::machine::protocol::RecordId;
 use crate::sync::Arc;
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -18,6 +19,8 @@ struct Batch {
     /// With those that have left since, who are told apart by their [`Place`].
     records: Vec<RecordId>,
     outstanding: usize,
+    /// The highest with which a member has joined.
+    rank: Rank,
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +72,29 @@ impl Reloads {
         }
     }
 
+    pub(crate) fn raise_batch(&mut self, id: RecordId, rank: Rank) {
+        if let Some(batch) = self.places.get(id).and_then(|at| self.batches.get_mut(&at.batch)) {
+            batch.rank = batch.rank.max(rank);
+        }
+    }
+
+    pub(crate) fn batch_rank(&self, id: RecordId) -> Rank {
+        self.places.get(id).map_or(Rank::LOWEST, |place| self.batches[&place.batch].rank)
+    }
+
+    /// The members that a record's batch waits for.
+    pub(crate) fn outstanding_with(&self, id: RecordId) -> impl Iterator<Item = RecordId> {
+        let batch = self.places.get(id).map(|place| place.batch);
+        let is_outstanding = move |&other: &RecordId| {
+            self.places.get(other).is_some_and(|at| Some(at.batch) == batch && at.is_outstanding)
+        };
+        batch
+            .into_iter()
+            .flat_map(|batch| &self.batches[&batch].records)
+            .copied()
+            .filter(is_outstanding)
+    }
+
     /// The record has its new value or its error, so its batch no longer waits for it.
     pub(crate) fn loaded(&mut self, id: RecordId) {
         let Some(place) = self.places.get_mut(id).filter(|place| place.is_outstanding) else {
@@ -118,6 +144,7 @@ impl Reloads {
             }
         }
         batch.outstanding += moved.outstanding;
+        batch.rank = batch.rank.max(moved.rank);
         self.complete.remove(&from);
         if batch.outstanding > 0 {
             self.complete.remove(&into);
