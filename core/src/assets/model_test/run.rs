@@ -282,8 +282,7 @@ impl<'a> Run<'a> {
 
     pub(super) fn tick(&mut self) {
         self.log(format_args!("tick, with {:?} charged", self.stats.charged));
-        // A batch of reloads may keep its members until it ends.
-        let has_let_go = !self.period.has_reload && self.shared.lock().to_drop.is_empty();
+        let has_let_go = self.shared.lock().to_drop.is_empty();
         self.assets.tick(&mut ());
         if has_let_go && is_settled(&self.assets) {
             self.released.clear();

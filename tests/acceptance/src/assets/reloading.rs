@@ -18,6 +18,7 @@ pub(crate) const CASES: &[Case] = cases![
     a_wait_after_a_reload_gives_the_new_value,
     a_removed_mount_serves_no_new_request,
     a_replaced_asset_is_not_reloaded_as_well,
+    a_released_asset_leaves_its_batch,
 ];
 
 fn save(rig: &mut Rig, path: &str, text: &str) {
@@ -305,4 +306,30 @@ fn a_replaced_asset_is_not_reloaded_as_well(backend: &dyn Backend) {
     assert_eq!(rig.assets.get(&new).unwrap().text.to_string(), "bus");
     assert!(rig.events(Kind::Reloaded).is_empty());
     assert_eq!(rig.peak(Memory::Gpu), 200);
+}
+
+/// A camera that moves on lets go of meshes that are being remade, and asks for new ones.
+fn a_released_asset_leaves_its_batch(backend: &dyn Backend) {
+    for frames in 0..12 {
+        let files = [
+            ("ground", "say 1"),
+            ("behind", "quote ground; gpu 100; upload detail"),
+            ("detail", "quote ground; gpu 100"),
+            ("slow", "quote ground; ticks 60"),
+            ("ahead", "gpu 400"),
+        ];
+        let mut rig = Rig::with(backend, &files, |builder| builder.budget(Memory::Gpu, 400));
+        let behind = rig.assets.load::<Texture>("behind");
+        let slow = rig.assets.load::<Texture>("slow");
+        rig.settle();
+
+        save(&mut rig, "ground", "say 2");
+        (0..frames).for_each(|_| rig.frame());
+        drop(behind);
+        let _ahead = rig.assets.load::<Texture>("ahead");
+        rig.settle();
+        assert_eq!(rig.peak(Memory::Gpu), 400, "released after {frames} frames");
+        assert_eq!(&*rig.assets.get(&slow).unwrap().text, "2");
+        assert_eq!(rig.events(Kind::Reloaded), ["slow", "ground"]);
+    }
 }

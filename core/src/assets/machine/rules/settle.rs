@@ -58,6 +58,10 @@ pub(crate) fn rerank(owners: &mut Owners, id: RecordId) {
     if rank.is_wanted() && matches!(owners.records[id].stage(), Stage::Unloaded) {
         enqueue(owners, id);
     }
+    if is_needless_reload(owners, id) {
+        // Its rank stays as it is, so nothing else would have it reviewed.
+        owners.records.mark_state_dirty(id);
+    }
 }
 
 fn enqueue(owners: &mut Owners, id: RecordId) {
@@ -166,20 +170,31 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
     owners.budget.eviction.set(id, candidate(owners, id));
 }
 
-/// Drops a value that is kept only for its own reload, and is not for the cache. A new request may have
-/// been given another record, and the three copies would pass a budget that has room for two.
-fn end_needless_reload(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
-    let record = &owners.records[id];
-    let Stage::Reloading(resident) = *record.stage() else { return };
+/// Whether the record is required only because it is being reloaded.
+fn is_needless_reload(owners: &Owners, id: RecordId) -> bool {
+    let Owners { records, dependencies, .. } = owners;
+    let record = &records[id];
     // Until its last handle has been heard, an evicted record would queue again.
-    let is_held = record.node().holders() > 0 || record.own().is_wanted();
-    if resident.is_cacheable || is_held || owners.dependencies.has_parents(id) {
+    let is_held = || record.node().holders() > 0 || record.own().is_wanted();
+    record.is_reloading()
+        && !is_held()
+        && dependencies.needed_by(id) == 0
+        && !dependencies.inherited(id).is_some_and(Rank::is_required)
+}
+
+/// Drops both versions of such a record, as if it had been released before the reload. To wait for
+/// its batch would take room that the budget has promised to what is asked for meanwhile.
+fn end_needless_reload(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
+    if !is_needless_reload(owners, id) {
         return;
     }
+    let resident = owners.records[id].resident().expect("a reload keeps its old value");
     fuel.burn(owners.dependencies.children(id).count());
     step::abort(owners, id);
     owners.records.set_stage(id, Stage::Ready(resident));
     outcome::evict(owners, id);
+    // Its next load must not wait for the room that the old version took.
+    owners.records.set_size(id, Size::ZERO);
 }
 
 /// Undoes whatever a record that nothing wants has begun, apart from a value for the cache.
