@@ -35,11 +35,9 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     report.tests("the server", &mut setup::cargo("test -p xtask-web"));
 
     let minimal = web::build(&format!("-p {RUNNER} --example minimal"), "small")?;
-    let mut bind = web::tool("bind");
-    report.measure(
-        "minimal module",
-        bind.arg(minimal.join("examples/minimal.wasm")).arg(folder.join("minimal")),
-    );
+    let minimal = minimal.join("examples/minimal.wasm");
+    report.measure("minimal module", web::tool("bind").arg(&minimal).arg(folder.join("minimal")));
+    report.check("minimal module", lacks_unicode_tables(&std::fs::read(&minimal)?));
 
     let site = folder.join("demo");
     report.measure("demo", &mut web::write_site(&site)?);
@@ -54,5 +52,17 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     let packages = format!("-p framemill-wasm -p web -p {RUNNER}");
     let lint = format!("clippy -q --target {WASM} {packages} --lib --examples -- -D warnings");
     report.command("clippy", &mut toolchain.cargo(&lint));
+    Ok(())
+}
+
+/// One call of `fold_name` in the manager would add 60 KB, gzipped, to every user's page.
+fn lacks_unicode_tables(module: &[u8]) -> Result<(), String> {
+    let names = String::from_utf8_lossy(module);
+    if !names.contains("framemill_core") {
+        return Err("it has no function names to look through".into());
+    }
+    if names.contains("fold_name") {
+        return Err("it links `fold_name`, and so Unicode's tables".into());
+    }
     Ok(())
 }

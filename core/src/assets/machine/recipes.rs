@@ -85,6 +85,8 @@ pub(crate) struct Recipes {
     generators: Vec<GeneratorEntry>,
     finishers: Vec<FinisherEntry>,
     savers: Vec<&'static TypeInfo>,
+    /// Set with the first saver, so that a program with none does not link Unicode's tables.
+    fold_name: Option<fn(&str) -> String>,
 }
 
 impl Recipes {
@@ -112,6 +114,12 @@ impl Recipes {
 
     pub(crate) fn add_saver(&mut self, encodes: &'static TypeInfo) {
         self.savers.push(encodes);
+        self.fold_name = Some(fold_name);
+    }
+
+    /// [`fold_name`], for the names under which assets are saved.
+    pub(crate) fn fold_save_name(&self, name: &str) -> String {
+        self.fold_name.expect("a type has a saver")(name)
     }
 
     /// For an asset that is not a part.
@@ -189,7 +197,8 @@ impl Recipes {
         if key.generator_key().is_some() || self.saver_of(key.ty).is_none() {
             return false;
         }
-        let is_in = |folder: &str| fold_name(key.path).starts_with(&(fold_name(folder) + "/"));
+        let path = self.fold_save_name(key.path);
+        let is_in = |folder: &str| path.starts_with(&(self.fold_save_name(folder) + "/"));
         self.generators_of(key.ty).any(|entry| is_in(&entry.folder))
     }
 
@@ -198,7 +207,8 @@ impl Recipes {
     pub(crate) fn check_folders(&self) {
         let mut by_folder = BTreeMap::new();
         for entry in self.savers.iter().flat_map(|&saved| self.generators_of(saved)) {
-            let other = by_folder.insert(fold_name(&entry.folder), entry).unwrap_or(entry);
+            let other =
+                by_folder.insert(self.fold_save_name(&entry.folder), entry).unwrap_or(entry);
             // A later generator with the same types takes the place of the earlier one.
             assert!(
                 other.makes == entry.makes && other.key == entry.key,

@@ -7,7 +7,7 @@ use crate::assets::machine::state::inputs::Inputs;
 use crate::assets::machine::state::records::{Resident, Stage};
 use crate::assets::machine::state::{Fuel, Owners};
 use crate::assets::size::Kinds;
-use crate::assets::{AssetError, AssetPath, AssetType, ErrorKind, Event, Size, fold_name};
+use crate::assets::{AssetError, AssetPath, AssetType, ErrorKind, Event, Size};
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::vec::Vec;
@@ -135,7 +135,8 @@ fn real_name(owners: &Owners, id: RecordId) -> AssetPath {
     let requested = owners.records[id].node().path();
     let inputs = owners.records.inputs(id).map_or(&[][..], Inputs::as_slice);
     let mut names = inputs.iter().map(|input| &input.path).filter(|&name| *name != requested);
-    let actual = names.find(|name| fold_name(name) == fold_name(&requested));
+    let fold = |name: &str| owners.recipes.fold_save_name(name);
+    let actual = names.find(|name| fold(name) == fold(&requested));
     actual.cloned().unwrap_or(requested)
 }
 
