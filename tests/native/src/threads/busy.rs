@@ -53,9 +53,13 @@ fn in_a_corner(pool: &Pool, depth: usize, corner: &(dyn Fn() + Sync)) {
 fn deep_joins_find_idle_workers(backend: &dyn Backend) {
     let pool = pool_with_at_least(backend, 7);
     for _ in 0..5 {
-        // Wherever in the tree the only eight slow leaves are, they run at once.
-        for split in [EVEN, FOUR_TO_ONE, REST_THEN_ITEM, ITEM_THEN_REST] {
-            for slow in [0..8, 100..108, 248..256] {
+        // The only eight slow leaves run at once, at the start, middle or end of the tree. They must be
+        // the first of a subtree. Otherwise a thread could run a quick half, and wait for one whose slow
+        // leaves others had all taken: it may help with nothing else, so only seven would meet.
+        // In `REST_THEN_ITEM` the first slow leaf is its owner's, since thieves take the last ones first.
+        let ends = [(EVEN, 248), (FOUR_TO_ONE, 245), (REST_THEN_ITEM, 248), (ITEM_THEN_REST, 248)];
+        for (split, end) in ends {
+            for slow in [0..8, 104..112, end..end + 8] {
                 let gate = Gate::default();
                 let leaf = |at| {
                     if slow.contains(&at) {
