@@ -134,7 +134,8 @@ pub(crate) fn discard(owners: &mut Owners, id: RecordId) {
 }
 
 pub(crate) fn load_again(owners: &mut Owners, id: RecordId) {
-    // Even if it was inserted, what it was then is gone.
+    // A reload passes over inserted values. But the edit has overwritten the one that was
+    // inserted, so it can only be undone by loading the asset like any other.
     let resident = owners.records[id].resident().expect("an edited asset is ready");
     let resident = Resident { is_inserted: false, is_cacheable: false, ..resident };
     owners.records.set_stage(id, Stage::Ready(resident));

@@ -190,7 +190,8 @@ fn start(owners: &mut Owners, id: RecordId) {
     if !is_deferred(&owners.loads, id) {
         return;
     }
-    // Only now is its batch whole, whose rank it takes.
+    // The batch waits for its slowest member, so each loads at the rank of the most urgent.
+    // That rank is known only now that the scan has found them all.
     settle::rerank(owners, id);
     if owners.records[id].is_part() {
         return commit::follow(owners, id);
