@@ -92,6 +92,9 @@ mod manual {
     #[cfg(feature = "backend")]
     #[doc = include_str!("../docs/streaming.md")]
     mod streaming {}
+    #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/trees.md")]
+    mod trees {}
     #[cfg(all(feature = "gltf", feature = "serde"))]
     #[doc = include_str!("../docs/loaders.md")]
     mod loaders {}

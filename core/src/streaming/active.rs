@@ -1,17 +1,13 @@
 //! A region that is wanted: what it holds, and at which rank.
 
+use super::importance::Sight;
 use super::observer::Reason;
-use super::{Bounds, Region, RegionId};
-use crate::assets::rank::{Class, Rank};
+use super::{Bounds, Region, RegionId, ranks};
+use crate::assets::rank::Rank;
 use crate::assets::{AssetId, AssetPath, Group, SharedAssets, State, UntypedId};
 use alloc::vec::Vec;
+use core::any::Any;
 use core::fmt;
-
-/// Priorities count this many steps of distance at most, and this many levels within a step.
-const MOST_STEPS: f32 = (1 << 19) as f32;
-const LEVELS: i32 = 16;
-/// Below the priority of every region, also once both are cached.
-const DETAIL: i32 = -(1 << 20);
 
 /// A group that leaves its assets in the cache as equals, to be evicted oldest first: how near
 /// they once were says nothing of where the observers will go next.
@@ -26,78 +22,158 @@ impl Drop for Claim {
 pub(super) struct Active {
     pub(super) reason: Reason,
     pub(super) base: Claim,
+    rank: Rank,
     name: AssetPath,
-    /// The distance that ranks go by. It lags the true one by up to a step, so that a trembling
+    /// The distance that ranks go by. It lags the apparent one by up to a step, so that a trembling
     /// camera does not have two regions take turns to evict each other's detail.
     anchor: f32,
     distance: f32,
     /// For each of the region's ladders, the finer levels that are wanted.
     details: Vec<Vec<Claim>>,
+    pub(super) children: Children,
+    /// For a child, how many times the tolerated error it mends. It lags as `anchor` does.
+    pub(super) excess: f32,
+    pub(super) reported: Reported,
+}
+
+pub(super) enum Children {
+    Unwanted,
+    /// Not all of them need be wanted.
+    Found(Vec<RegionId>),
+    /// They are not asked for again until they have been unwanted.
+    Refused,
+}
+
+/// What events have said of a region so far.
+#[derive(Default)]
+pub(super) struct Reported {
+    pub(super) phase: Phase,
+    pub(super) is_shown: bool,
+    /// The best level of each ladder.
+    pub(super) levels: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Phase {
+    #[default]
+    Unannounced,
+    Loading,
+    Ready,
+    Failed,
 }
 
 impl Active {
     pub(super) fn new(
         region: &Region,
-        (reason, distance): (Reason, f32),
-        step: f32,
+        reason: Reason,
+        rank: Rank,
+        sight: Sight,
         assets: &SharedAssets,
     ) -> Self {
-        let (name, rank) = (region.name(), base_rank(reason, steps(distance, step)));
-        let base = Claim(assets.group(&name, &mut region.required.iter(), rank));
-        let details = region.ladders.iter().map(|_| Vec::new()).collect();
-        Self { reason, base, name, anchor: distance, distance, details }
+        let name = region.name();
+        Self {
+            reason,
+            base: Claim(assets.group(&name, &mut region.required.iter(), rank)),
+            rank,
+            name,
+            anchor: sight.apparent.to_gain,
+            distance: sight.distance,
+            details: region.ladders.iter().map(|_| Vec::new()).collect(),
+            children: Children::Unwanted,
+            excess: 0.0,
+            reported: Reported::default(),
+        }
     }
 
-    pub(super) fn update(
-        &mut self,
-        region: &Region,
-        (reason, distance): (Reason, f32),
-        step: f32,
-        assets: &SharedAssets,
-    ) {
-        let moved = (distance - self.anchor).abs() >= step || reason != self.reason;
-        (self.reason, self.distance) = (reason, distance);
-        if moved {
-            self.anchor = distance;
-            let rank = base_rank(reason, steps(distance, step));
-            if rank.is_required() {
-                self.base.0.require(rank, assets);
-            } else {
-                self.base.0.set_rank(rank);
+    pub(super) fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    pub(super) fn set_rank(&mut self, rank: Rank, assets: &SharedAssets) {
+        if rank == self.rank {
+            return;
+        }
+        self.rank = rank;
+        if rank.is_required() {
+            self.base.0.require(rank, assets);
+        } else {
+            self.base.0.set_rank(rank);
+        }
+    }
+
+    /// Takes in how the region now looks, and returns the steps of distance that its ranks go by.
+    pub(super) fn follow(&mut self, reason: Reason, sight: Sight, step: f32) -> i32 {
+        let apparent = sight.apparent.nearest(self.anchor);
+        if (apparent - self.anchor).abs() >= step || reason != self.reason {
+            self.anchor = apparent;
+            let steps = ranks::steps(apparent, step);
+            for wanted in &self.details {
+                for (level, claim) in wanted.iter().enumerate() {
+                    claim.0.set_rank(ranks::of_level(steps, level));
+                }
             }
         }
-        let steps = steps(self.anchor, step);
+        self.reason = reason;
+        self.distance = sight.distance;
+        ranks::steps(self.anchor, step)
+    }
+
+    /// Holds the finer levels that `sight` calls for, and lets go of the others.
+    pub(super) fn choose_levels(
+        &mut self,
+        region: &Region,
+        sight: Sight,
+        steps: i32,
+        assets: &SharedAssets,
+    ) {
         for ((_, ladder), wanted) in region.ladders.iter().zip(&mut self.details) {
             let reaches = |&(level, (_, within)): &(usize, &(_, f32))| {
-                let slack = if level < wanted.len() { 1.0 + ladder.hysteresis } else { 1.0 };
-                reason == Reason::Near && distance <= within * slack
+                if level < wanted.len() {
+                    sight.apparent.to_keep <= within * (1.0 + ladder.hysteresis)
+                } else {
+                    sight.apparent.to_gain <= *within
+                }
             };
             let count = ladder.finer.iter().enumerate().take_while(reaches).count();
             wanted.truncate(count);
-            for (level, claim) in wanted.iter().enumerate().filter(|_| moved) {
-                claim.0.set_rank(detail_rank(steps, level));
-            }
             for (level, (spec, _)) in ladder.finer[..count].iter().enumerate().skip(wanted.len()) {
-                let rank = detail_rank(steps, level);
+                let rank = ranks::of_level(steps, level);
                 wanted.push(Claim(assets.group(&self.name, &mut [spec].into_iter(), rank)));
             }
         }
     }
+
+    pub(super) fn drop_levels(&mut self) {
+        self.details.iter_mut().for_each(Vec::clear);
+    }
+
+    /// The finest of a ladder's finer levels that is wanted and ready, and its number.
+    pub(super) fn finest(
+        &self,
+        ladder: usize,
+        assets: &SharedAssets,
+    ) -> Option<(usize, UntypedId)> {
+        let wanted = self.details[ladder].iter().map(|claim| claim.0.members()[0]);
+        let (finer, id) = wanted.enumerate().rfind(|&(_, id)| assets.is_ready(id))?;
+        Some((finer + 1, id))
+    }
+
+    /// Whether its assets and coarsest levels can all be read.
+    pub(super) fn is_ready(&self, assets: &SharedAssets) -> bool {
+        // What is required is never evicted, so its assets, which may be many, need no second look.
+        (self.rank.is_required() && self.reported.phase == Phase::Ready)
+            || self.base.0.members().iter().all(|&id| assets.is_ready(id))
+    }
+
+    pub(super) fn children(&self) -> &[RegionId] {
+        match &self.children {
+            Children::Found(children) => children,
+            Children::Unwanted | Children::Refused => &[],
+        }
+    }
 }
 
-fn steps(distance: f32, step: f32) -> i32 {
-    (distance / step).min(MOST_STEPS) as i32
-}
-
-fn base_rank(reason: Reason, steps: i32) -> Rank {
-    Rank::new(if reason == Reason::Near { Class::Required } else { Class::Optional }, -steps)
-}
-
-fn detail_rank(steps: i32, level: usize) -> Rank {
-    Rank::new(Class::Detail, DETAIL - steps * LEVELS - level.min(LEVELS as usize - 1) as i32)
-}
-
-/// A region that an observer requires, as of the last update.
+/// A region that an observer requires, or that is wanted as detail of one, as of the last update.
 #[derive(Clone, Copy)]
 pub struct ActiveRegion<'a> {
     pub(super) id: RegionId,
@@ -114,6 +190,11 @@ impl<'a> ActiveRegion<'a> {
     /// Its bounds.
     pub fn bounds(&self) -> Bounds {
         self.region.bounds
+    }
+
+    /// What it was [tagged](Region::tagged) with, if that is a `T`.
+    pub fn tag<T: Any>(&self) -> Option<&'a T> {
+        self.region.tag()
     }
 
     /// How far its bounds are from the nearest observer that requires it.
@@ -150,22 +231,17 @@ impl<'a> ActiveRegion<'a> {
         entry: usize,
     ) -> Option<(usize, AssetId<T>)> {
         let coarsest = self.asset(entry)?;
-        let finest = self.finer(entry).enumerate().rfind(|&(_, id)| assets.is_ready(id));
-        Some(finest.map_or((0, coarsest), |(level, id)| (level + 1, id.typed())))
+        let finest = self.ladder(entry).and_then(|ladder| self.active.finest(ladder, assets));
+        Some(finest.map_or((0, coarsest), |(level, id)| (level, id.typed())))
     }
 
     /// The level that an entry would have at this distance, given time and room.
     pub fn wanted_level(&self, entry: usize) -> usize {
-        self.finer(entry).len()
+        self.ladder(entry).map_or(0, |ladder| self.active.details[ladder].len())
     }
 
-    fn finer(
-        &self,
-        entry: usize,
-    ) -> impl DoubleEndedIterator<Item = UntypedId> + ExactSizeIterator + 'a {
-        let ladder = self.region.ladders.binary_search_by_key(&entry, |&(entry, _)| entry);
-        let wanted = ladder.map_or(&[][..], |ladder| &self.active.details[ladder]);
-        wanted.iter().map(|claim| claim.0.members()[0])
+    fn ladder(&self, entry: usize) -> Option<usize> {
+        self.region.ladders.binary_search_by_key(&entry, |&(entry, _)| entry).ok()
     }
 }
 

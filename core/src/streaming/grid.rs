@@ -1,339 +1,174 @@
-//! Finds the regions near a place, at a cost that does not grow with the world.
-//!
-//! Regions of about the same width, height and depth share a [`Layer`], whose cells are at least as
-//! large as they are. Each region is filed once, under the cell of its lowest corner, so its size
-//! costs nothing. Over its cells a layer has a tree of the blocks that are in use, so a query that
-//! covers many cells passes over empty space in large strides.
+//! Endless grids, whose regions come from a function.
 
-use super::Bounds;
-use alloc::collections::BTreeMap;
-use alloc::vec::Vec;
+use super::slab::Id;
+use super::{Bounds, Observer, Point, Region, StreamError};
+use alloc::boxed::Box;
 use core::array::from_fn;
-use hashbrown::HashMap;
+use core::fmt;
+use core::ops::RangeInclusive;
 
-/// A block is `1 << BLOCK_BITS` children wide. That makes 64 children, one for each bit of a mask.
-const BLOCK_BITS: u32 = 2;
-/// The height of the highest blocks. Four of them side by side cover every `i32`.
-const TOP: u32 = 15;
+/// The most cells that one radius may take in. It is in the text of its `StreamError`.
+const MOST_CELLS: f64 = (1 << 20) as f64;
+/// Beyond this cell, an `f64` could not tell one corner from the next.
+const LAST_CELL: i64 = 1 << 52;
+/// The velocity of a teleport would take in any number of cells, so an observer looks at most this
+/// many ahead along each axis.
+const MOST_CELLS_AHEAD: f64 = 16.0;
 
-type Cell = [i32; 3];
+pub(super) type Cell = [i64; 3];
 
-/// For each axis, a layer's cells are `1 << scale` of the grid's own wide.
-type Scale = [u32; 3];
+type Contents = dyn Fn(Cell, Bounds) -> Option<Region> + Send + Sync;
 
-pub(super) struct Grid {
-    cell_size: f32,
-    /// No layer is empty.
-    layers: BTreeMap<Scale, Layer>,
+/// Names a grid of one [`Streamer`](super::Streamer).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GridId(pub(super) Id);
+
+/// A world without end, in two or three dimensions. A function gives each cell's region when an
+/// observer comes in reach, and the cell is forgotten when the observer has gone.
+///
+/// ```
+/// # use framemill_core::{assets::*, streaming::*};
+/// # struct Chunk;
+/// let mut world = Streamer::new(16.0)?;
+/// let chunks = Grid::new([16.0; 3], |cell, bounds| {
+///     Some(Region::new(bounds).asset::<Chunk>(Request::generated(cell)).tagged(cell))
+/// });
+/// world.add_grid(chunks.limit(1, -4..=19))?; // from the bedrock to the sky
+/// # Ok::<(), StreamError>(())
+/// ```
+pub struct Grid {
+    dimensions: usize,
+    /// Zero along the third axis of a flat grid.
+    cell_size: [f64; 3],
+    limits: Result<Span, StreamError>,
+    contents: Box<Contents>,
 }
 
-/// The cells from one corner to the other, inclusive.
-#[derive(Clone, Copy)]
-struct Span {
+impl Grid {
+    /// A grid with a corner at the origin. `contents` is given a cell's number and bounds, and
+    /// gives its region, or `None` if it is empty. The region should lie within those bounds.
+    ///
+    /// It is called during an update, and again whenever the cell comes back in reach. So it should
+    /// only name assets, and leave making them to a [`Generator`](crate::assets::Generator).
+    pub fn new<const N: usize>(
+        cell_size: [f64; N],
+        contents: impl Fn([i64; N], Bounds) -> Option<Region> + Send + Sync + 'static,
+    ) -> Self
+    where
+        [f32; N]: Into<Point>,
+    {
+        let last = from_fn(|axis| if axis < N { LAST_CELL } else { 0 });
+        Self {
+            dimensions: N,
+            cell_size: Point::from_f64(cell_size).0,
+            limits: Ok(Span { low: last.map(|last| -last), high: last }),
+            contents: Box::new(move |cell, bounds| contents(from_fn(|axis| cell[axis]), bounds)),
+        }
+    }
+
+    /// Has it only these `cells` along one axis. A landscape in three dimensions has one layer of
+    /// tall cells: `limit(1, 0..=0)`, if the second axis is up.
+    #[must_use]
+    pub fn limit(mut self, axis: usize, cells: RangeInclusive<i64>) -> Self {
+        match &mut self.limits {
+            Ok(limits) if axis < self.dimensions && !cells.is_empty() => {
+                limits.low[axis] = (*cells.start()).clamp(-LAST_CELL, LAST_CELL);
+                limits.high[axis] = (*cells.end()).clamp(-LAST_CELL, LAST_CELL);
+            }
+            _ => self.limits = Err(StreamError::GridLimit),
+        }
+        self
+    }
+
+    pub(super) fn check(&self) -> Result<(), StreamError> {
+        let is_valid = |&size: &f64| (size as f32).is_normal() && size > 0.0;
+        if !self.cell_size[..self.dimensions].iter().all(is_valid) {
+            return Err(StreamError::CellSize);
+        }
+        self.limits.map(drop)
+    }
+
+    fn limits(&self) -> Span {
+        self.limits.expect("the grid has been checked")
+    }
+
+    /// Refuses a radius that could take in too many cells, wherever its centre is.
+    pub(super) fn check_radius(&self, radius: f32) -> Result<(), StreamError> {
+        let Span { low, high } = self.limits();
+        let across = |axis: usize| {
+            let in_radius = libm::floor(2.0 * f64::from(radius) / self.cell_size[axis]) + 2.0;
+            in_radius.min((high[axis] - low[axis] + 1) as f64)
+        };
+        let cells: f64 = (0..self.dimensions).map(across).product();
+        if cells <= MOST_CELLS { Ok(()) } else { Err(StreamError::TooManyCells) }
+    }
+
+    /// The cells in which an observer could want a region.
+    pub(super) fn reach_of(&self, observer: &Observer) -> Span {
+        let travel = observer.travel().0;
+        let most = self.cell_size.map(|size| MOST_CELLS_AHEAD * size);
+        let travel = Point(from_fn(|axis| travel[axis].clamp(-most[axis], most[axis])));
+        let from = observer.position;
+        self.touching(&Bounds::around(from, from.plus(travel), observer.unload))
+    }
+
+    /// The cells within `radius` of `place`, and some more.
+    pub(super) fn around(&self, place: Point, radius: f32) -> Result<Span, StreamError> {
+        self.check_radius(radius)?;
+        Ok(self.touching(&Bounds::around(place, place, radius)))
+    }
+
+    pub(super) fn regions_around(
+        &self,
+        place: Point,
+        radius: f32,
+    ) -> Result<impl Iterator<Item = Region>, StreamError> {
+        Ok(self.around(place, radius)?.cells().filter_map(|cell| self.region(cell)))
+    }
+
+    fn touching(&self, bounds: &Bounds) -> Span {
+        let mut span = self.limits();
+        for axis in 0..self.dimensions {
+            let in_cells =
+                |corner: Point| libm::floor(corner.0[axis] / self.cell_size[axis]) as i64;
+            span.low[axis] = span.low[axis].max(in_cells(bounds.min()));
+            span.high[axis] = span.high[axis].min(in_cells(bounds.max()));
+        }
+        span
+    }
+
+    pub(super) fn bounds(&self, cell: Cell) -> Bounds {
+        let corner =
+            |offset| Point(from_fn(|axis| (cell[axis] + offset) as f64 * self.cell_size[axis]));
+        Bounds::new(corner(0), corner(1))
+    }
+
+    pub(super) fn region(&self, cell: Cell) -> Option<Region> {
+        (self.contents)(cell, self.bounds(cell))
+    }
+}
+
+impl fmt::Debug for Grid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cell_size = &self.cell_size[..self.dimensions];
+        f.debug_struct("Grid").field("cell_size", &cell_size).finish_non_exhaustive()
+    }
+}
+
+/// The cells from one corner to the other, inclusive. It may have none.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Span {
     low: Cell,
     high: Cell,
 }
 
-impl Grid {
-    pub(super) fn new(cell_size: f32) -> Self {
-        Self { cell_size, layers: BTreeMap::new() }
-    }
-
-    pub(super) fn cell_size(&self) -> f32 {
-        self.cell_size
-    }
-
-    pub(super) fn insert(&mut self, region: u32, bounds: &Bounds) {
-        let (scale, cell) = self.filed_under(bounds);
-        self.layers.entry(scale).or_default().insert(cell, region);
-    }
-
-    /// `bounds` must be those with which the region was inserted.
-    pub(super) fn remove(&mut self, region: u32, bounds: &Bounds) {
-        let (scale, cell) = self.filed_under(bounds);
-        let layer = self.layers.get_mut(&scale).expect("the region was inserted");
-        layer.remove(cell, region);
-        if layer.cells.is_empty() {
-            debug_assert!(layer.blocks.is_empty());
-            self.layers.remove(&scale);
-        }
-    }
-
-    /// Visits every region that touches `bounds`, and some that do not, once each and in no order.
-    /// It returns how many cells and blocks it looked up, which is the rest of its cost.
-    pub(super) fn near(&self, bounds: &Bounds, mut visit: impl FnMut(u32)) -> usize {
-        let low = bounds.min().0.map(|coordinate| self.before(coordinate));
-        let high = bounds.max().0.map(|coordinate| self.after(coordinate));
-        let mut lookups = 0;
-        for (scale, layer) in &self.layers {
-            // A region that starts in one of the layer's cells may reach into the next.
-            let start = |axis: usize| i64::from(low[axis]) - ((1 << scale[axis]) - 1);
-            let span = Span {
-                low: from_fn(|axis| coarsen(start(axis), scale[axis])),
-                high: from_fn(|axis| coarsen(high[axis].into(), scale[axis])),
-            };
-            lookups += layer.search(span, &mut visit);
-        }
-        lookups
-    }
-
-    /// The layer of a region, and its cell there.
-    fn filed_under(&self, bounds: &Bounds) -> (Scale, Cell) {
-        // A region that only touches a cell does not count as being in it; queries reach over
-        // instead. So a region that is exactly one cell goes in the finest layer.
-        let low = bounds.min().0.map(|coordinate| self.after(coordinate));
-        let scale: Scale = from_fn(|axis| {
-            let high = self.before(bounds.max().0[axis]).max(low[axis]);
-            u32::BITS - high.abs_diff(low[axis]).leading_zeros()
-        });
-        (scale, from_fn(|axis| coarsen(low[axis].into(), scale[axis])))
-    }
-
-    /// The cell of `coordinate`; on a border, the lower one.
-    fn before(&self, coordinate: f32) -> i32 {
-        (libm::ceilf(coordinate / self.cell_size) as i32).saturating_sub(1)
-    }
-
-    /// The cell of `coordinate`; on a border, the higher one.
-    fn after(&self, coordinate: f32) -> i32 {
-        libm::floorf(coordinate / self.cell_size) as i32
-    }
-}
-
-/// From one of the grid's own cells to a layer's. It takes an `i64` because `scale` may be 32.
-fn coarsen(cell: i64, scale: u32) -> i32 {
-    (cell >> scale) as i32
-}
-
-/// The regions of one size. A cell counts as a block of height zero.
-#[derive(Default)]
-struct Layer {
-    /// No list is empty.
-    cells: HashMap<Cell, Vec<u32>>,
-    /// By height and place, a mask of the children that are in use. No mask is zero.
-    blocks: HashMap<(u32, Cell), u64>,
-}
-
-impl Layer {
-    fn insert(&mut self, cell: Cell, region: u32) {
-        self.cells.entry(cell).or_default().push(region);
-        let mut child = cell;
-        for height in 1..=TOP {
-            let mask = self.blocks.entry((height, parent(child))).or_default();
-            let was_in_use = *mask != 0;
-            *mask |= bit_in_parent(child);
-            if was_in_use {
-                return;
-            }
-            child = parent(child);
-        }
-    }
-
-    fn remove(&mut self, cell: Cell, region: u32) {
-        let regions = self.cells.get_mut(&cell).expect("the region was inserted");
-        regions.retain(|&other| other != region);
-        if !regions.is_empty() {
-            return;
-        }
-        self.cells.remove(&cell);
-        let mut child = cell;
-        for height in 1..=TOP {
-            let block = (height, parent(child));
-            let mask = self.blocks.get_mut(&block).expect("its child was in use");
-            *mask &= !bit_in_parent(child);
-            if *mask != 0 {
-                return;
-            }
-            self.blocks.remove(&block);
-            child = parent(child);
-        }
-    }
-
-    /// Visits the regions that are filed in `span`, and returns the number of lookups.
-    fn search(&self, span: Span, visit: &mut impl FnMut(u32)) -> usize {
-        // Starting from the lowest blocks that cover the span spares a small query the whole tree.
-        let height = (0..TOP).find(|&height| span.blocks(height).is_small()).unwrap_or(TOP);
-        let Span { low, high } = span.blocks(height);
-        let mut lookups = 0;
-        for z in low[2]..=high[2] {
-            for y in low[1]..=high[1] {
-                for x in low[0]..=high[0] {
-                    lookups += self.descend(height, [x, y, z], span, visit);
-                }
-            }
-        }
-        lookups
-    }
-
-    fn descend(&self, height: u32, block: Cell, span: Span, visit: &mut impl FnMut(u32)) -> usize {
-        if height == 0 {
-            self.cells.get(&block).into_iter().flatten().copied().for_each(visit);
-            return 1;
-        }
-        let wanted = span.blocks(height - 1);
-        let mut mask = self.blocks.get(&(height, block)).copied().unwrap_or(0);
-        let mut lookups = 1;
-        while mask != 0 {
-            let child = child_at(block, mask.trailing_zeros());
-            mask &= mask - 1;
-            if wanted.contains(child) {
-                lookups += self.descend(height - 1, child, span, visit);
-            }
-        }
-        lookups
-    }
-}
-
 impl Span {
-    /// The blocks of this height that it touches.
-    fn blocks(self, height: u32) -> Self {
-        let block = |cell: Cell| cell.map(|at| at >> (BLOCK_BITS * height));
-        Self { low: block(self.low), high: block(self.high) }
-    }
-
-    /// Whether it is at most two wide along every axis.
-    fn is_small(self) -> bool {
-        (0..3).all(|axis| self.high[axis].abs_diff(self.low[axis]) < 2)
-    }
-
-    fn contains(self, cell: Cell) -> bool {
+    pub(super) fn contains(&self, cell: Cell) -> bool {
         (0..3).all(|axis| (self.low[axis]..=self.high[axis]).contains(&cell[axis]))
     }
-}
 
-/// The bits of a coordinate that give a child's place within its block.
-const WITHIN_BLOCK: i32 = (1 << BLOCK_BITS) - 1;
-
-fn parent(child: Cell) -> Cell {
-    child.map(|at| at >> BLOCK_BITS)
-}
-
-fn bit_in_parent(child: Cell) -> u64 {
-    let [x, y, z] = child.map(|at| at & WITHIN_BLOCK);
-    1 << (x | (y << BLOCK_BITS) | (z << (2 * BLOCK_BITS)))
-}
-
-/// The child that bit number `bit` of a block's mask stands for.
-fn child_at(block: Cell, bit: u32) -> Cell {
-    let within = |axis: usize| (bit >> (BLOCK_BITS * axis as u32)) as i32 & WITHIN_BLOCK;
-    from_fn(|axis| (block[axis] << BLOCK_BITS) | within(axis))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::streaming::Point;
-
-    #[test]
-    fn a_query_misses_no_region_in_reach() {
-        let mut seed = 7_u32;
-        let mut random = |below: u32| {
-            seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            ((seed >> 16) % below) as f32 * 2.5
-        };
-        let mut grid = Grid::new(10.0);
-        let mut regions = Vec::new();
-        for region in 0..300 {
-            let min = [random(80) - 100.0, random(80) - 100.0];
-            let longest = if region % 50 == 0 { 200 } else { 8 };
-            regions.push(Bounds::new(min, [min[0] + random(longest), min[1] + random(longest)]));
-            grid.insert(region, &regions[region as usize]);
-        }
-        (0..20).for_each(|region| grid.remove(region, &regions[region as usize]));
-        for _ in 0..500 {
-            let (at, radius) =
-                (Point::from([random(100) - 125.0, random(100) - 125.0]), random(12));
-            let mut found = [false; 300];
-            grid.near(&Bounds::around(at, at, radius), |region| found[region as usize] = true);
-            assert!(!found[..20].contains(&true));
-            assert!((20..300).all(|region| found[region] || regions[region].distance(at) > radius));
-        }
-    }
-
-    #[test]
-    fn boxes_of_every_size_are_found_once_and_leave_nothing_behind() {
-        let mut seed = 7_u32;
-        let mut random = |below: u32| {
-            seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            (seed >> 16) % below
-        };
-        // The last is far beyond the cells that an `i32` can number.
-        let mut length =
-            || random(9) as f32 * [0.5, 1.0, 7.0, 300.0, 1e6, 1e12][random(6) as usize];
-        let mut random_box = || {
-            let min: [f32; 3] = from_fn(|_| length() - length());
-            Bounds::new(min, min.map(|at| at + length()))
-        };
-        let regions: Vec<Bounds> = (0..300).map(|_| random_box()).collect();
-        let mut grid = Grid::new(1.0);
-        (0..).zip(&regions).for_each(|(region, bounds)| grid.insert(region, bounds));
-        for _ in 0..100 {
-            let query = random_box();
-            let mut visits = [0; 300];
-            grid.near(&query, |region| visits[region as usize] += 1);
-            for (bounds, visits) in regions.iter().zip(visits) {
-                let touches = (0..3).all(|axis| {
-                    bounds.min().0[axis] <= query.max().0[axis]
-                        && query.min().0[axis] <= bounds.max().0[axis]
-                });
-                assert!(visits == 1 || (visits == 0 && !touches), "{bounds:?} in {query:?}");
-            }
-        }
-        (0..).zip(&regions).for_each(|(region, bounds)| grid.remove(region, bounds));
-        assert!(grid.layers.is_empty());
-    }
-
-    /// A square of `side` by `side` regions around the origin, each `size` cells large, whose
-    /// corners are `spacing` cells apart.
-    fn world(side: i32, size: [f32; 2], spacing: [f32; 2]) -> Grid {
-        let mut grid = Grid::new(1.0);
-        for region in 0..side * side {
-            let x = (region % side - side / 2) as f32 * spacing[0];
-            let y = (region / side - side / 2) as f32 * spacing[1];
-            grid.insert(region as u32, &Bounds::new([x, y], [x + size[0], y + size[1]]));
-        }
-        grid
-    }
-
-    /// The lookups and visits of one query.
-    fn cost(grid: &Grid, radius: f32) -> usize {
-        let at = Point::from([0.5, 0.5]);
-        let mut visits = 0;
-        let lookups = grid.near(&Bounds::around(at, at, radius), |_| visits += 1);
-        lookups + visits
-    }
-
-    #[test]
-    fn a_query_costs_the_same_in_a_world_ten_times_as_large() {
-        let cases = [
-            ("cells", [1.0, 1.0], [1.0, 1.0], 3.0),
-            ("large regions", [1000.0, 1000.0], [1000.0, 1000.0], 3.0),
-            ("large regions and radius", [1000.0, 1000.0], [1000.0, 1000.0], 3000.0),
-            ("roads", [5000.0, 1.0], [5000.0, 1.0], 3.0),
-            ("scattered cells and a large radius", [1.0, 1.0], [1000.0, 1000.0], 3000.0),
-        ];
-        for (name, size, spacing, radius) in cases {
-            let small = cost(&world(20, size, spacing), radius);
-            let large = cost(&world(64, size, spacing), radius);
-            assert!(small == large && large < 400, "{name}: {small} and {large}");
-        }
-    }
-
-    #[test]
-    fn regions_and_a_radius_ten_times_as_wide_cost_no_more() {
-        for width in [10.0, 100.0, 1000.0, 10_000.0] {
-            let grid = world(20, [width; 2], [width; 2]);
-            let filed: usize = grid.layers.values().map(|layer| layer.cells.len()).sum();
-            assert!(filed <= 400, "{width}: {filed}");
-            assert!(cost(&grid, 3.0 * width) < 200, "{width}");
-        }
-    }
-
-    #[test]
-    fn a_radius_beyond_the_world_costs_what_the_world_holds() {
-        let grid = world(20, [1.0; 2], [1.0; 2]);
-        for radius in [100.0, 1000.0, 1e9, f32::INFINITY] {
-            assert!((800..1000).contains(&cost(&grid, radius)), "{radius}");
-        }
+    pub(super) fn cells(self) -> impl Iterator<Item = Cell> {
+        let along = move |axis: usize| self.low[axis]..=self.high[axis];
+        along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])))
     }
 }

@@ -19,41 +19,33 @@
 //! ```
 
 mod active;
+mod cells;
+mod cover;
+mod error;
+mod event;
 mod grid;
+mod importance;
 mod observer;
+mod ranks;
 mod region;
 mod slab;
 mod space;
+mod spatial;
 mod streamer;
 mod survey;
+mod table;
+mod tree;
+mod view;
 
 pub use active::ActiveRegion;
+pub use error::StreamError;
+pub use event::{Change, RegionEvent};
+pub use grid::{Grid, GridId};
+pub use importance::Importance;
 pub use observer::{Observer, ObserverId};
-pub use region::{Levels, Region, RegionId};
+pub use region::{Levels, Refine, Region};
 pub use space::{Bounds, Point};
 pub use streamer::Streamer;
 pub use survey::Overrun;
-
-/// Why a [`Streamer`] refused a value. Nothing has changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum StreamError {
-    /// A position or velocity is infinite or not a number.
-    #[error("a position or velocity is infinite or not a number")]
-    NotFinite,
-    /// The radii are not finite with `0 <= load <= unload`.
-    #[error("radii must be finite, with 0 <= load <= unload")]
-    Radii,
-    /// Bounds are not finite, or their corners are swapped.
-    #[error("bounds must be finite, with no minimum above its maximum")]
-    Bounds,
-    /// Finer levels are not at ever shorter distances, or the hysteresis is negative.
-    #[error("each finer level needs a shorter distance, and no distance or hysteresis is negative")]
-    Levels,
-    /// The cell size is not finite and above zero.
-    #[error("the cell size must be finite and above zero")]
-    CellSize,
-    /// The id's region or observer has been removed.
-    #[error("the region or observer has been removed")]
-    Removed,
-}
+pub use table::RegionId;
+pub use view::View;

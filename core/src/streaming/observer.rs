@@ -52,26 +52,30 @@ impl Observer {
         if ordered { Ok(self) } else { Err(StreamError::Radii) }
     }
 
-    /// Covers every region that it could want.
-    pub(super) fn reach(&self) -> Bounds {
-        let ahead = self.position.along(self.velocity, self.look_ahead.as_secs_f32());
-        Bounds::around(self.position, ahead, self.unload)
+    /// How far its velocity takes it in the look-ahead time.
+    pub(super) fn travel(&self) -> Point {
+        self.velocity.scaled(self.look_ahead.as_secs_f64())
     }
 
-    /// Whether it wants a region, given why that is wanted now, and how far away it is.
-    pub(super) fn wants(&self, bounds: &Bounds, now: Option<Reason>) -> Option<(Reason, f32)> {
+    /// Covers every region that it could want.
+    pub(super) fn reach(&self) -> Bounds {
+        Bounds::around(self.position, self.position.plus(self.travel()), self.unload)
+    }
+
+    /// Whether it wants a region, given why that is wanted now.
+    pub(super) fn wants(&self, bounds: &Bounds, now: Option<Reason>) -> Option<Reason> {
         let distance = bounds.distance(self.position);
         if distance <= if now == Some(Reason::Near) { self.unload } else { self.load } {
-            return Some((Reason::Near, distance));
+            return Some(Reason::Near);
         }
-        let towards = bounds.center().along(self.position, -1.0).dot(self.velocity);
+        let towards = bounds.center().minus(self.position).dot(self.velocity);
         if towards <= 0.0 || self.look_ahead.is_zero() {
             return None;
         }
         let seconds =
-            (towards / self.velocity.dot(self.velocity)).min(self.look_ahead.as_secs_f32());
-        let nearest = bounds.distance(self.position.along(self.velocity, seconds));
+            (towards / self.velocity.dot(self.velocity)).min(self.look_ahead.as_secs_f64());
+        let nearest = bounds.distance(self.position.plus(self.velocity.scaled(seconds)));
         let radius = if now.is_some() { self.unload } else { self.load };
-        (nearest <= radius).then_some((Reason::Ahead, distance))
+        (nearest <= radius).then_some(Reason::Ahead)
     }
 }

@@ -1,20 +1,17 @@
 //! What a part of the world consists of.
 
-use super::slab::Id;
-use super::{Bounds, StreamError};
+use super::{ActiveRegion, Bounds, StreamError};
 use crate::assets::request::Spec;
-use crate::assets::{AsRequest, AssetPath};
+use crate::assets::{AsRequest, AssetPath, SharedAssets};
+use crate::sync::Arc;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
+use core::any::Any;
 use core::fmt;
 use core::marker::PhantomData;
 
-/// Names a region of one [`Streamer`](super::Streamer).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct RegionId(pub(super) Id);
-
 /// A box of the world and the assets that it needs. Its entries are numbered from 0 in the order
-/// they are added. Their priority comes from distance, not from their requests.
+/// they are added. Their priority comes from where the region is, not from their requests.
 #[derive(Clone)]
 pub struct Region {
     pub(super) bounds: Bounds,
@@ -22,6 +19,29 @@ pub struct Region {
     pub(super) required: Vec<Spec>,
     /// The entries that are progressive.
     pub(super) ladders: Vec<(usize, Box<Ladder>)>,
+    pub(super) branch: Option<Branch>,
+    pub(super) tag: Option<Tag>,
+}
+
+pub(super) type Tag = Arc<dyn Any + Send + Sync>;
+
+type FindChildren = dyn Fn(ActiveRegion<'_>, &SharedAssets) -> Vec<Region> + Send + Sync;
+
+/// What a region's children are to it. See [`Region::children`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Refine {
+    /// They are drawn in its place, once all of them are ready.
+    Replace,
+    /// They are drawn as well, each when it is ready.
+    Add,
+}
+
+/// How a region of a tree gets finer.
+#[derive(Clone)]
+pub(super) struct Branch {
+    pub(super) refine: Refine,
+    pub(super) error: f32,
+    pub(super) find: Arc<FindChildren>,
 }
 
 #[derive(Clone)]
@@ -34,7 +54,7 @@ pub(super) struct Ladder {
 impl Region {
     /// A region with no assets.
     pub fn new(bounds: Bounds) -> Self {
-        Self { bounds, required: Vec::new(), ladders: Vec::new() }
+        Self { bounds, required: Vec::new(), ladders: Vec::new(), branch: None, tag: None }
     }
 
     /// Adds an entry that is one asset.
@@ -52,6 +72,75 @@ impl Region {
         self
     }
 
+    /// Makes it a node of a tree of detail.
+    ///
+    /// `error` is how far, in the world's units, this region alone is from the finest detail. Once
+    /// its assets are ready and an observer could see that error, an update calls `find` for its
+    /// children, which should lie within its bounds. So `find` can read what a loader has found.
+    /// When the error no longer shows, the children are forgotten.
+    ///
+    /// A region with no assets, or with an infinite error, only groups its children, and is never
+    /// in the [cover](super::Streamer::cover) itself.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, streaming::*};
+    /// /// A stretch of road, whose file lists the files of its two halves, if it has any.
+    /// fn road(file: &str, start: f32, length: f32) -> Region {
+    ///     let region = Region::new(Bounds::new([start, 0.0], [start + length, 8.0]));
+    ///     region.asset::<String>(file).children(Refine::Replace, length / 32.0, move |road_now, assets| {
+    ///         let list = road_now.asset::<String>(0).and_then(|id| assets.get(id));
+    ///         let files = list.into_iter().flat_map(|list| list.lines());
+    ///         let starts = [start, start + length / 2.0];
+    ///         files.zip(starts).map(|(file, start)| road(file, start, length / 2.0)).collect()
+    ///     })
+    /// }
+    /// ```
+    #[must_use]
+    pub fn children(
+        mut self,
+        refine: Refine,
+        error: f32,
+        find: impl Fn(ActiveRegion<'_>, &SharedAssets) -> Vec<Region> + Send + Sync + 'static,
+    ) -> Self {
+        let find = Arc::from(Box::new(find) as Box<FindChildren>);
+        self.branch = Some(Branch { refine, error, find });
+        self
+    }
+
+    /// Attaches a value of your own, such as the region's cell or transform, in place of any other.
+    #[must_use]
+    pub fn tagged(mut self, tag: impl Any + Send + Sync) -> Self {
+        self.tag = Some(Arc::from(Box::new(tag) as Box<dyn Any + Send + Sync>));
+        self
+    }
+
+    /// What it was [tagged](Self::tagged) with, if that is a `T`.
+    pub fn tag<T: Any>(&self) -> Option<&T> {
+        self.tag.as_deref()?.downcast_ref()
+    }
+
+    /// Its bounds.
+    pub fn bounds(&self) -> Bounds {
+        self.bounds
+    }
+
+    /// Whether it has nothing to draw, and only groups its children.
+    pub(super) fn is_hollow(&self) -> bool {
+        let is_hollow = |branch: &Branch| self.required.is_empty() || branch.error.is_infinite();
+        self.branch.as_ref().is_some_and(is_hollow)
+    }
+
+    /// Whether it is `ancestor` over again, and so would lead to itself without end.
+    pub(super) fn repeats(&self, ancestor: &Self) -> bool {
+        let (Some(own), Some(above)) = (&self.branch, &ancestor.branch) else { return false };
+        let keys = self.required.iter().map(|spec| spec.key.borrowed());
+        own.error >= above.error
+            && self.bounds == ancestor.bounds
+            // Formats nest empty regions with equal bounds and errors as a matter of course.
+            && !self.required.is_empty()
+            && keys.eq(ancestor.required.iter().map(|spec| spec.key.borrowed()))
+    }
+
     pub(super) fn check(&self) -> Result<(), StreamError> {
         let is_valid = |ladder: &Ladder| {
             ladder.hysteresis >= 0.0
@@ -60,6 +149,9 @@ impl Region {
         };
         if !self.bounds.is_valid() {
             return Err(StreamError::Bounds);
+        }
+        if self.branch.as_ref().is_some_and(|branch| branch.error.is_nan() || branch.error < 0.0) {
+            return Err(StreamError::GeometricError);
         }
         self.ladders
             .iter()
@@ -76,7 +168,7 @@ impl Region {
 
     /// What explanations call it.
     pub(super) fn name(&self) -> AssetPath {
-        AssetPath::unchecked(&alloc::format!("the region at {:?}", self.bounds.center().0))
+        AssetPath::unchecked(&alloc::format!("the region at {}", self.bounds.center().display()))
     }
 }
 

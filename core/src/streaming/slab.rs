@@ -24,7 +24,7 @@ impl<T> Slab<T> {
             self.slots.len() as u32 - 1
         });
         self.slots[index as usize].1 = Some(item);
-        self.at(index).0
+        self.id_at(index)
     }
 
     pub(super) fn remove(&mut self, id: Id) -> Option<T> {
@@ -45,13 +45,22 @@ impl<T> Slab<T> {
         self.slots.get_mut(id.index as usize).filter(|slot| slot.0 == id.generation)?.1.as_mut()
     }
 
-    /// The item at an index that is in use.
-    pub(super) fn at(&self, index: u32) -> (Id, &T) {
+    /// The id of the item at an index that is in use.
+    pub(super) fn id_at(&self, index: u32) -> Id {
         let (generation, item) = &self.slots[index as usize];
-        (Id { index, generation: *generation }, item.as_ref().expect("the index is in use"))
+        debug_assert!(item.is_some());
+        Id { index, generation: *generation }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.slots.len() - self.free.len()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
         self.slots.iter().filter_map(|(_, item)| item.as_ref())
+    }
+
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.slots.iter_mut().filter_map(|(_, item)| item.as_mut())
     }
 }

@@ -1,33 +1,49 @@
 //! Compares the regions that are wanted with those that are held.
 
-use super::active::{Active, Claim};
-use super::grid::Grid;
+use super::active::{Active, Children, Claim};
+use super::cells::Cells;
+use super::event::Events;
+use super::importance::{Sight, Watcher};
 use super::observer::Reason;
 use super::slab::Slab;
-use super::{ActiveRegion, Bounds, Observer, ObserverId, Point, Region, RegionId, StreamError};
+use super::table::{Entry, Origin, Table};
+use super::tree::{self, Refiner};
+use super::{ActiveRegion, Grid, GridId, Importance, Observer, ObserverId, Point, Region};
+use super::{RegionEvent, RegionId, StreamError, cover, ranks};
 use crate::assets::rank::{Class, Rank};
 use crate::assets::{SharedAssets, State};
+use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::fmt;
-
-/// Priority changes this many times across a cell.
-const STEPS_A_CELL: f32 = 4.0;
+use core::mem::take;
 
 /// Holds the assets of the regions near its observers, nearest first, and lets go of the rest.
 ///
 /// Use it with one manager. Dropping it releases everything.
 pub struct Streamer {
-    pub(super) regions: Slab<Region>,
-    observers: Slab<Observer>,
-    grid: Grid,
-    active: BTreeMap<u32, Active>,
-    /// The regions that have resident levels, which the next update claims.
-    pub(super) residents: BTreeMap<u32, Option<Claim>>,
+    pub(super) regions: Table,
+    pub(super) grids: Slab<Cells>,
+    watchers: Slab<Watcher>,
+    /// The roots that the last update held, in order. Some may have been removed since.
+    held: Vec<RegionId>,
+    /// The roots that this update wants. It is kept only for its memory.
+    wanted: Vec<Want>,
+    /// The listed regions that have resident levels, which the next update claims.
+    pub(super) residents: BTreeMap<RegionId, Option<Claim>>,
     has_new_residents: bool,
-    wanted: Vec<(u32, Reason, f32)>,
+    must_rediscover: bool,
+    events: Events,
 }
 
+#[derive(Clone, Copy)]
+struct Want {
+    id: RegionId,
+    reason: Reason,
+    sight: Sight,
+}
+
+/// What is in the world, and who looks at it.
 impl Streamer {
     /// A world with no regions. `cell_size` is the width of a typical one; regions of any other
     /// size and place work too.
@@ -36,47 +52,72 @@ impl Streamer {
             return Err(StreamError::CellSize);
         }
         Ok(Self {
-            regions: Slab::new(),
-            observers: Slab::new(),
-            grid: Grid::new(cell_size),
-            active: BTreeMap::new(),
+            regions: Table::new(cell_size),
+            grids: Slab::new(),
+            watchers: Slab::new(),
+            held: Vec::new(),
+            wanted: Vec::new(),
             residents: BTreeMap::new(),
             has_new_residents: false,
-            wanted: Vec::new(),
+            must_rediscover: false,
+            events: Events::default(),
         })
     }
 
     /// Adds a region, at any time. Regions may overlap and share assets.
-    pub fn add_region(&mut self, mut region: Region) -> Result<RegionId, StreamError> {
+    pub fn add_region(&mut self, region: Region) -> Result<RegionId, StreamError> {
         region.check()?;
-        region.required.shrink_to_fit();
-        let (bounds, has_residents) = (region.bounds, region.residents().next().is_some());
-        let id = self.regions.insert(region);
-        self.grid.insert(id.index, &bounds);
+        let has_residents = region.residents().next().is_some();
+        let id = self.regions.insert(region, Origin::Listed);
         if has_residents {
-            self.residents.insert(id.index, None);
+            self.residents.insert(id, None);
             self.has_new_residents = true;
         }
-        Ok(RegionId(id))
+        Ok(id)
     }
 
-    /// Removes a region and releases its assets.
+    /// Removes a region that was added with [`add_region`](Self::add_region), and releases its assets.
     pub fn remove_region(&mut self, id: RegionId) -> Result<Region, StreamError> {
-        let region = self.regions.remove(id.0).ok_or(StreamError::Removed)?;
-        self.grid.remove(id.0.index, &region.bounds);
-        self.active.remove(&id.0.index);
-        self.residents.remove(&id.0.index);
-        Ok(region)
+        if self.regions.get(id).ok_or(StreamError::Removed)?.origin != Origin::Listed {
+            return Err(StreamError::NotListed);
+        }
+        tree::release(&mut self.regions, &mut self.events, id);
+        self.residents.remove(&id);
+        Ok(self.regions.remove(id))
+    }
+
+    /// Adds an endless grid, at any time. Grids may overlap each other and other regions.
+    pub fn add_grid(&mut self, grid: Grid) -> Result<GridId, StreamError> {
+        grid.check()?;
+        self.watchers.iter().try_for_each(|watcher| grid.check_radius(watcher.observer.unload))?;
+        Ok(GridId(self.grids.insert(Cells::new(grid))))
+    }
+
+    /// Removes a grid and releases its assets.
+    pub fn remove_grid(&mut self, id: GridId) -> Result<(), StreamError> {
+        let mut cells = self.grids.remove(id.0).ok_or(StreamError::Removed)?;
+        cells.forget_all(&mut self.regions, &mut self.events);
+        Ok(())
+    }
+
+    /// Has the next update ask again for all cells and children, because their functions would now
+    /// give other answers: after a file that lists children has been reloaded, say. Assets that are
+    /// named again stay in memory, but every such region gets a new id, with the events for that.
+    pub fn rediscover(&mut self) {
+        self.must_rediscover = true;
     }
 
     /// Adds an observer. A region is required while any observer requires it.
     pub fn add_observer(&mut self, observer: Observer) -> Result<ObserverId, StreamError> {
-        Ok(ObserverId(self.observers.insert(observer.checked()?)))
+        let observer = self.checked(observer)?;
+        Ok(ObserverId(
+            self.watchers.insert(Watcher { observer, importance: Importance::default() }),
+        ))
     }
 
     /// Removes an observer.
     pub fn remove_observer(&mut self, id: ObserverId) -> Result<Observer, StreamError> {
-        self.observers.remove(id.0).ok_or(StreamError::Removed)
+        Ok(self.watchers.remove(id.0).ok_or(StreamError::Removed)?.observer)
     }
 
     /// Moves an observer any distance. `velocity` is per second, and serves only to look ahead.
@@ -87,7 +128,8 @@ impl Streamer {
         velocity: P,
     ) -> Result<(), StreamError> {
         self.change(id, |observer| {
-            (observer.position, observer.velocity) = (position.into(), velocity.into());
+            observer.position = position.into();
+            observer.velocity = velocity.into();
         })
     }
 
@@ -96,66 +138,175 @@ impl Streamer {
         self.change(id, |observer| (observer.load, observer.unload) = (load, unload))
     }
 
+    /// Changes how an observer weighs regions. A region gets the detail that the most demanding
+    /// observer asks for, so each of several views is an observer.
+    pub fn set_importance(
+        &mut self,
+        id: ObserverId,
+        importance: Importance,
+    ) -> Result<(), StreamError> {
+        self.watchers.get_mut(id.0).ok_or(StreamError::Removed)?.importance =
+            importance.checked()?;
+        Ok(())
+    }
+
     fn change(
         &mut self,
         id: ObserverId,
         edit: impl FnOnce(&mut Observer),
     ) -> Result<(), StreamError> {
-        let observer = self.observers.get_mut(id.0).ok_or(StreamError::Removed)?;
-        let mut edited = *observer;
-        edit(&mut edited);
-        *observer = edited.checked()?;
+        let mut observer = self.watchers.get(id.0).ok_or(StreamError::Removed)?.observer;
+        edit(&mut observer);
+        let observer = self.checked(observer)?;
+        self.watchers.get_mut(id.0).ok_or(StreamError::Removed)?.observer = observer;
         Ok(())
     }
 
+    fn checked(&self, observer: Observer) -> Result<Observer, StreamError> {
+        let observer = observer.checked()?;
+        self.grids.iter().try_for_each(|cells| cells.grid().check_radius(observer.unload))?;
+        Ok(observer)
+    }
+}
+
+/// The update.
+impl Streamer {
     /// Requests, ranks and releases for where the observers now are. Call it before the tick.
     pub fn update(&mut self, assets: &SharedAssets) {
         self.claim_residents(assets);
-        self.wanted.clear();
-        for observer in self.observers.iter() {
-            self.grid.near(&observer.reach(), |index| {
-                let now = self.active.get(&index).map(|active| active.reason);
-                let wants = observer.wants(&self.regions.at(index).1.bounds, now);
-                self.wanted.extend(wants.map(|(reason, distance)| (index, reason, distance)));
-            });
+        if take(&mut self.must_rediscover) {
+            self.forget_discoveries();
         }
-        self.wanted.sort_unstable_by(|a, b| (a.0, a.1).cmp(&(b.0, b.1)).then(a.2.total_cmp(&b.2)));
-        self.wanted.dedup_by_key(|wanted| wanted.0);
+        for cells in self.grids.iter_mut() {
+            let observers = self.watchers.iter().map(|watcher| &watcher.observer);
+            cells.follow(observers, &mut self.regions, &mut self.events);
+        }
 
-        self.active.retain(|index, _| self.wanted.binary_search_by_key(index, |at| at.0).is_ok());
-        let step = self.grid.cell_size() / STEPS_A_CELL;
-        for &(index, reason, distance) in &self.wanted {
-            let (region, want) = (self.regions.at(index).1, (reason, distance));
-            let active = self.active.entry(index);
-            active
-                .or_insert_with(|| Active::new(region, want, step, assets))
-                .update(region, want, step, assets);
+        self.find_wanted();
+        for id in self.held.drain(..) {
+            let is_wanted = self.wanted.binary_search_by_key(&id, |want| want.id).is_ok();
+            if !is_wanted && self.regions.get(id).is_some() {
+                tree::release(&mut self.regions, &mut self.events, id);
+            }
         }
+        for at in 0..self.wanted.len() {
+            self.hold(self.wanted[at], assets);
+        }
+        self.events.publish();
     }
 
     fn claim_residents(&mut self, assets: &SharedAssets) {
-        if core::mem::take(&mut self.has_new_residents) {
-            for (&index, claim) in self.residents.iter_mut().filter(|(_, claim)| claim.is_none()) {
-                let (region, last) =
-                    (self.regions.at(index).1, Rank::new(Class::Required, i32::MIN));
-                *claim = Some(Claim(assets.group(&region.name(), &mut region.residents(), last)));
+        if take(&mut self.has_new_residents) {
+            for (&id, claim) in self.residents.iter_mut().filter(|(_, claim)| claim.is_none()) {
+                let region = &self.regions[id].region;
+                let rank = Rank::new(Class::Required, ranks::RESIDENT);
+                *claim = Some(Claim(assets.group(&region.name(), &mut region.residents(), rank)));
             }
         }
     }
 
-    /// The regions that were required at the last update, in a stable order.
+    fn forget_discoveries(&mut self) {
+        for cells in self.grids.iter_mut() {
+            cells.forget_all(&mut self.regions, &mut self.events);
+        }
+        self.held.retain(|&id| self.regions.get(id).is_some());
+        for &id in &self.held {
+            tree::forget_children(&mut self.regions, &mut self.events, id, Children::Unwanted);
+        }
+    }
+
+    /// Lists in order the roots that any observer wants, each for its strongest reason.
+    fn find_wanted(&mut self) {
+        self.wanted.clear();
+        for watcher in self.watchers.iter() {
+            self.regions.near(&watcher.observer.reach(), |id| {
+                let Entry { region, active, .. } = &self.regions[id];
+                let now = active.as_ref().map(|active| active.reason);
+                if let Some(reason) = watcher.observer.wants(&region.bounds, now) {
+                    self.wanted.push(Want { id, reason, sight: watcher.look_at(region) });
+                }
+            });
+        }
+        self.wanted.sort_unstable_by_key(|want| (want.id, want.reason));
+        self.wanted.dedup_by(|later, first| {
+            if (later.id, later.reason) == (first.id, first.reason) {
+                first.sight = first.sight.merge(later.sight);
+            }
+            later.id == first.id
+        });
+    }
+
+    fn hold(&mut self, Want { id, reason, sight }: Want, assets: &SharedAssets) {
+        self.held.push(id);
+        let step = self.regions.cell_size() / ranks::STEPS_A_CELL;
+        let Entry { region, active, .. } = &mut self.regions[id];
+        if sight.is_faulty {
+            self.events.refuse_importance(id, region);
+        }
+        let active = active.get_or_insert_with(|| {
+            let rank = ranks::of_region(reason, ranks::steps(sight.apparent.to_gain, step));
+            Box::new(Active::new(region, reason, rank, sight, assets))
+        });
+        let steps = active.follow(reason, sight, step);
+        active.set_rank(ranks::of_region(reason, steps), assets);
+        if reason == Reason::Ahead {
+            active.drop_levels();
+            return tree::withdraw(&mut self.regions, &mut self.events, id);
+        }
+        active.choose_levels(region, sight, steps, assets);
+        let Self { regions, events, watchers, .. } = self;
+        Refiner { regions, events, watchers, assets }.refine(id);
+        events.report(regions, id, assets);
+    }
+}
+
+/// What there is to draw, and how far it has loaded.
+impl Streamer {
+    /// The regions that were required at the last update, in a stable order. The children in their
+    /// trees are not among them: see [`cover`](Self::cover).
     pub fn active(&self) -> impl Iterator<Item = ActiveRegion<'_>> {
-        self.active.keys().filter_map(|&index| self.view(index))
+        self.held.iter().filter_map(|&id| self.regions.active(id))
     }
 
-    /// A region, if it was required at the last update.
+    /// What to draw: the required regions that are ready, with each tree as fine as is wanted and
+    /// ready. All their assets can be read. Children that replace a parent appear together, and the
+    /// parent is then left out, so once a root is ready its place has no hole and no overlap.
+    ///
+    /// It includes what is out of view, for shadows and collisions; cull it with [`View::sees`](super::View::sees).
+    pub fn cover<'a>(&'a self, assets: &SharedAssets) -> impl Iterator<Item = ActiveRegion<'a>> {
+        self.active().flat_map(|root| cover::of_root(&self.regions, root.id, assets))
+    }
+
+    /// What the last update found changed: first what has gone, and then the rest, in the order of
+    /// [`active`](Self::active) and down each tree. The next update replaces them.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let assets = Assets::builder(&pool).build();
+    /// let mut world = Streamer::new(100.0)?;
+    /// world.add_region(Region::new(Bounds::cell([0, 0], 100.0)).tagged("the harbour"))?;
+    /// world.add_observer(Observer::new([50.0, 50.0], 20.0, 40.0))?;
+    ///
+    /// world.update(&assets);
+    /// let changes: Vec<Change> = world.events().iter().map(RegionEvent::change).collect();
+    /// assert_eq!(changes, [Change::Entered, Change::Ready, Change::Shown]);
+    /// assert_eq!(world.events()[0].tag(), Some(&"the harbour"));
+    /// # Ok::<(), StreamError>(())
+    /// ```
+    pub fn events(&self) -> &[RegionEvent] {
+        self.events.published()
+    }
+
+    /// A region, if it was required at the last update, or wanted as a child in a tree.
     pub fn region(&self, id: RegionId) -> Option<ActiveRegion<'_>> {
-        self.regions.get(id.0).and_then(|_| self.view(id.0.index))
+        self.regions.active(id)
     }
 
-    /// The middle of every region.
+    /// The middle of every region that was added with [`add_region`](Self::add_region).
     pub fn centers(&self) -> impl Iterator<Item = Point> {
-        self.regions.iter().map(|region| region.bounds.center())
+        let listed = self.regions.roots().filter(|entry| entry.origin == Origin::Listed);
+        listed.map(|entry| entry.region.bounds.center())
     }
 
     /// Whether every region within `radius` of `place` is required and ready. To teleport, put an
@@ -171,10 +322,11 @@ impl Streamer {
         if !place.is_finite() || radius.is_nan() {
             return State::Unloaded;
         }
-        let states = self
-            .within(place, radius)
-            .into_iter()
-            .map(|index| self.view(index).map_or(State::Unloaded, |region| region.state(assets)));
+        if !self.grids.iter().all(|cells| cells.are_known_within(place, radius)) {
+            return State::Unloaded;
+        }
+        let state = |id| self.region(id).map_or(State::Unloaded, |region| region.state(assets));
+        let states = self.regions.within(place, radius).into_iter().map(state);
         states.fold(State::Ready, |all, state| match (all, state) {
             (State::Unloaded, _) | (_, State::Unloaded) => State::Unloaded,
             (State::Loading { bytes }, State::Loading { bytes: more }) => {
@@ -192,25 +344,10 @@ impl Streamer {
         let (sum, count) = each.fold((0.0, 0_u32), |(sum, n), done| (sum + f64::from(done), n + 1));
         if count == 0 { 1.0 } else { (sum / f64::from(count)) as f32 }
     }
-
-    pub(super) fn within(&self, place: Point, radius: f32) -> Vec<u32> {
-        let mut found = Vec::new();
-        self.grid.near(&Bounds::around(place, place, radius), |index| found.push(index));
-        found.retain(|&index| self.regions.at(index).1.bounds.distance(place) <= radius);
-        found.sort_unstable();
-        found.dedup();
-        found
-    }
-
-    fn view(&self, index: u32) -> Option<ActiveRegion<'_>> {
-        let active = self.active.get(&index).filter(|active| active.reason == Reason::Near)?;
-        let (id, region) = self.regions.at(index);
-        Some(ActiveRegion { id: RegionId(id), region, active })
-    }
 }
 
 impl fmt::Debug for Streamer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Streamer").field("active", &self.active.len()).finish_non_exhaustive()
+        f.debug_struct("Streamer").field("active", &self.held.len()).finish_non_exhaustive()
     }
 }

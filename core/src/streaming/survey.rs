@@ -1,8 +1,10 @@
 //! Finds the places of a world that cannot be played within the budget.
 
-use super::{Point, Streamer};
+use super::table::Origin;
+use super::{Point, Region, Streamer};
 use crate::assets::rank::{Class, Rank};
 use crate::assets::{AssetError, AssetPath, Assets, ErrorKind, Host, Size};
+use alloc::string::ToString;
 use alloc::vec::Vec;
 use core::fmt;
 
@@ -21,11 +23,8 @@ pub struct Overrun {
 impl fmt::Display for Overrun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { place, required, excess } = self;
-        write!(
-            f,
-            "at {:?} the required assets take {required}, which is {excess} too many",
-            place.0
-        )
+        let place = place.display();
+        write!(f, "at {place} the required assets take {required}, which is {excess} too many")
     }
 }
 
@@ -38,7 +37,8 @@ impl Streamer {
     ///
     /// # Errors
     ///
-    /// If a required asset fails for any reason but a strict budget.
+    /// If a required asset fails for any reason but a strict budget, or the radius takes in more
+    /// cells of a [`Grid`](super::Grid) than an observer may.
     pub fn find_overruns<H: Host>(
         &self,
         assets: &mut Assets<H>,
@@ -49,9 +49,12 @@ impl Streamer {
         let name = AssetPath::unchecked("a survey");
         let (mut overruns, mut held) = (Vec::new(), None);
         for place in places.into_iter().map(Into::into) {
-            let near = self.within(place, radius).into_iter();
-            let near = near.flat_map(|index| &self.regions.at(index).1.required);
-            let far = self.residents.keys().flat_map(|&index| self.regions.at(index).1.residents());
+            let cells = self.cells_within(place, radius)?;
+            let listed = self.regions.within(place, radius).into_iter().map(|id| &self.regions[id]);
+            let listed = listed.filter(|entry| entry.origin == Origin::Listed);
+            let near = listed.map(|entry| &entry.region).chain(&cells);
+            let near = near.flat_map(|region| &region.required);
+            let far = self.residents.keys().flat_map(|&id| self.regions[id].region.residents());
             // The last place's group goes only now, so what the two share is not loaded again.
             let group = held.insert(assets.group(
                 &name,
@@ -75,5 +78,18 @@ impl Streamer {
             }
         }
         Ok(overruns)
+    }
+
+    /// Asks the grids afresh, since no observer need be near.
+    fn cells_within(&self, place: Point, radius: f32) -> Result<Vec<Region>, AssetError> {
+        let mut regions = Vec::new();
+        for cells in self.grids.iter() {
+            let around = cells.grid().regions_around(place, radius);
+            regions.extend(around.map_err(|error| {
+                AssetError::named("a survey", ErrorKind::TooLarge, error.to_string())
+            })?);
+        }
+        regions.retain(|region| region.bounds.distance(place) <= radius);
+        Ok(regions)
     }
 }
