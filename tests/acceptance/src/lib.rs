@@ -89,6 +89,9 @@ pub fn cases() -> impl Iterator<Item = Case> {
         assets::generating::CASES,
         assets::editing::CASES,
         assets::streaming::CASES,
+        assets::endless::CASES,
+        assets::views::CASES,
+        assets::trees::CASES,
     ];
     groups.iter().flat_map(|group| group.iter().copied())
 }
