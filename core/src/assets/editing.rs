@@ -115,7 +115,8 @@ impl<H: Host> Assets<H> {
     }
 
     /// Has all that depends on the asset made again from its present value, as after a reload of
-    /// its file. They keep their old values meanwhile, and then appear together.
+    /// its file. They keep their old values meanwhile, and then appear together. So do optional
+    /// ones, such as a streamer's detail, unless the budget has no room for both versions.
     ///
     /// It may be called after every edit: a remake that is under way ends first, and then one more
     /// follows. Dependents that have unsaved edits of their own are left alone.

@@ -126,7 +126,7 @@ impl Machine {
         let rank = dependencies.inherited(id).map_or(record.own(), |rank| rank.max(record.own()));
         let is_kept_required = record.is_reloading() || self.owners.edits.contains(id);
         assert!(record.rank() == rank || is_kept_required, "{name}");
-        let is_needed = rank.is_required() || dependencies.needed_by(id) > 0;
+        let is_needed = rank.is_wanted() || dependencies.needed_by(id) > 0;
         assert!(is_needed || !record.is_reloading(), "{name} is reloaded for nobody");
         assert_eq!(budget.eviction.get(id), settle::candidate(&self.owners, id), "{name}");
         match record.stage() {

@@ -7,7 +7,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::time::Duration;
 use framemill_core::assets::sim::{Fault, SimDisk};
-use framemill_core::assets::{ErrorKind, Memory, MemorySource, Request, Size};
+use framemill_core::assets::{AssetList, ErrorKind, Memory, MemorySource, Request, Size};
 
 pub(crate) const CASES: &[Case] = cases![
     edits_are_never_lost,
@@ -21,6 +21,7 @@ pub(crate) const CASES: &[Case] = cases![
     a_flush_waits_for_room,
     a_remake_is_as_urgent_as_its_nearest_mesh,
     meshes_keep_up_with_endless_digging,
+    optional_meshes_are_remade_in_place,
 ];
 
 const ROOMY: u64 = 100 * CHUNK;
@@ -364,4 +365,32 @@ fn a_remake_is_as_urgent_as_its_nearest_mesh(_: &dyn Backend) {
         rig.pool.pump(Duration::ZERO);
     }
     assert!(world.made.take().len() < 50, "it has waited for the backlog");
+}
+
+fn optional_meshes_are_remade_in_place(_: &dyn Backend) {
+    const BUDGET: u64 = 8 * CHUNK;
+    // With none, there is room for both versions. Six more chunks leave room only for the save.
+    for (more_chunks, frames) in [(0, 0), (6, 0), (6, 1), (6, 2), (6, 3)] {
+        let mut world = World::new(pool_without_workers(), BUDGET);
+        let chunk = world.chunk(5);
+        let rig = &mut world.rig;
+        let list = (4..=6).map(Request::<Mesh>::generated).fold(AssetList::new(), AssetList::with);
+        let meshes = rig.assets.prefetch(&list, 0);
+        rig.settle();
+        rig.assets.edit(&chunk, |chunk| chunk.dig(100)).unwrap();
+        rig.assets.remake_dependents(&chunk);
+        (0..frames).for_each(|_| rig.tick());
+
+        let load = |at| rig.assets.load::<Chunk>(Request::generated(100 + at));
+        let others: Vec<_> = (0..more_chunks).map(load).collect();
+        while !rig.assets.is_idle() {
+            rig.frame();
+            assert!(more_chunks > 0 || meshes.is_done(&rig.assets), "a mesh flickered");
+        }
+        assert!(others.iter().all(|other| rig.assets.is_ready(other)));
+        drop(others);
+        rig.settle();
+        assert_eq!(rig.assets.get(meshes.members()[1].typed()), Some(&Mesh([4, 100, 6])));
+        assert!(rig.peak(Memory::Ram) <= BUDGET);
+    }
 }

@@ -227,8 +227,13 @@ fn overrun(owners: &mut Owners, id: RecordId, lacking: Size, fuel: &mut Fuel) {
     {
         return;
     }
+    if settle::give_up_an_optional_reload(owners, fuel) {
+        return;
+    }
     fuel.burn(1);
-    if let Some(waiting) = lanes.parkable.last().filter(|_| lacking.kinds().has(Memory::Ram)) {
+    if let Some(waiting) =
+        owners.loads.lanes().parkable.last().filter(|_| lacking.kinds().has(Memory::Ram))
+    {
         return step::park(owners, waiting.record);
     }
     if owners.config.strict_budget {
@@ -361,7 +366,11 @@ fn shed_excess(owners: &mut Owners, fuel: &mut Fuel) {
             }
             None => {
                 let excess = owners.budget.ledger.shortfall(Size::ZERO);
-                if fuel.remains() && !may_shrink && settle::is_settled(owners) {
+                let is_final = fuel.remains() && !may_shrink && settle::is_settled(owners);
+                if is_final
+                    && !excess.is_zero()
+                    && !settle::give_up_an_optional_reload(owners, fuel)
+                {
                     owners.budget.overrun.report(excess.kinds());
                 }
                 return;

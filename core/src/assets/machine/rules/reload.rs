@@ -1,7 +1,8 @@
 //! Finding what a changed file went into, and starting it all again.
 //!
 //! What is required keeps its value and joins a batch. The rest is dropped, and loads afresh if it
-//! is still wanted, so that a reload never doubles the cache.
+//! is still wanted, so that a reload never doubles the cache. A remake is part of play, where that
+//! would show as a flicker at each edit, so there all that is wanted keeps its value.
 
 use super::{commit, edit, links, outcome, read, settle, step};
 use crate::assets::machine::protocol::RecordId;
@@ -138,12 +139,13 @@ fn invalidate(owners: &mut Owners, id: RecordId) {
         }
     }
     let record = &owners.records[id];
+    let keeps_value = record.rank().is_required()
+        || owners.dependencies.needed_by(id) > 0
+        || (record.rank().is_wanted() && owners.scan.is_remaking());
     match *record.stage() {
         // A value from code has taken its place during the walk. Those who asked were kept waiting.
         Stage::Ready(resident) if resident.is_inserted => outcome::has_outcome(owners, id),
-        Stage::Ready(resident)
-            if record.rank().is_required() || owners.dependencies.needed_by(id) > 0 =>
-        {
+        Stage::Ready(resident) if keeps_value => {
             owners.records.set_stage(id, Stage::Reloading(resident));
             owners.loads.begin(id, &owners.records[id], owners.clock.now());
             settle::rerank(owners, id);

@@ -61,6 +61,8 @@ pub(crate) fn rerank(owners: &mut Owners, id: RecordId) {
     if is_needless_reload(owners, id) {
         // Its rank stays as it is, so nothing else would have it reviewed.
         owners.records.mark_state_dirty(id);
+    } else if is_optional_reload(owners, id) {
+        owners.reloads.may_be_optional.insert(id);
     }
 }
 
@@ -155,7 +157,9 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
     if owners.records.get(id).is_none() {
         return;
     }
-    end_needless_reload(owners, id, fuel);
+    if is_needless_reload(owners, id) {
+        give_up_reload(owners, id, fuel);
+    }
     catch_up(owners, id);
     let record = &owners.records[id];
     let is_out_of_date = matches!(record.stage(), Stage::Ready(resident) if !resident.is_cacheable);
@@ -171,7 +175,7 @@ pub(crate) fn review(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
 }
 
 /// Whether the record is required only because it is being reloaded.
-fn is_needless_reload(owners: &Owners, id: RecordId) -> bool {
+fn is_optional_reload(owners: &Owners, id: RecordId) -> bool {
     let Owners { records, dependencies, .. } = owners;
     let record = &records[id];
     // Until its last handle has been heard, an evicted record would queue again.
@@ -182,12 +186,28 @@ fn is_needless_reload(owners: &Owners, id: RecordId) -> bool {
         && !dependencies.inherited(id).is_some_and(Rank::is_required)
 }
 
-/// Drops both versions of such a record, as if it had been released before the reload. To wait for
-/// its batch would take room that the budget has promised to what is asked for meanwhile.
-fn end_needless_reload(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
-    if !is_needless_reload(owners, id) {
-        return;
+/// Whether, besides, nothing wants it at all.
+fn is_needless_reload(owners: &Owners, id: RecordId) -> bool {
+    is_optional_reload(owners, id)
+        && !owners.dependencies.inherited(id).is_some_and(Rank::is_wanted)
+}
+
+/// Has one optional reload give way, as the last thing before the budget is passed. Returns whether
+/// there was one, or the fuel ran out.
+pub(crate) fn give_up_an_optional_reload(owners: &mut Owners, fuel: &mut Fuel) -> bool {
+    while let Some(id) = fuel.take(|| owners.reloads.may_be_optional.pop()) {
+        if owners.records.get(id).is_some() && is_optional_reload(owners, id) {
+            give_up_reload(owners, id, fuel);
+            owners.records.mark_state_dirty(id);
+            return true;
+        }
     }
+    !fuel.remains()
+}
+
+/// Drops both versions of an optional reload. To wait for its batch would take room that the budget
+/// has promised to what is required.
+fn give_up_reload(owners: &mut Owners, id: RecordId, fuel: &mut Fuel) {
     let resident = owners.records[id].resident().expect("a reload keeps its old value");
     fuel.burn(owners.dependencies.children(id).count());
     step::abort(owners, id);

@@ -4,7 +4,7 @@
 //! load that has been built on a member's new value, and so must not be shown before it. A batch
 //! is handed out only when none of its members is still loading, and only whole.
 
-use super::tables::SparseMap;
+use super::tables::{DirtySet, SparseMap};
 use crate::assets::identity::rank::Rank;
 use crate::assets::machine::protocol::RecordId;
 use crate::sync::Arc;
@@ -43,6 +43,8 @@ pub(crate) struct Reloads {
     places: SparseMap<Place>,
     setbacks: SparseMap<Setback>,
     made: u64,
+    /// Every member that only optional things want, and some records that no longer are one.
+    pub(crate) may_be_optional: DirtySet,
 }
 
 impl Reloads {

@@ -140,6 +140,11 @@ impl Scan {
         self.visiting.contains(id)
     }
 
+    /// Whether the walk began at an asset that was edited, and not at a file that has changed.
+    pub(crate) fn is_remaking(&self) -> bool {
+        self.walk.first().is_some_and(|seed| seed.reach == Reach::Dependents)
+    }
+
     pub(crate) fn enter(&mut self, id: UntypedId, reach: Reach) {
         self.visiting.insert(RecordId::of(id));
         self.walk.push(Visit { id, reach, next_parent: RecordId::FIRST, reloading_parent: None });

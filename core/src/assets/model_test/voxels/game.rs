@@ -33,6 +33,8 @@ struct Troubles {
 pub(super) struct Game<'a> {
     rng: Rng,
     troubles: Troubles,
+    /// If not, they are only prefetched, and the budget is promised even while they are remade.
+    holds_meshes: bool,
     clock: SimClock,
     base: SimDisk,
     saves: SimDisk,
@@ -73,6 +75,7 @@ impl<'a> Game<'a> {
         let assets = Assets::builder(&pool).build();
         let mut game = Self {
             stats: assets.stats(),
+            holds_meshes: !one_in(&mut rng, 3),
             rng,
             troubles,
             clock,
@@ -147,10 +150,12 @@ impl<'a> Game<'a> {
         let at = self.rng.usize(..CHUNKS);
         match self.rng.u32(..100) {
             0..10 => self.hold_chunk(at),
-            10..15 => self.hold_mesh(at),
-            15..17 => {
+            10..15 if self.holds_meshes => self.hold_mesh(at),
+            10..17 => {
                 self.log(format_args!("prefetch around {at}"));
                 let list = AssetList::new().with::<Mesh>(Request::generated(at));
+                let list = list.with::<Mesh>(Request::generated((at + 1) % CHUNKS));
+                let list = list.with::<Mesh>(Request::generated((at + 3) % CHUNKS));
                 let list = list.with(makers::chunk_request((at + 5) % CHUNKS));
                 self.prefetch = Some(self.assets.prefetch(&list, 0));
             }
@@ -230,7 +235,7 @@ impl<'a> Game<'a> {
             self.tally.add("a copy for an edit", 1);
         }
         self.stamps[at] = stamp;
-        if self.troubles.reloads {
+        if self.troubles.reloads || !self.holds_meshes {
             self.assets.remake_dependents(id);
         }
         // An edit is charged at once, whatever the budget.
@@ -273,6 +278,9 @@ impl<'a> Game<'a> {
                 Event::ReloadSkipped { .. } => self.tally.add("a skipped reload", 1),
                 Event::Evicted { .. } => self.tally.add("an eviction", 1),
                 Event::OverBudget { .. } if !is_promised => {}
+                Event::Reloaded { .. } if !self.holds_meshes => {
+                    self.tally.add("an optional mesh that was remade in place", 1);
+                }
                 Event::Loaded { .. } | Event::Reloaded { .. } | Event::Thrashing { .. } => {}
                 _ => panic!("nothing here should lead to {event:?}"),
             }

@@ -16,6 +16,7 @@ pub(super) const MECHANISMS: &[&str] = &[
     "a restart",
     "a save",
     "a skipped reload",
+    "an optional mesh that was remade in place",
     "a step with the budget promised",
     "an edit that was read back",
     "an edit during its save",
