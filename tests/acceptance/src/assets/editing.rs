@@ -1,7 +1,7 @@
 //! Assets that the game changes, and their saves.
 
 use super::rig::{FRAME, Gpu, Kind, MS, Rig, Thing, pool_without_workers};
-use super::voxels::{CHUNK, Chunk, Mesh, World};
+use super::voxels::{CHUNK, Chunk, MESH, Mesh, World};
 use crate::{Backend, Case, cases};
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
@@ -368,10 +368,11 @@ fn a_remake_is_as_urgent_as_its_nearest_mesh(_: &dyn Backend) {
 }
 
 fn optional_meshes_are_remade_in_place(_: &dyn Backend) {
-    const BUDGET: u64 = 8 * CHUNK;
-    // With none, there is room for both versions. Six more chunks leave room only for the save.
-    for (more_chunks, frames) in [(0, 0), (6, 0), (6, 1), (6, 2), (6, 3)] {
-        let mut world = World::new(pool_without_workers(), BUDGET);
+    // Three meshes and their five chunks, and the room that is kept for a save.
+    const FULL: u64 = 6 * CHUNK + 3 * MESH;
+    let budgets = [[ROOMY, ROOMY], [FULL + MESH, FULL + MESH], [ROOMY, 3 * CHUNK]];
+    for [at_first, during_remake] in budgets {
+        let mut world = World::new(pool_without_workers(), at_first);
         let chunk = world.chunk(5);
         let rig = &mut world.rig;
         let list = (4..=6).map(Request::<Mesh>::generated).fold(AssetList::new(), AssetList::with);
@@ -379,18 +380,20 @@ fn optional_meshes_are_remade_in_place(_: &dyn Backend) {
         rig.settle();
         rig.assets.edit(&chunk, |chunk| chunk.dig(100)).unwrap();
         rig.assets.remake_dependents(&chunk);
-        (0..frames).for_each(|_| rig.tick());
+        rig.tick();
+        rig.assets.set_budget(Memory::Ram, during_remake);
 
-        let load = |at| rig.assets.load::<Chunk>(Request::generated(100 + at));
-        let others: Vec<_> = (0..more_chunks).map(load).collect();
+        let mut has_flickered = false;
         while !rig.assets.is_idle() {
             rig.frame();
-            assert!(more_chunks > 0 || meshes.is_done(&rig.assets), "a mesh flickered");
+            has_flickered |= !meshes.is_done(&rig.assets);
         }
-        assert!(others.iter().all(|other| rig.assets.is_ready(other)));
-        drop(others);
+        assert_eq!(has_flickered, during_remake < ROOMY);
+        assert_eq!(rig.events(Kind::OverBudget), [""; 0]);
+        assert!(rig.peak(Memory::Ram) <= at_first && rig.ram() <= during_remake);
+
+        rig.assets.set_budget(Memory::Ram, ROOMY);
         rig.settle();
         assert_eq!(rig.assets.get(meshes.members()[1].typed()), Some(&Mesh([4, 100, 6])));
-        assert!(rig.peak(Memory::Ram) <= BUDGET);
     }
 }
