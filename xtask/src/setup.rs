@@ -195,6 +195,21 @@ pub(crate) fn header(name: &str, package: &str) -> Result<()> {
     if is_found() { Ok(()) } else { Err(Missing { what: name.into(), mend }.into()) }
 }
 
+/// The manifest of lavapipe, Mesa's software Vulkan driver, which is installed if we are root.
+pub(crate) fn software_vulkan() -> Result<PathBuf> {
+    // Its name has the architecture in some releases of Mesa, and not in others.
+    let find = || {
+        let drivers = std::fs::read_dir("/usr/share/vulkan/icd.d").ok()?.flatten();
+        let names = ["lvp_icd.json".into(), format!("lvp_icd.{}.json", std::env::consts::ARCH)];
+        drivers.map(|entry| entry.path()).find(|path| names.iter().any(|name| path.ends_with(name)))
+    };
+    if find().is_none() {
+        apt_install("mesa-vulkan-drivers");
+    }
+    let mend = "sudo apt-get install mesa-vulkan-drivers".into();
+    find().ok_or_else(|| Missing { what: "a software Vulkan driver".into(), mend }.into())
+}
+
 /// Installs a Debian package if we are root. The caller looks again for what it needs.
 fn apt_install(package: &str) {
     let is_root = || read(Command::new("id").arg("-u")).is_ok_and(|id| id == "0");

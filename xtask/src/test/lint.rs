@@ -15,6 +15,8 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
         "clippy, integrations",
         &mut cargo(&format!("clippy -q {integrations} --all-features -- -D warnings")),
     );
+    let shaders = "examples/integrations/src/bin/terrain/terrain.wgsl";
+    report.command("shaders", &mut cargo(&format!("run -q -p xtask-wgsl -- {shaders}")));
     report.command(
         "clippy",
         &mut cargo("clippy -q --workspace --all-targets --all-features -- -D warnings"),

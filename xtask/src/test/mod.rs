@@ -7,6 +7,7 @@ mod city;
 mod digests;
 mod examples;
 mod features;
+mod integrations;
 mod lint;
 mod loom;
 mod native;
@@ -31,7 +32,7 @@ struct Leg {
 
 #[rustfmt::skip]
 const LEGS: &[Leg] = &[
-    Leg { name: "lint", summary: "rustfmt, clippy and rustdoc, with warnings denied", run: lint::run },
+    Leg { name: "lint", summary: "rustfmt, clippy, rustdoc and naga, with warnings denied", run: lint::run },
     Leg { name: "native", summary: "the suite at 0, 1, 2, 7 and 32 workers; cargo test; a short soak", run: native::debug },
     Leg { name: "release", summary: "the suite, optimised, and with stalls; the city", run: native::release },
     Leg { name: "examples", summary: "the last release's examples, and the render thread", run: examples::run },
@@ -49,13 +50,14 @@ const LEGS: &[Leg] = &[
 #[rustfmt::skip]
 const HEAVY_LEGS: &[Leg] = &[
     Leg { name: "big-world", summary: "a flight over a million assets, optimised", run: big_world::run },
+    Leg { name: "integrations", summary: "the terrain on a software GPU, the tile game, hecs and Box2D", run: integrations::run },
 ];
 
 const ALL: &str = "--all";
 
 pub(crate) fn legs_help() -> String {
     let lines = |legs: &[Leg]| -> String {
-        legs.iter().map(|leg| format!("  {:<12}{}\n", leg.name, leg.summary)).collect()
+        legs.iter().map(|leg| format!("  {:<14}{}\n", leg.name, leg.summary)).collect()
     };
     format!("{}\nheavy legs, run by name or with {ALL}:\n{}", lines(LEGS), lines(HEAVY_LEGS))
 }

@@ -9,6 +9,7 @@ mod mass;
 mod ours;
 mod plain;
 mod ticks;
+mod trees;
 
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ fn main() {
     let mut entries = harness::Entries::default();
     ours::enter(&mut entries);
     ticks::enter(&mut entries);
+    trees::enter(&mut entries);
     mass::enter(&mut entries);
     plain::enter(&mut entries);
     manager::enter(&mut entries);

@@ -140,5 +140,6 @@ const ASSETS: &[Row] = &[
     row("lookup-handle", "ns", &["bevy_asset"], 1.0),
     row("tick-scale", "us", &["framemill, 10,000"], 1.3),
     row(TICK_WORST, "ms", &["the allowance"], 2.0),
+    row("stream-tree", "us", &["framemill, 8 levels"], 1.3),
     row("asset-memory", "B", &["assets_manager"], 1.5),
 ];
