@@ -3,7 +3,6 @@
 use crate::content::Content;
 use crate::placement::Placement;
 use crate::tile::Tile;
-use framemill::assets::AssetPath;
 use framemill::streaming::{Refine, Region};
 use std::sync::Arc;
 
@@ -26,7 +25,7 @@ pub(crate) fn region(tile: &Arc<Tile>, parent: Option<&Placement>, route: Route)
         region = region.asset::<Content>(path);
     }
     if tile.may_nest() {
-        return model_or_tileset(region, &tile.contents[0], placement, route);
+        return model_or_tileset(region, placement, route);
     }
     if tile.children.is_empty() {
         return region;
@@ -42,18 +41,13 @@ pub(crate) fn region(tile: &Arc<Tile>, parent: Option<&Placement>, route: Route)
     })
 }
 
-/// A region must say whether it is drawn before its content has loaded, and this one cannot know.
-/// So its error is infinite, and it is never drawn. Its one child is the nested root, or else a
-/// region that draws the same asset.
-fn model_or_tileset(leaf: Region, path: &AssetPath, placement: Placement, route: Route) -> Region {
-    // A leaf may repeat the model and the volume of a tile above it. With an infinite error, the
-    // streamer would take that for a cycle. Naming the asset twice tells the two apart, and loads
-    // it only once.
-    let undecided = leaf.clone().asset::<Content>(path);
-    undecided.children(Refine::Replace, f32::INFINITY, move |parent, assets| {
+/// Only its bytes tell whether a content is a model or a tileset. With an infinite error, the region
+/// gives way to a nested root at once, and is drawn if it has none.
+fn model_or_tileset(leaf: Region, placement: Placement, route: Route) -> Region {
+    leaf.children(Refine::Replace, f32::INFINITY, move |parent, assets| {
         match parent.asset::<Content>(0).and_then(|id| assets.get(id)) {
             Some(Content::Tileset(root)) => vec![region(root, Some(&placement), route.child(0))],
-            _ => vec![leaf.clone()],
+            _ => Vec::new(),
         }
     })
 }

@@ -4,6 +4,7 @@ use super::importance::Sight;
 use super::observer::Reason;
 use super::{Bounds, Region, RegionId, ranks};
 use crate::assets::rank::Rank;
+use crate::assets::request::Spec;
 use crate::assets::{AssetId, AssetPath, Group, SharedAssets, State, UntypedId};
 use alloc::vec::Vec;
 use core::any::Any;
@@ -28,12 +29,20 @@ pub(super) struct Active {
     /// camera does not have two regions take turns to evict each other's detail.
     anchor: f32,
     distance: f32,
-    /// For each of the region's ladders, the finer levels that are wanted.
-    details: Vec<Vec<Claim>>,
+    /// For each of the region's ladders.
+    details: Vec<Detail>,
     pub(super) children: Children,
     /// For a child, how many times the tolerated error it mends. It lags as `anchor` does.
     pub(super) excess: f32,
     pub(super) reported: Reported,
+}
+
+#[derive(Default)]
+struct Detail {
+    /// The finer levels that are wanted.
+    wanted: Vec<Claim>,
+    /// Those that the ladder's index lists, once that is ready.
+    listed: Option<Vec<(Spec, f32)>>,
 }
 
 pub(super) enum Children {
@@ -73,12 +82,12 @@ impl Active {
         let name = region.name();
         Self {
             reason,
-            base: Claim(assets.group(&name, &mut region.required.iter(), rank)),
+            base: Claim(assets.group(&name, &mut region.specs(), rank)),
             rank,
             name,
             anchor: sight.apparent.to_gain,
             distance: sight.distance,
-            details: region.ladders.iter().map(|_| Vec::new()).collect(),
+            details: region.ladders.iter().map(|_| Detail::default()).collect(),
             children: Children::Unwanted,
             excess: 0.0,
             reported: Reported::default(),
@@ -107,8 +116,8 @@ impl Active {
         if (apparent - self.anchor).abs() >= step || reason != self.reason {
             self.anchor = apparent;
             let steps = ranks::steps(apparent, step);
-            for wanted in &self.details {
-                for (level, claim) in wanted.iter().enumerate() {
+            for detail in &self.details {
+                for (level, claim) in detail.wanted.iter().enumerate() {
                     claim.0.set_rank(ranks::of_level(steps, level));
                 }
             }
@@ -126,17 +135,25 @@ impl Active {
         steps: i32,
         assets: &SharedAssets,
     ) {
-        for ((_, ladder), wanted) in region.ladders.iter().zip(&mut self.details) {
+        let mut indexes = self.base.0.members()[region.required.len()..].iter();
+        for ((_, ladder), Detail { wanted, listed }) in region.ladders.iter().zip(&mut self.details)
+        {
+            if let Some((_, list)) = &ladder.index {
+                let index = *indexes.next().expect("each index is a member");
+                *listed = listed.take().or_else(|| list(assets, index));
+            }
+            let levels = ladder.finer.iter().chain(listed.iter().flatten()).enumerate();
+            let distance = if ladder.is_by_screen_size { sight.on_screen } else { sight.apparent };
             let reaches = |&(level, (_, within)): &(usize, &(_, f32))| {
                 if level < wanted.len() {
-                    sight.apparent.to_keep <= within * (1.0 + ladder.hysteresis)
+                    distance.to_keep <= within * (1.0 + ladder.hysteresis)
                 } else {
-                    sight.apparent.to_gain <= *within
+                    distance.to_gain <= *within
                 }
             };
-            let count = ladder.finer.iter().enumerate().take_while(reaches).count();
+            let count = levels.clone().take_while(reaches).count();
             wanted.truncate(count);
-            for (level, (spec, _)) in ladder.finer[..count].iter().enumerate().skip(wanted.len()) {
+            for (level, (spec, _)) in levels.take(count).skip(wanted.len()) {
                 let rank = ranks::of_level(steps, level);
                 wanted.push(Claim(assets.group(&self.name, &mut [spec].into_iter(), rank)));
             }
@@ -144,7 +161,7 @@ impl Active {
     }
 
     pub(super) fn drop_levels(&mut self) {
-        self.details.iter_mut().for_each(Vec::clear);
+        self.details.iter_mut().for_each(|detail| detail.wanted.clear());
     }
 
     /// The finest of a ladder's finer levels that is wanted and ready, and its number.
@@ -153,7 +170,7 @@ impl Active {
         ladder: usize,
         assets: &SharedAssets,
     ) -> Option<(usize, UntypedId)> {
-        let wanted = self.details[ladder].iter().map(|claim| claim.0.members()[0]);
+        let wanted = self.details[ladder].wanted.iter().map(|claim| claim.0.members()[0]);
         let (finer, id) = wanted.enumerate().rfind(|&(_, id)| assets.is_ready(id))?;
         Some((finer + 1, id))
     }
@@ -163,6 +180,11 @@ impl Active {
         // What is required is never evicted, so its assets, which may be many, need no second look.
         (self.rank.is_required() && self.reported.phase == Phase::Ready)
             || self.base.0.members().iter().all(|&id| assets.is_ready(id))
+    }
+
+    /// Whether it has been asked for its children, and has none.
+    pub(super) fn is_leaf(&self) -> bool {
+        matches!(&self.children, Children::Found(children) if children.is_empty())
     }
 
     pub(super) fn children(&self) -> &[RegionId] {
@@ -237,7 +259,7 @@ impl<'a> ActiveRegion<'a> {
 
     /// The level that an entry would have at this distance, given time and room.
     pub fn wanted_level(&self, entry: usize) -> usize {
-        self.ladder(entry).map_or(0, |ladder| self.active.details[ladder].len())
+        self.ladder(entry).map_or(0, |ladder| self.active.details[ladder].wanted.len())
     }
 
     fn ladder(&self, entry: usize) -> Option<usize> {

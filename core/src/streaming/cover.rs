@@ -37,6 +37,8 @@ pub(super) fn draw(regions: &Table, id: RegionId, assets: &SharedAssets) -> Draw
     };
     let children = active.children();
     match region.branch.as_ref().map(|branch| branch.refine) {
+        // It turns out to describe no children, so its assets are a leaf's.
+        _ if active.is_leaf() && !region.required.is_empty() => Draw::Itself,
         _ if region.is_hollow() => Draw::Children,
         _ if children.is_empty() => Draw::Itself,
         Some(Refine::Add) => Draw::Both,

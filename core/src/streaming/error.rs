@@ -43,8 +43,8 @@ pub enum StreamError {
     /// The error of a region that has children is negative or not a number.
     #[error("the error of a region that has children is negative or not a number")]
     GeometricError,
-    /// A child has the bounds and assets of a region above it, and no less error.
-    #[error("the tree contains itself: a child has the bounds and assets of a region above it")]
+    /// A region's bounds and assets come again below it, for more than 128 levels.
+    #[error("the tree contains itself: this region's bounds and assets recur below it without end")]
     Cycle,
     /// A tree goes on for more than 128 levels.
     #[error("the tree is over 128 levels deep: it contains itself, or never ends")]

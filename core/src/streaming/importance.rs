@@ -13,6 +13,9 @@ const DEFAULT_TOLERANCE: f32 = 1.0 / 64.0;
 const ERROR_OUTSIDE: f32 = 1.0 / 16.0;
 const DISTANCE_OUTSIDE: f32 = 3.0;
 
+/// The camera for which levels that go by screen size have their distances.
+const PIXELS_A_RADIAN: f32 = 1024.0;
+
 /// A view must turn this many radians further to give up detail than it had to turn to want it.
 const TURN_HYSTERESIS: f32 = 0.15;
 
@@ -104,6 +107,7 @@ impl Watcher {
         let at = |apparent: f32| Sight {
             distance,
             apparent: Band::exactly(apparent),
+            on_screen: Band::exactly(apparent),
             tolerance: Band::exactly(apparent * tolerance),
             is_faulty: false,
         };
@@ -123,6 +127,7 @@ impl Watcher {
                 Sight {
                     distance,
                     apparent: band(distance, DISTANCE_OUTSIDE),
+                    on_screen: band(place.pixel * PIXELS_A_RADIAN, DISTANCE_OUTSIDE),
                     tolerance: band(tolerance * place.pixel, ERROR_OUTSIDE),
                     is_faulty: false,
                 }
@@ -137,6 +142,8 @@ pub(super) struct Sight {
     pub(super) distance: f32,
     /// The distance that ranks and levels go by.
     pub(super) apparent: Band,
+    /// The distance at which it would look as large to a camera with `PIXELS_A_RADIAN`.
+    pub(super) on_screen: Band,
     /// The most error that would not show.
     pub(super) tolerance: Band,
     /// Whether a user's function gave no distance, so that the true one stands in for it.
@@ -147,6 +154,7 @@ impl Sight {
     pub(super) const UNSEEN: Self = Self {
         distance: f32::INFINITY,
         apparent: Band::exactly(f32::INFINITY),
+        on_screen: Band::exactly(f32::INFINITY),
         tolerance: Band::exactly(f32::INFINITY),
         is_faulty: false,
     };
@@ -156,6 +164,7 @@ impl Sight {
         Self {
             distance: self.distance.min(other.distance),
             apparent: self.apparent.min(other.apparent),
+            on_screen: self.on_screen.min(other.on_screen),
             tolerance: self.tolerance.min(other.tolerance),
             is_faulty: self.is_faulty || other.is_faulty,
         }

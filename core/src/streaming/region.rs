@@ -2,7 +2,7 @@
 
 use super::{ActiveRegion, Bounds, StreamError};
 use crate::assets::request::Spec;
-use crate::assets::{AsRequest, AssetPath, SharedAssets};
+use crate::assets::{AsRequest, AssetPath, Request, SharedAssets, UntypedId};
 use crate::sync::Arc;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -49,7 +49,12 @@ pub(super) struct Ladder {
     pub(super) finer: Vec<(Spec, f32)>,
     pub(super) hysteresis: f32,
     pub(super) resident: bool,
+    pub(super) is_by_screen_size: bool,
+    /// The asset that lists more levels, and how to read them from it once it is ready.
+    pub(super) index: Option<(Spec, Arc<ListLevels>)>,
 }
+
+type ListLevels = dyn Fn(&SharedAssets, UntypedId) -> Option<Vec<(Spec, f32)>> + Send + Sync;
 
 impl Region {
     /// A region with no assets.
@@ -79,8 +84,9 @@ impl Region {
     /// children, which should lie within its bounds. So `find` can read what a loader has found.
     /// When the error no longer shows, the children are forgotten.
     ///
-    /// A region with no assets, or with an infinite error, only groups its children, and is never
-    /// in the [cover](super::Streamer::cover) itself.
+    /// A region with no assets only groups its children, and is never in the
+    /// [cover](super::Streamer::cover) itself. Nor is one with an infinite error, unless `find`
+    /// gives no children.
     ///
     /// ```
     /// # use framemill_core::{assets::*, streaming::*};
@@ -130,15 +136,12 @@ impl Region {
         self.branch.as_ref().is_some_and(is_hollow)
     }
 
-    /// Whether it is `ancestor` over again, and so would lead to itself without end.
-    pub(super) fn repeats(&self, ancestor: &Self) -> bool {
-        let (Some(own), Some(above)) = (&self.branch, &ancestor.branch) else { return false };
+    /// Whether it has the same assets in the same place as `other`.
+    pub(super) fn repeats(&self, other: &Self) -> bool {
         let keys = self.required.iter().map(|spec| spec.key.borrowed());
-        own.error >= above.error
-            && self.bounds == ancestor.bounds
-            // Formats nest empty regions with equal bounds and errors as a matter of course.
+        self.bounds == other.bounds
             && !self.required.is_empty()
-            && keys.eq(ancestor.required.iter().map(|spec| spec.key.borrowed()))
+            && keys.eq(other.required.iter().map(|spec| spec.key.borrowed()))
     }
 
     pub(super) fn check(&self) -> Result<(), StreamError> {
@@ -158,6 +161,12 @@ impl Region {
             .all(|(_, ladder)| is_valid(ladder))
             .then_some(())
             .ok_or(StreamError::Levels)
+    }
+
+    /// All that it requires: its entries, and then the indexes of their levels.
+    pub(super) fn specs(&self) -> impl Iterator<Item = &Spec> {
+        let indexes = self.ladders.iter().filter_map(|(_, ladder)| ladder.index.as_ref());
+        self.required.iter().chain(indexes.map(|(index, _)| index))
     }
 
     /// The coarsest levels that stay in memory wherever the observers are.
@@ -193,7 +202,13 @@ pub struct Levels<T> {
 impl<T: 'static> Levels<T> {
     /// Just the coarsest level.
     pub fn new(coarsest: impl AsRequest<T>) -> Self {
-        let ladder = Ladder { finer: Vec::new(), hysteresis: 0.15, resident: false };
+        let ladder = Ladder {
+            finer: Vec::new(),
+            hysteresis: 0.15,
+            resident: false,
+            is_by_screen_size: false,
+            index: None,
+        };
         Self { coarsest: coarsest.wish().to_spec::<T>(), ladder, asset: PhantomData }
     }
 
@@ -201,6 +216,33 @@ impl<T: 'static> Levels<T> {
     #[must_use]
     pub fn finer(mut self, request: impl AsRequest<T>, within: f32) -> Self {
         self.ladder.finer.push((request.wish().to_spec::<T>(), within));
+        self
+    }
+
+    /// Adds the levels that `list` finds in the asset `index`, such as a file's header, after any
+    /// others. That asset is required like the coarsest level. Each level comes with its distance,
+    /// as for [`finer`](Self::finer).
+    #[must_use]
+    pub fn listed_in<I: Sync + 'static>(
+        mut self,
+        index: impl AsRequest<I>,
+        list: impl Fn(&I) -> Vec<(Request<T>, f32)> + Send + Sync + 'static,
+    ) -> Self {
+        let list = move |assets: &SharedAssets, id: UntypedId| {
+            let levels = list(assets.get::<I>(id.typed())?).into_iter();
+            Some(levels.map(|(level, within)| (level.wish().to_spec::<T>(), within)).collect())
+        };
+        let list = Arc::from(Box::new(list) as Box<ListLevels>);
+        self.ladder.index = Some((index.wish().to_spec::<I>(), list));
+        self
+    }
+
+    /// Has the levels follow their size on the screen. The distances are then those for a camera
+    /// with 1,024 pixels to a radian, which is about 1080p at 60 degrees. Under an
+    /// [`Importance::view`](super::Importance::view) they grow with its resolution and its zoom.
+    #[must_use]
+    pub fn by_screen_size(mut self) -> Self {
+        self.ladder.is_by_screen_size = true;
         self
     }
 

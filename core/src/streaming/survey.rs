@@ -53,7 +53,7 @@ impl Streamer {
             let listed = self.regions.within(place, radius).into_iter().map(|id| &self.regions[id]);
             let listed = listed.filter(|entry| entry.origin == Origin::Listed);
             let near = listed.map(|entry| &entry.region).chain(&cells);
-            let near = near.flat_map(|region| &region.required);
+            let near = near.flat_map(Region::specs);
             let far = self.residents.keys().flat_map(|&id| self.regions[id].region.residents());
             // The last place's group goes only now, so what the two share is not loaded again.
             let group = held.insert(assets.group(

@@ -104,11 +104,31 @@ impl Refiner<'_> {
             return;
         }
         let node = self.node(root, None);
-        let walked = self.choose_children(node).and_then(|()| self.descend(node, Reach::Open));
-        if let Err(TooDeep) = walked {
-            // A tree that branches without end would come to this in every branch.
-            self.refuse(root, StreamError::TooDeep);
+        while let Err(TooDeep(last)) =
+            self.choose_children(node).and_then(|()| self.descend(node, Reach::Open))
+        {
+            self.refuse_endless(last);
         }
+    }
+
+    /// Cuts off a line that goes on without end where it begins, since every branch of it would
+    /// come to the limit too. That is at the highest region that it repeats, or else at the root.
+    fn refuse_endless(&mut self, last: RegionId) {
+        let line: Vec<RegionId> = self.lineage(last).collect();
+        let region = |&id: &RegionId| &self.regions[id].region;
+        // A finite tree may repeat a region too, but not all the way down to the limit.
+        let lowest = &line[..line.len() / 2];
+        let is_repeated =
+            |id: &&RegionId| lowest.iter().any(|low| low != *id && region(low).repeats(region(id)));
+        match line.iter().rfind(is_repeated) {
+            Some(&first) => self.refuse(first, StreamError::Cycle),
+            None => self.refuse(line[line.len() - 1], StreamError::TooDeep),
+        }
+    }
+
+    /// The region and those above it, up to the root.
+    fn lineage(&self, id: RegionId) -> impl Iterator<Item = RegionId> {
+        successors(Some(id), |&id| self.regions[id].parent())
     }
 
     fn node(&mut self, id: RegionId, above: Option<Choice>) -> Node {
@@ -227,18 +247,13 @@ impl Refiner<'_> {
         let parent = self.regions.active(id).expect("a parent is wanted");
         let branch = parent.region.branch.as_ref().expect("it has children");
         let children = (branch.find)(parent, self.assets);
-        let lineage = || successors(Some(id), |&id| self.regions[id].parent());
-        if !children.is_empty() && lineage().count() >= MOST_LEVELS {
-            return Err(TooDeep);
+        if !children.is_empty() && self.lineage(id).count() >= MOST_LEVELS {
+            return Err(TooDeep(id));
         }
-        let check = |child: &Region| {
-            let is_cycle = lineage().any(|above| child.repeats(&self.regions[above].region));
-            if is_cycle { Err(StreamError::Cycle) } else { child.check() }
-        };
         let checked = if self.regions.child_count() + children.len() > MOST_CHILDREN {
             Err(StreamError::TooManyChildren)
         } else {
-            children.iter().try_for_each(check)
+            children.iter().try_for_each(Region::check)
         };
         if let Err(error) = checked {
             self.refuse(id, error);
@@ -261,7 +276,8 @@ impl Refiner<'_> {
     }
 }
 
-struct TooDeep;
+/// The region at the limit of depth, which has children.
+struct TooDeep(RegionId);
 
 /// Whether the cover comes down to a region. If not, its detail would be loaded for nothing.
 #[derive(Clone, Copy, PartialEq)]

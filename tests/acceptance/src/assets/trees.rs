@@ -17,6 +17,8 @@ pub(crate) const CASES: &[Case] = cases![
     children_can_add_to_their_parent,
     an_empty_root_keeps_the_budget,
     a_quiet_tree_allocates_nothing,
+    a_full_budget_settles_soon,
+    a_tree_may_repeat_itself_a_few_times,
     bad_trees_are_refused,
 ];
 
@@ -282,6 +284,40 @@ fn a_quiet_tree_allocates_nothing(backend: &dyn Backend) {
         assert_eq!(scene.cover().count(), 16);
     }
     assert_eq!(backend.heap().allocations(), before);
+}
+
+fn a_full_budget_settles_soon(backend: &dyn Backend) {
+    let side = if backend.is_small() { 12 } else { 32 };
+    let budget = (side * side) as u64 * 2000;
+    let rig = Rig::without_workers(&[], |builder| builder.budget(Memory::Ram, budget));
+    (0..side * side).for_each(|at| rig.write(&format!("{at}"), "size 5000"));
+    let root = Region::new(Bounds::cell([0, 0], side as f32 * 10.0));
+    let root = root.children(Refine::Add, 10.0, move |_, _| {
+        let cell = |at: i32| Region::new(Bounds::cell([at / side, at % side], 10.0));
+        (0..side * side).map(|at| cell(at).asset::<Thing>(format!("{at}"))).collect()
+    });
+    let mut scene = Scene::new(rig, root);
+    for stop in 0..side {
+        scene.move_to([5.0, stop as f32 * 10.0 + 5.0]);
+        scene.world.update(&scene.rig.assets);
+        let frames = if stop == 0 { 500 } else { 60 };
+        assert!(scene.rig.is_done_within(frames, FRAME, |rig| rig.assets.is_idle()), "at {stop}");
+    }
+    assert!(scene.rig.assets.stats().evictions > 0);
+}
+
+fn a_tree_may_repeat_itself_a_few_times(backend: &dyn Backend) {
+    fn chain(more: u32) -> Region {
+        let region = WHOLE.bare().asset::<Thing>("a").tagged(Stretch { start: more, length: 1 });
+        let child = move |_: ActiveRegion<'_>, _: &SharedAssets| {
+            more.checked_sub(1).map(chain).into_iter().collect()
+        };
+        region.children(Refine::Replace, f32::INFINITY, child)
+    }
+    let mut scene = Scene::new(Rig::new(backend, &[("a", "")]), chain(20));
+    // The last has an infinite error too, and is drawn since it has no children.
+    assert_eq!(scene.settle_at([1.0, 0.0]), [(0, 1)]);
+    assert_eq!(scene.troubles, []);
 }
 
 fn bad_trees_are_refused(backend: &dyn Backend) {

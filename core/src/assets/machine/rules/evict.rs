@@ -95,6 +95,11 @@ pub(crate) fn displace(owners: &mut Owners, id: RecordId, by: Option<RecordId>, 
                 _ => Cause::Load(by.node().id),
             });
         budget.note_displaced(id, cause, footprint);
+        // Optional assets that push each other out are only coming to rest in the order of their
+        // ranks. To wait for calm again after each of them could take minutes.
+        if by.and_then(|by| records.get(by)).is_none_or(|by| by.rank().is_required()) {
+            budget.note_unrest();
+        }
     }
     if let Some(load) = loads.get(id) {
         records.set_size(id, records[id].size().max(load.known_peak()));

@@ -43,7 +43,7 @@ pub(crate) fn rerank(owners: &mut Owners, id: RecordId) {
     }
     if rank != record.rank() {
         if rank.is_wanted() && !rank.is_required() {
-            owners.budget.note_rank_change();
+            owners.budget.note_unrest();
         }
         owners.records.set_rank(id, rank);
         if owners.loads.get(id).is_some() {

@@ -62,7 +62,7 @@ pub(crate) struct Budget {
     pub(crate) thrash: thrash::ThrashWatch,
     displacements: SparseMap<Displacement>,
     latest_cause: Cause,
-    /// How many ticks ago an optional asset last changed its rank or was displaced, up to `TICKS_TO_CALM`.
+    /// How many ticks ago the last unrest was, up to `TICKS_TO_CALM`.
     calm_ticks: u32,
     /// Whether a load lacks only the margin that it must leave while ranks are changing.
     is_withholding: bool,
@@ -128,7 +128,6 @@ impl Budget {
         let times = self.displacement(id).map_or(0, |before| before.times).saturating_add(1);
         self.displacements.insert(id, Displacement { cause, times, footprint });
         self.latest_cause = cause;
-        self.calm_ticks = 0;
     }
 
     pub(crate) fn forget_displacement(&mut self, id: RecordId) {
@@ -145,7 +144,8 @@ impl Budget {
         self.spare_quota = SPARE_AT_ONCE.saturating_add(2 * recent as usize);
     }
 
-    pub(crate) fn note_rank_change(&mut self) {
+    /// An optional asset has changed its rank, or has lost its room to something that is not optional.
+    pub(crate) fn note_unrest(&mut self) {
         self.calm_ticks = 0;
     }
 
