@@ -15,7 +15,7 @@
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-#[cfg(any(feature = "image", feature = "pack", feature = "serde"))]
+#[cfg(any(feature = "image", feature = "pack", feature = "serde", feature = "texture"))]
 extern crate alloc;
 #[cfg(any(feature = "image", all(feature = "backend", feature = "pack")))]
 extern crate std;
@@ -27,12 +27,16 @@ pub mod data;
 pub mod gltf;
 #[cfg(feature = "image")]
 pub mod image;
+#[cfg(feature = "texture")]
+pub mod texture;
 
+#[cfg(any(feature = "gltf", feature = "texture"))]
+mod pace;
 #[cfg(feature = "pack")]
 mod pack;
 #[cfg(any(feature = "gltf", feature = "serde"))]
 mod parse;
-#[cfg(any(feature = "image", feature = "serde"))]
+#[cfg(any(feature = "image", feature = "serde", feature = "texture"))]
 mod reservation;
 
 pub use framemill_core::jobs::Pool;
@@ -98,6 +102,9 @@ mod manual {
     #[cfg(all(feature = "gltf", feature = "serde"))]
     #[doc = include_str!("../docs/loaders.md")]
     mod loaders {}
+    #[cfg(all(feature = "backend", feature = "texture"))]
+    #[doc = include_str!("../docs/textures.md")]
+    mod textures {}
     #[cfg(feature = "pack")]
     #[doc = include_str!("../docs/packs.md")]
     mod packs {}

@@ -2,10 +2,10 @@
 
 use super::accessor::Buffers;
 use super::material::{self, ImageIds};
-use super::pace::Pace;
 use super::schema::{self, Document};
 use super::{Mesh, Model, container, mesh, scene, uri};
 use crate::image::{Image, ImageSettings, PixelFormat};
+use crate::pace::Pace;
 use crate::reservation::Reservation;
 use alloc::{format, string::String, vec::Vec};
 use framemill_core::assets::{AssetError, AssetId, BoxError, Bytes, LoadContext};

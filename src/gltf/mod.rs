@@ -5,7 +5,6 @@ mod container;
 mod load;
 mod material;
 mod mesh;
-mod pace;
 mod scene;
 mod schema;
 mod uri;

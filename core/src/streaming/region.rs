@@ -253,7 +253,8 @@ impl<T: 'static> Levels<T> {
         self
     }
 
-    /// Keeps the coarsest level in memory from the next update on, however far away it is.
+    /// Keeps the coarsest level in memory from the next update on, however far away it is. That is for
+    /// a listed region: a grid's cells and a tree's children exist only while they are in reach.
     #[must_use]
     pub fn resident(mut self) -> Self {
         self.ladder.resident = true;

@@ -189,6 +189,7 @@ impl Streamer {
                 tree::release(&mut self.regions, &mut self.events, id);
             }
         }
+        self.held.extend(self.wanted.iter().map(|want| want.id));
         for at in 0..self.wanted.len() {
             self.hold(self.wanted[at], assets);
         }
@@ -237,7 +238,6 @@ impl Streamer {
     }
 
     fn hold(&mut self, Want { id, reason, sight }: Want, assets: &SharedAssets) {
-        self.held.push(id);
         let step = self.regions.cell_size() / ranks::STEPS_A_CELL;
         let Entry { region, active, .. } = &mut self.regions[id];
         if sight.is_faulty {

@@ -4,6 +4,8 @@ use framemill::Pool;
 use framemill::assets::{
     AssetError, Assets, Bytes, ErrorKind, Folder, Limits, Memory, Mounts, Request,
 };
+use framemill::streaming::{Bounds, Observer, Region, Streamer};
+use framemill::texture::{self, Texture, TextureLoader};
 use framemill::web::Frames;
 use std::ops::Range;
 
@@ -18,6 +20,7 @@ impl Client {
     fn new(url: &str) -> Self {
         let pool = framemill::pool();
         let builder = Assets::builder(&pool).mount("", Folder::new(url)).max_reads(2);
+        let builder = builder.loader(TextureLoader::new());
         Self { assets: builder.limits(Limits::new().with_file_size(FILE_LIMIT)).build(), pool }
     }
 
@@ -131,4 +134,28 @@ pub(crate) async fn fetches_are_bounded_and_aborted() {
     client.until("stalled", 3).await;
     client = Client::new("faults");
     client.until("aborted", 3).await;
+}
+
+pub(crate) async fn mip_levels_stream_over_http() {
+    let mut client = Client::new("faults");
+    let mut world = Streamer::new(1.0).unwrap();
+    let mips = texture::mips::<Texture>("grey.dds", 1.0);
+    world.add_region(Region::new(Bounds::cell([0, 0], 1.0)).progressive(mips)).unwrap();
+    let camera = world.add_observer(Observer::new([0.0; 2], 100.0, 100.0)).unwrap();
+    for (distance, side) in [(50.0, 64), (10.0, 128), (0.0, 512)] {
+        world.move_observer(camera, [-distance, 0.0], [0.0; 2]).unwrap();
+        world.update(&client.assets);
+        while !client.assets.is_idle() {
+            client.frame().await;
+            world.update(&client.assets);
+        }
+        let wall = world.cover(&client.assets).next().expect("the texture has loaded");
+        let (_, texture) = wall.best::<Texture>(&client.assets, 0).unwrap();
+        assert_eq!(texture.width(), side);
+        for level in texture.levels() {
+            assert!(level.bytes().iter().all(|&texel| u32::from(texel) == level.size()[0].ilog2()));
+        }
+        let read = client.assets.stats().bytes_read;
+        assert!(read < 2 * texture.byte_length() + 16_384, "{read} bytes were fetched");
+    }
 }

@@ -31,6 +31,7 @@ const ASYNC_CASES: &[AsyncCase] = async_cases![
     http::http_faults_are_clear,
     http::reload_passes_the_browsers_cache,
     http::fetches_are_bounded_and_aborted,
+    http::mip_levels_stream_over_http,
 ];
 
 struct Browser;

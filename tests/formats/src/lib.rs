@@ -11,6 +11,7 @@ mod models;
 mod packs;
 mod reserving;
 mod scaling;
+mod textures;
 
 use framemill::assets::{AssetError, Assets, AssetsBuilder, Bytes, Handle, MemorySource, Request};
 use framemill::{Pool, PoolBuilder, gltf::GltfLoader, image::ImageLoader};

@@ -50,7 +50,7 @@ const LEGS: &[Leg] = &[
 #[rustfmt::skip]
 const HEAVY_LEGS: &[Leg] = &[
     Leg { name: "big-world", summary: "a flight over a million assets, optimised", run: big_world::run },
-    Leg { name: "integrations", summary: "the terrain on a software GPU, the tile game, hecs and Box2D", run: integrations::run },
+    Leg { name: "integrations", summary: "the terrain and textures on a software GPU, the tile game, hecs and Box2D", run: integrations::run },
 ];
 
 const ALL: &str = "--all";

@@ -45,6 +45,7 @@ impl Faults {
                 request.socket.write_all(&body[..4000])
             }
             ("ranges", _) => request.send_range("", &body),
+            ("grey.dds", _) => request.send_range("", &grey_dds()),
             ("ignores-ranges", _) => request.send("200 OK", "", &body),
             ("wrong-range", _) => request.send(
                 "206 Partial Content",
@@ -74,4 +75,15 @@ impl Faults {
             _ => request.send("404 Not Found", "", b"no such file"),
         }
     }
+}
+
+/// A texture of 512 by 512 with one byte a texel, which is the logarithm of its level's width.
+fn grey_dds() -> Vec<u8> {
+    let mut header = [0_u32; 31];
+    header[..7].copy_from_slice(&[124, 0x2_1007, 512, 512, 0, 0, 10]);
+    header[18..23].copy_from_slice(&[32, 0x2_0000, 0, 8, 0xff]);
+    let mut file = b"DDS ".to_vec();
+    file.extend(header.iter().flat_map(|word| word.to_le_bytes()));
+    (0..10).rev().for_each(|log: u8| file.extend(vec![log; 1 << (2 * log)]));
+    file
 }

@@ -7,9 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 const FRAMES_IN_FLIGHT: usize = 2;
 
-const NO_ADAPTER: &str = "no GPU adapter was found. Install your GPU's Vulkan driver, or a software \
-    one: on Debian and Ubuntu, `apt-get install mesa-vulkan-drivers`";
-
 pub struct Gpu {
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
@@ -28,11 +25,7 @@ impl Gpu {
         instance: &wgpu::Instance,
         surface: Option<&wgpu::Surface>,
     ) -> Result<Self, BoxError> {
-        let options =
-            wgpu::RequestAdapterOptions { compatible_surface: surface, ..Default::default() };
-        let adapter = pollster::block_on(instance.request_adapter(&options));
-        let adapter = adapter.map_err(|cause| format!("{NO_ADAPTER} ({cause})"))?;
-        let (device, queue) = pollster::block_on(adapter.request_device(&Default::default()))?;
+        let (adapter, device, queue) = integrations::desktop::open(instance, surface)?;
         let in_flight = VecDeque::new();
         Ok(Self { adapter, device, queue, in_flight, submitted: 0, ended: Arc::default() })
     }

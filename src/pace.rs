@@ -9,18 +9,18 @@ const STEP_BYTES: u64 = 256 << 10;
 
 /// Counts the work since the loader last yielded.
 #[derive(Default)]
-pub(super) struct Pace {
+pub(crate) struct Pace {
     bytes: u64,
 }
 
 impl Pace {
     /// Counts work that has been done.
-    pub(super) fn add(&mut self, bytes: u64) {
+    pub(crate) fn add(&mut self, bytes: u64) {
         self.bytes = self.bytes.saturating_add(bytes);
     }
 
     /// Yields if a step's work has been done. Call it before each piece of work.
-    pub(super) async fn pause(&mut self) {
+    pub(crate) async fn pause(&mut self) {
         if self.bytes < STEP_BYTES {
             return;
         }

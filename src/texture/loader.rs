@@ -1,0 +1,205 @@
+//! Loading a texture, whole or from some level down.
+
+use super::dds::{self, Dds};
+use super::file::{Data, File};
+use super::header::Header;
+use super::ktx::Ktx;
+#[cfg(feature = "basis")]
+use super::{BasisTarget, basis};
+use super::{Texture, mips};
+use crate::reservation::Reservation;
+use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader, Size};
+
+/// The settings of [`TextureLoader`]. One file under two settings is two assets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TextureSettings {
+    pub(super) colours: Colours,
+    pub(super) largest: u32,
+    pub(super) reading: Reading,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Colours {
+    AsInFile,
+    Srgb,
+    Linear,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Reading {
+    Whole,
+    /// The request is for the file's start, and the loader reads the levels that it needs.
+    Ranges,
+    /// The same, and it also says which finer levels there are.
+    RangesAndIndex,
+}
+
+impl TextureSettings {
+    /// Loads every level, in the file's own format.
+    pub const fn new() -> Self {
+        Self { colours: Colours::AsInFile, largest: u32::MAX, reading: Reading::Whole }
+    }
+
+    /// Gives it the sRGB form of its format, if there is one. A legacy DDS file cannot say that it
+    /// holds colours, and so needs this.
+    #[must_use]
+    pub const fn srgb(self) -> Self {
+        Self { colours: Colours::Srgb, ..self }
+    }
+
+    /// Gives it the linear form of its format, whatever the file says.
+    #[must_use]
+    pub const fn linear(self) -> Self {
+        Self { colours: Colours::Linear, ..self }
+    }
+
+    /// Leaves out the levels that have a side of more than `texels`, as for a setting of quality.
+    /// The last level is always loaded.
+    #[must_use]
+    pub const fn at_most(self, texels: u32) -> Self {
+        Self { largest: texels, ..self }
+    }
+}
+
+impl Default for TextureSettings {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Loads KTX2 and DDS files as [`Texture`]s, under [`TextureSettings`].
+///
+/// ```no_run
+/// use framemill::assets::{Assets, Folder};
+/// use framemill::texture::{Texture, TextureLoader};
+///
+/// let pool = framemill::pool();
+/// let mut assets = Assets::builder(&pool).mount("", Folder::new("assets")).loader(TextureLoader::new()).build();
+/// let rock = assets.load::<Texture>("rock.ktx2");
+/// for level in assets.wait(&rock, &mut ())?.levels() {
+///     println!("{:?} in {} bytes", level.size(), level.bytes().len());
+/// }
+/// # Ok::<(), framemill::assets::AssetError>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TextureLoader {
+    adds_alpha: bool,
+    #[cfg(feature = "basis")]
+    basis_target: BasisTarget,
+}
+
+impl TextureLoader {
+    /// A loader that leaves all data in the file's own format.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives an alpha of 1 to plain formats of three channels, which WebGPU and most GPUs lack, and
+    /// to those whose fourth byte is padding.
+    #[must_use]
+    pub fn add_alpha(mut self) -> Self {
+        self.adds_alpha = true;
+        self
+    }
+
+    /// Sets what Basis Universal becomes. The default is BC7.
+    #[cfg(feature = "basis")]
+    #[must_use]
+    pub fn basis_target(mut self, target: BasisTarget) -> Self {
+        self.basis_target = target;
+        self
+    }
+
+    /// Gives the file's own header, and as much of the texture as has no side over `largest`.
+    async fn decode(
+        &self,
+        file: &mut File<'_, '_>,
+        largest: u32,
+    ) -> Result<(Header, Texture), BoxError> {
+        if file.start().starts_with(dds::MAGIC) {
+            let dds = Dds::open(file).await?;
+            let first = dds.header.first_within(largest);
+            let data = dds.read(file, first).await?;
+            return Ok((dds.header, Texture { header: dds.header.starting_at(first), data }));
+        }
+        if !file.start().starts_with(&ktx2::MAGIC) {
+            return Err(wrong_kind(file.start()).into());
+        }
+        let ktx = Ktx::open(file).await?;
+        let first = ktx.header.first_within(largest);
+        let data = ktx.read(file, first).await?;
+        #[cfg(feature = "basis")]
+        if ktx.is_basis() {
+            let (header, data) =
+                basis::transcode(&ktx, file, first, data, self.basis_target).await?;
+            return Ok((ktx.header, Texture { header, data }));
+        }
+        Ok((ktx.header, Texture { header: ktx.header.starting_at(first), data }))
+    }
+}
+
+impl Loader for TextureLoader {
+    type Asset = Texture;
+
+    fn extensions(&self) -> &[&str] {
+        &["ktx2", "dds"]
+    }
+
+    async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Texture, BoxError> {
+        let settings: TextureSettings = cx.settings()?;
+        let mut room = Reservation::new(cx);
+        let mut file = match settings.reading {
+            Reading::Whole => File::whole(bytes, &mut room),
+            Reading::Ranges | Reading::RangesAndIndex => File::starting_with(bytes, &mut room),
+        };
+        let (in_file, mut texture) = self.decode(&mut file, settings.largest).await?;
+        if self.adds_alpha {
+            texture = add_alpha(texture, &mut file).await?;
+        }
+        let format = &mut texture.header.format;
+        match settings.colours {
+            Colours::AsInFile => {}
+            Colours::Srgb => *format = format.as_srgb(),
+            Colours::Linear => *format = format.as_linear(),
+        }
+        if settings.reading == Reading::RangesAndIndex {
+            mips::emit_index(&in_file, &mut room).await?;
+        }
+        cx.set_size(Size::ram(texture.data.kept));
+        Ok(texture)
+    }
+}
+
+fn wrong_kind(start: &[u8]) -> &'static str {
+    match start {
+        [0xab, b'K', b'T', b'X', b' ', b'1', ..] => {
+            "it is a KTX 1 file; convert it with `ktx2ktx2`"
+        }
+        [0x89, b'P', b'N', b'G', ..] | [0xff, 0xd8, ..] => {
+            "it is a PNG or JPEG file; load it as an `Image`"
+        }
+        [b's', b'B', ..] => "it is a .basis file; encode Basis Universal as KTX2 instead",
+        _ => "it is neither a KTX2 nor a DDS file",
+    }
+}
+
+async fn add_alpha(texture: Texture, file: &mut File<'_, '_>) -> Result<Texture, BoxError> {
+    let Header { format: narrow, swizzle, .. } = texture.header;
+    let is_padded =
+        swizzle == dds::OPAQUE && matches!(narrow.as_linear().name(), "rgba8unorm" | "bgra8unorm");
+    let (header, one) = match narrow.with_alpha() {
+        Some((format, one)) => (Header { format, ..texture.header }, one),
+        None if is_padded => (Header { swizzle: *b"rgba", ..texture.header }, &[0xff][..]),
+        None => return Ok(texture),
+    };
+    let mut data = Data::default();
+    for (level, old) in (0..).zip(&texture.data.levels) {
+        let mut bytes = file.allocate(header.level_bytes(level)).await?;
+        for texel in old.chunks_exact(narrow.bytes_per_block() as usize) {
+            bytes.extend_from_slice(&texel[..3 * one.len()]);
+            bytes.extend_from_slice(one);
+        }
+        data.push(bytes);
+    }
+    Ok(Texture { header, data })
+}
