@@ -1,7 +1,7 @@
 //! Parsing JSON, with errors placed as an editor would place them.
 
 use super::metered::Metered;
-use super::{Meter, Parser, brief};
+use super::{MOST_LEVELS, Meter, Parser, brief};
 use alloc::{format, string::String};
 use core::marker::PhantomData;
 use serde::de::{DeserializeOwned, DeserializeSeed};
@@ -14,9 +14,18 @@ fn parse<T: DeserializeOwned>(text: &str, meter: &Meter) -> Result<T, String> {
     if text.trim().is_empty() {
         return Err("the file is empty".into());
     }
-    let mut parser = serde_json::Deserializer::from_str(text);
-    let value = Metered::new(PhantomData::<T>, meter).deserialize(&mut parser);
-    value.and_then(|value| parser.end().map(|()| value)).map_err(|error| describe(&error, text))
+    let read = |parser: &mut serde_json::Deserializer<_>| {
+        let value = Metered::new(PhantomData::<T>, meter).deserialize(&mut *parser)?;
+        parser.end().map(|()| value)
+    };
+    let mut result = read(&mut serde_json::Deserializer::from_str(text));
+    // serde_json's limit cannot be set, and is one level short of ours.
+    if result.is_err() && survey(text).depth == MOST_LEVELS as u64 {
+        let mut parser = serde_json::Deserializer::from_str(text);
+        parser.disable_recursion_limit();
+        result = read(&mut parser);
+    }
+    result.map_err(|error| describe(&error, text))
 }
 
 fn describe(error: &serde_json::Error, text: &str) -> String {
@@ -32,32 +41,49 @@ fn describe(error: &serde_json::Error, text: &str) -> String {
     format!("line {line}, column {column}: {what}")
 }
 
-/// serde_json has one buffer, for a string with escapes or for the open brackets of a value that it
-/// skips. It also quotes a string of the wrong type, whole, in its error.
+/// serde_json has one buffer, for a string with escapes, the digits of a long number or the open
+/// brackets of a value that it skips. It also quotes a string of the wrong type, whole, in its error.
 fn working_bytes(text: &str) -> u64 {
-    let mut buffer = 0;
-    let mut quotation = 0;
+    let most = survey(text);
+    let buffer = most.escaped_string.max(most.digits).max(most.depth);
+    // Each doubles as it grows, and the old allocation is held until it has been copied.
+    3 * (buffer + most.string)
+}
+
+/// The greatest of each measure in a text. Strings are measured as an error quotes them.
+#[derive(Default)]
+struct Greatest {
+    depth: u64,
+    digits: u64,
+    string: u64,
+    escaped_string: u64,
+}
+
+fn survey(text: &str) -> Greatest {
+    let mut most = Greatest::default();
     let mut depth = 0_u64;
+    let mut digits = 0;
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
+        digits = if matches!(byte, b'0'..=b'9' | b'.') { digits + 1 } else { 0 };
+        most.digits = most.digits.max(digits);
         match byte {
             b'[' | b'{' => {
                 depth += 1;
-                buffer = buffer.max(depth);
+                most.depth = most.depth.max(depth);
             }
             b']' | b'}' => depth = depth.saturating_sub(1),
             b'"' => {
                 let string = skip_string(&mut bytes);
-                quotation = quotation.max(string.quoted_length);
+                most.string = most.string.max(string.quoted_length);
                 if string.has_escapes {
-                    buffer = buffer.max(string.quoted_length);
+                    most.escaped_string = most.escaped_string.max(string.quoted_length);
                 }
             }
             _ => {}
         }
     }
-    // Each doubles as it grows, and the old allocation is held until it has been copied.
-    3 * (buffer + quotation)
+    most
 }
 
 struct Skipped {

@@ -16,6 +16,9 @@ use core::fmt::{self, Write};
 use framemill_core::assets::{AssetError, BoxError, decode_text};
 use meter::Meter;
 
+/// How many brackets a value may lie within. The parsers recurse, so this bounds their stack.
+const MOST_LEVELS: usize = 128;
+
 /// A text format, for values of type `T`.
 pub(crate) struct Parser<T> {
     parse: fn(&str, &Meter) -> Result<T, String>,
