@@ -1,14 +1,14 @@
 //! One file of an archive: where its data is, and how to turn that back into the file.
 
 use super::damaged;
-use alloc::{boxed::Box, format, vec, vec::Vec};
+use super::raw::{LOCAL_HEADER, LOCAL_SIGNATURE, local_length, read_array, zeroed};
+use alloc::{boxed::Box, format, vec};
 use core::ops::Range;
 use framemill_core::assets::{Bytes, ErrorKind, ReadAt, Reader, SourceError};
 use miniz_oxide::inflate::TINFLStatus;
 use miniz_oxide::inflate::core::{DecompressorOxide, decompress, inflate_flags};
 use rawzip::{CompressionMethod, ZipFileHeaderRecord};
 
-pub(super) const LOCAL_HEADER: usize = 30;
 /// Deflate can make no more than this many bytes from one.
 const GREATEST_RATIO: u64 = 1032;
 /// How far back deflate can refer.
@@ -26,9 +26,10 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub(super) fn new(record: &ZipFileHeaderRecord<'_>) -> Self {
+    /// `prefix` is the bytes before the archive that the record's offset does not count.
+    pub(super) fn new(record: &ZipFileHeaderRecord<'_>, prefix: u64) -> Self {
         Self {
-            header: record.local_header_offset(),
+            header: record.local_header_offset().saturating_add(prefix),
             packed_size: record.compressed_size_hint(),
             size: record.uncompressed_size_hint(),
             crc: record.crc32(),
@@ -74,13 +75,11 @@ impl Entry {
         archive: &impl ReadAt,
         span: &Range<u64>,
     ) -> Result<Range<u64>, SourceError> {
-        let mut header = [0; LOCAL_HEADER];
-        read_exactly(archive, self.header, &mut header)?;
-        if !header.starts_with(b"PK\x03\x04") {
+        let header = read_array::<LOCAL_HEADER>(archive, self.header)?;
+        if !header.starts_with(LOCAL_SIGNATURE) {
             return Err(damaged("the entry is not where the directory says"));
         }
-        let length = |at: usize| u64::from(u16::from_le_bytes([header[at], header[at + 1]]));
-        let start = self.header + LOCAL_HEADER as u64 + length(26) + length(28);
+        let start = self.header + local_length(&header);
         match start.checked_add(self.packed_size).filter(|&end| end <= archive.size()) {
             Some(_) if self.is_stored() => Ok(start + span.start..start + span.end),
             Some(end) => Ok(start..end),
@@ -147,28 +146,4 @@ impl Entry {
         }
         Ok(archive.window(self.locate(archive, &(0..self.size))?))
     }
-}
-
-/// A buffer, or an error where the machine cannot supply one so large.
-pub(super) fn zeroed(len: u64) -> Result<Vec<u8>, SourceError> {
-    let mut buffer = Vec::new();
-    let fits = usize::try_from(len).ok().filter(|&len| buffer.try_reserve_exact(len).is_ok());
-    let no_room = || SourceError::new(ErrorKind::TooLarge, format!("no memory for {len} bytes"));
-    buffer.resize(fits.ok_or_else(no_room)?, 0);
-    Ok(buffer)
-}
-
-pub(super) fn read_exactly(
-    archive: &impl ReadAt,
-    offset: u64,
-    buffer: &mut [u8],
-) -> Result<(), SourceError> {
-    let mut filled = 0;
-    while filled < buffer.len() {
-        match archive.read_at(offset + filled as u64, &mut buffer[filled..])? {
-            0 => return Err(damaged("the entry runs past the end")),
-            count => filled += count,
-        }
-    }
-    Ok(())
 }

@@ -21,6 +21,10 @@ impl Index {
         self.entries.iter().map(|(path, _)| path.as_str())
     }
 
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().map(|(_, entry)| entry)
+    }
+
     /// Adds an entry. One with the same path is replaced, as appending to an archive intends.
     pub(super) fn insert(&mut self, path: AssetPath, entry: Entry) {
         let hash = self.hasher.hash_one(&*fold(&path));
@@ -92,11 +96,15 @@ impl IndexBuilder {
         Ok(())
     }
 
-    pub(super) fn add(&mut self, record: &ZipFileHeaderRecord<'_>) -> Result<(), SourceError> {
+    pub(super) fn add(
+        &mut self,
+        record: &ZipFileHeaderRecord<'_>,
+        prefix: u64,
+    ) -> Result<(), SourceError> {
         self.seen += 1;
         self.check_count(self.seen)?;
         if let Some(path) = names::path_of(record) {
-            self.index.insert(path, Entry::new(record));
+            self.index.insert(path, Entry::new(record, prefix));
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! A pack whose bytes are in memory or mapped into it.
 
-use super::index::{Index, IndexBuilder};
-use super::{Pack, PackOptions, damaged, not_an_archive};
+use super::index::Index;
+use super::{Pack, PackOptions, directory};
 use framemill_core::assets::{Bytes, Read, Reader, Source, SourceError};
 use portable_atomic_util::Arc;
 
@@ -11,10 +11,7 @@ struct InMemory {
 }
 
 pub(super) fn open(archive: Bytes, options: PackOptions) -> Result<Pack, SourceError> {
-    let directory = rawzip::ZipArchive::from_slice(&archive).map_err(not_an_archive)?;
-    let mut index = IndexBuilder::new(directory.entries_hint(), options)?;
-    directory.entries().try_for_each(|record| index.add(&record.map_err(damaged)?))?;
-    let index = Arc::new(index.finish()?);
+    let index = Arc::new(directory::read(&archive, options)?);
     Ok(Pack::with_source(index.clone(), InMemory { index, archive }))
 }
 

@@ -1,11 +1,14 @@
 //! ZIP archives as sources.
 
+mod directory;
+mod end;
 mod entry;
 mod index;
 mod memory;
 mod names;
 #[cfg(all(feature = "backend", not(target_family = "wasm")))]
 pub(crate) mod native;
+mod raw;
 #[cfg(test)]
 mod tests;
 #[cfg(all(feature = "backend", target_family = "wasm"))]
@@ -43,8 +46,8 @@ impl Pack {
     ///
     /// # Errors
     ///
-    /// If the bytes are not a ZIP archive, its directory is damaged, or it has too many entries.
-    /// A damaged or unsupported entry fails only the reads of that entry.
+    /// If the bytes are not a whole ZIP archive, its directory is damaged, or it has too many
+    /// entries. A damaged or unsupported entry fails only the reads of that entry.
     pub fn new(bytes: impl Into<Bytes>) -> Result<Self, SourceError> {
         PackOptions::new().in_memory(bytes)
     }
@@ -130,8 +133,4 @@ impl Default for PackOptions {
 
 fn damaged(what: impl fmt::Display) -> SourceError {
     SourceError::new(ErrorKind::Io, format!("the pack is damaged: {what}"))
-}
-
-fn not_an_archive(error: rawzip::Error) -> SourceError {
-    SourceError::new(ErrorKind::Io, format!("not a ZIP archive, or one cut short: {error}"))
 }

@@ -1,13 +1,12 @@
 //! A pack read in place, through one descriptor.
 
-use crate::pack::entry::{read_exactly, zeroed};
-use crate::pack::index::{Index, IndexBuilder};
-use crate::pack::{Pack, PackOptions, damaged, not_an_archive};
-use alloc::vec;
+use crate::pack::index::Index;
+use crate::pack::raw::read_range;
+use crate::pack::{Pack, PackOptions, directory};
 use framemill_core::assets::{Bytes, Read, ReadAt, Reader, SourceError};
 use framemill_std::{BlockingSource, IoThreads};
 use portable_atomic_util::Arc;
-use rawzip::{FileReader, ReaderAt, ZipArchive};
+use rawzip::{FileReader, ReaderAt};
 use std::path::Path;
 
 impl Pack {
@@ -31,15 +30,8 @@ impl PackOptions {
 fn open(path: &Path, options: PackOptions) -> Result<Pack, SourceError> {
     let file = super::open_file(path)?;
     let size = file.metadata()?.len();
-    let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
-    let directory = ZipArchive::from_file(file, &mut buffer).map_err(not_an_archive)?;
-    let mut index = IndexBuilder::new(directory.entries_hint(), options)?;
-    let mut records = directory.entries(&mut buffer);
-    while let Some(record) = records.next_entry().map_err(damaged)? {
-        index.add(&record)?;
-    }
-    let index = Arc::new(index.finish()?);
-    let archive = Reader::new(Positioned { file: directory.into_inner(), size });
+    let archive = Reader::new(Positioned { file: file.into(), size });
+    let index = Arc::new(directory::read(&archive, options)?);
     Ok(Pack::with_source(index.clone(), IoThreads::new(InFile { index, archive })))
 }
 
@@ -70,9 +62,7 @@ impl BlockingSource for InFile {
         let place = entry.locate(&self.archive, &span)?;
         let inflated = if entry.is_stored() { 0 } else { span.end - span.start };
         read.reserve((place.end - place.start).saturating_add(inflated))?;
-        let mut data = zeroed(place.end - place.start)?;
-        read_exactly(&self.archive, place.start, &mut data)?;
-        entry.unpack(data.into(), span)
+        entry.unpack(read_range(&self.archive, place)?.into(), span)
     }
 
     fn open(&self, path: &str) -> Result<Reader, SourceError> {

@@ -1,9 +1,11 @@
 //! What needs a file system.
 
+mod draft;
 mod file;
 #[cfg(feature = "mmap")]
 mod mapped;
 mod writer;
+mod zip64;
 
 pub use writer::PackWriter;
 

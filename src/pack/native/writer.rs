@@ -1,9 +1,9 @@
 //! Making packs.
 
-use crate::pack::entry::LOCAL_HEADER;
+use super::{draft, zip64};
+use crate::pack::raw::LOCAL_HEADER;
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec, vec::Vec};
-use core::fmt;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::{cell::Cell, fmt};
 use framemill_core::assets::{AssetPath, Bytes};
 use miniz_oxide::deflate::core::{CompressorOxide, TDEFLFlush, TDEFLStatus, compress_to_output};
 use rawzip::{CompressionMethod, DataDescriptorOutput, Header, ZipArchiveWriter, path::EntryPath};
@@ -23,6 +23,29 @@ const COMMENT: &str = "framemill pack 1";
 enum Content {
     File(PathBuf),
     Bytes(Bytes),
+}
+
+impl Content {
+    fn open(&self) -> io::Result<Box<dyn Read + '_>> {
+        Ok(match self {
+            Self::File(file) => Box::new(File::open(file)?),
+            Self::Bytes(bytes) => Box::new(&bytes[..]),
+        })
+    }
+
+    /// Whether its entry needs Zip64 sizes, which the header must say before the data is written.
+    fn is_large(&self, deflate: bool, buffer: &mut [u8]) -> io::Result<bool> {
+        let size = match self {
+            Self::File(file) => fs::metadata(file)?.len(),
+            Self::Bytes(bytes) => bytes.len() as u64,
+        };
+        // Deflate makes some data a little longer, so just under the limit only a trial can tell.
+        if deflate && size < zip64::LARGE && size + size / 8 >= zip64::LARGE {
+            let copied = copy(&mut self.open()?, &mut io::sink(), deflate, buffer)?;
+            return Ok(copied.is_large());
+        }
+        Ok(size >= zip64::LARGE)
+    }
 }
 
 /// Writes a [`Pack`](crate::assets::Pack), from a tool or a build script.
@@ -50,7 +73,8 @@ impl PackWriter {
     }
 
     /// Adds every file under `folder`, following links, below `prefix`, which is empty for the
-    /// root. A file replaces one added earlier under the same path.
+    /// root. A file replaces one added earlier under the same path. The drafts that interrupted
+    /// writes leave, named `*.framemill-draft`, are left out.
     ///
     /// # Errors
     ///
@@ -72,6 +96,9 @@ impl PackWriter {
                 let name = name.ok_or_else(|| {
                     at(&file)(invalid("names must be Unicode, with no backslash"))
                 })?;
+                if draft::is_draft(name) {
+                    continue;
+                }
                 let path = format!("{prefix}/{name}");
                 let kind = fs::metadata(&file).map_err(at(&file))?.file_type();
                 if kind.is_dir() {
@@ -117,12 +144,14 @@ impl PackWriter {
     ///
     /// If a file cannot be read or the pack cannot be written. The error names the file.
     pub fn write(&self, target: impl AsRef<Path>) -> io::Result<()> {
-        static WRITES: AtomicUsize = AtomicUsize::new(0);
         let target = target.as_ref();
-        let mut draft = target.as_os_str().to_os_string();
-        draft.push(format!(".{}-{}.tmp", std::process::id(), WRITES.fetch_add(1, Relaxed)));
-        let file = File::create_new(&draft).map_err(at(target))?;
-        let result = self.write_entries(BufWriter::new(&file), fs::canonicalize(target).ok());
+        let (draft, file) = draft::create(target).map_err(at(target))?;
+        let old_pack = fs::canonicalize(target).ok();
+        let is_own_output = |file: &Path| {
+            draft::is_older_draft(file, target)
+                || (old_pack.is_some() && fs::canonicalize(file).ok() == old_pack)
+        };
+        let result = self.write_entries(BufWriter::new(&file), is_own_output);
         let result = result.and_then(|()| file.sync_all());
         drop(file);
         result.and_then(|()| fs::rename(&draft, target)).map_err(at(target)).inspect_err(|_| {
@@ -137,27 +166,23 @@ impl PackWriter {
     ///
     /// As [`write`](Self::write).
     pub fn write_to(&self, output: impl Write) -> io::Result<()> {
-        self.write_entries(output, None)
+        self.write_entries(output, |_| false)
     }
 
-    fn write_entries(&self, output: impl Write, old_pack: Option<PathBuf>) -> io::Result<()> {
-        let mut archive = ZipArchiveWriter::new(output);
+    fn write_entries(&self, output: impl Write, skip: impl Fn(&Path) -> bool) -> io::Result<()> {
+        let large_header = &Cell::new(None);
+        let mut archive = ZipArchiveWriter::new(zip64::Output { inner: output, large_header });
         archive.set_comment(COMMENT);
         let mut buffer = vec![0; 64 << 10];
         for (path, content) in &self.files {
-            let mut add = |input: &mut dyn Read| {
-                add_entry(&mut archive, path, input, (self.deflate)(path), &mut buffer)
+            let origin = match content {
+                Content::File(file) if skip(file) => continue,
+                Content::File(file) => file,
+                Content::Bytes(_) => Path::new(path.as_str()),
             };
-            match content {
-                Content::Bytes(bytes) => {
-                    add(&mut &bytes[..]).map_err(at(path.as_str().as_ref()))?
-                }
-                Content::File(file)
-                    if old_pack.is_some() && fs::canonicalize(file).ok() == old_pack => {}
-                Content::File(file) => {
-                    File::open(file).and_then(|mut input| add(&mut input)).map_err(at(file))?
-                }
-            }
+            let deflate = (self.deflate)(path);
+            add_entry(&mut archive, large_header, path, content, deflate, &mut buffer)
+                .map_err(at(origin))?;
         }
         archive.finish().map_err(Error::other)?.flush()
     }
@@ -165,65 +190,103 @@ impl PackWriter {
 
 fn add_entry(
     archive: &mut ZipArchiveWriter<impl Write>,
+    large_header: &Cell<Option<usize>>,
     path: &str,
-    input: &mut dyn Read,
+    content: &Content,
     deflate: bool,
     buffer: &mut [u8],
 ) -> io::Result<()> {
     if path.contains(':') {
         return Err(invalid("a name in a ZIP archive cannot contain a colon"));
     }
-    // After the header and name come the field's id and length, and the alignment.
-    let unpadded = archive.stream_offset() + (LOCAL_HEADER + path.len() + 6) as u64;
+    let is_large = content.is_large(deflate, buffer)?;
+    // After the header and name come the extra fields, each with four bytes of id and length. The
+    // padding field starts with two more, for the alignment.
+    let fields = if is_large { 4 + zip64::FIELD.len() } else { 0 } + 4 + 2;
+    let unpadded = archive.stream_offset() + (LOCAL_HEADER + path.len() + fields) as u64;
     let mut padding = ALIGNMENT.to_le_bytes().to_vec();
     padding.resize(2 + (unpadded.next_multiple_of(ALIGNMENT.into()) - unpadded) as usize, 0);
     let entry = archive.new_file(EntryPath::conformant(path));
-    let entry = entry.unix_permissions(0o100_644).last_modified(UtcDateTime::from_unix(DATE));
+    let mut entry = entry.unix_permissions(0o100_644).last_modified(UtcDateTime::from_unix(DATE));
+    if is_large {
+        large_header.set(Some(0));
+        entry = entry
+            .extra_field(ExtraFieldId::ZIP64, &zip64::FIELD, Header::LOCAL)
+            .map_err(Error::other)?;
+    }
     let entry = if deflate {
         entry.compression_method(CompressionMethod::DEFLATE)
     } else {
         entry.extra_field(PADDING, &padding, Header::LOCAL).map_err(Error::other)?
     };
     let (mut entry, _) = entry.start().map_err(Error::other)?;
+    let copied = copy(&mut content.open()?, &mut entry, deflate, buffer)?;
+    if copied.is_large() != is_large {
+        return Err(Error::other("its size changed while it was being packed"));
+    }
+    entry.finish(DataDescriptorOutput::new(copied.crc, copied.size)).map(drop).map_err(Error::other)
+}
 
+struct Copied {
+    crc: u32,
+    size: u64,
+    packed_size: u64,
+}
+
+impl Copied {
+    fn is_large(&self) -> bool {
+        self.size.max(self.packed_size) >= zip64::LARGE
+    }
+}
+
+fn copy(
+    input: &mut impl Read,
+    output: &mut impl Write,
+    deflate: bool,
+    buffer: &mut [u8],
+) -> io::Result<Copied> {
     let mut compressor = deflate.then(Box::<CompressorOxide>::default);
     if let Some(compressor) = &mut compressor {
         compressor.set_format_and_level(miniz_oxide::DataFormat::Raw, 6);
     }
-    let (mut crc, mut size) = (crc32fast::Hasher::new(), 0);
+    let mut crc = crc32fast::Hasher::new();
+    let mut size = 0;
+    let mut packed_size = 0;
     loop {
         // Full chunks, so that the compressed bytes do not depend on how the reads fell.
         let limit = buffer.len() as u64;
-        let count = io::copy(&mut input.take(limit), &mut &mut *buffer)?;
+        let count = io::copy(&mut input.by_ref().take(limit), &mut &mut *buffer)?;
         let (chunk, is_last) = (&buffer[..count as usize], count < limit);
         crc.update(chunk);
         size += count;
-        match &mut compressor {
-            Some(compressor) => compress(compressor, chunk, is_last, &mut entry)?,
-            None => entry.write_all(chunk)?,
-        }
+        packed_size += match &mut compressor {
+            Some(compressor) => compress(compressor, chunk, is_last, output)?,
+            None => output.write_all(chunk).map(|()| count)?,
+        };
         if is_last {
-            let descriptor = DataDescriptorOutput::new(crc.finalize(), size);
-            return entry.finish(descriptor).map(drop).map_err(Error::other);
+            return Ok(Copied { crc: crc.finalize(), size, packed_size });
         }
     }
 }
 
+/// Returns how many bytes it wrote.
 fn compress(
     compressor: &mut CompressorOxide,
     chunk: &[u8],
     is_last: bool,
     output: &mut impl Write,
-) -> io::Result<()> {
+) -> io::Result<u64> {
     let flush = if is_last { TDEFLFlush::Finish } else { TDEFLFlush::None };
     let mut written = Ok(());
+    let mut count = 0;
     let (status, used) = compress_to_output(compressor, chunk, flush, |bytes| {
+        count += bytes.len() as u64;
         written = output.write_all(bytes);
         written.is_ok()
     });
     written?;
     match status {
-        TDEFLStatus::Okay | TDEFLStatus::Done if used == chunk.len() => Ok(()),
+        TDEFLStatus::Okay | TDEFLStatus::Done if used == chunk.len() => Ok(count),
         _ => Err(Error::other("the compressor failed")),
     }
 }
