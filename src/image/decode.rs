@@ -2,7 +2,7 @@
 
 use super::{Image, PixelFormat, metadata};
 use alloc::vec;
-use png::{BitDepth, Transformations};
+use png::{BitDepth, ColorType, Transformations};
 use std::io::Cursor;
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
@@ -24,6 +24,14 @@ pub(super) enum ImageError {
     Unknown,
     #[error("the PNG is damaged or cut short")]
     Png(#[from] png::DecodingError),
+    #[error(
+        "the PNG is damaged: its palette has {0} bytes, which is not 1 to 256 colours of 3 bytes"
+    )]
+    Palette(usize),
+    #[error("the JPEG is damaged or cut short: it does not give its height")]
+    NoHeight,
+    #[error("the JPEG is cut short: it ends before its last pixels")]
+    MissingPixels,
     #[error("the JPEG is damaged, cut short or of an unsupported kind")]
     Jpeg(#[from] DecodeErrors),
 }
@@ -48,6 +56,11 @@ impl Header {
         }
     }
 
+    /// What reading the header allocates beside that. zune-jpeg builds its tables as it meets them.
+    pub(super) fn table_bytes(file: &[u8]) -> u64 {
+        if file.starts_with(JPEG_SIGNATURE) { FIXED_WORKING_BYTES } else { 0 }
+    }
+
     pub(super) fn read(file: &[u8]) -> Result<Self, ImageError> {
         if file.starts_with(PNG_SIGNATURE) {
             let (width, height) = png(file).read_header_info()?.size();
@@ -63,6 +76,9 @@ impl Header {
         let mut decoder = jpeg(file);
         decoder.decode_headers()?;
         let info = decoder.info().ok_or(ImageError::Unknown)?;
+        if info.height == 0 {
+            return Err(ImageError::NoHeight);
+        }
         // A progressive file keeps every row's coefficients; any other, a band of blocks.
         let kept = decoder.buffers_all_coefficients().unwrap_or(true);
         let rows = if kept { u64::from(info.height) } else { 0 } + 128;
@@ -89,6 +105,7 @@ impl Header {
             let strip = if is_deep { Transformations::IDENTITY } else { Transformations::STRIP_16 };
             decoder.set_transformations(Transformations::EXPAND | strip);
             let mut reader = decoder.read_info()?;
+            check_palette(reader.info())?;
             let frame = reader.next_frame(&mut pixels)?;
             (frame.color_type.samples(), frame.bit_depth == BitDepth::Sixteen)
         } else {
@@ -121,6 +138,16 @@ fn png(file: &[u8]) -> png::Decoder<Cursor<&[u8]>> {
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
     decoder
+}
+
+/// png panics when it expands a palette of any other length.
+fn check_palette(info: &png::Info<'_>) -> Result<(), ImageError> {
+    let length = info.palette.as_deref().map_or(0, <[u8]>::len);
+    let is_valid = length.is_multiple_of(3) && length <= 3 * 256;
+    if info.color_type == ColorType::Indexed && !is_valid {
+        return Err(ImageError::Palette(length));
+    }
+    Ok(())
 }
 
 fn jpeg(file: &[u8]) -> JpegDecoder<ZCursor<&[u8]>> {

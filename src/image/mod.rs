@@ -1,13 +1,17 @@
 //! PNG and JPEG.
 
 mod decode;
+mod framing;
 mod metadata;
 
 use crate::reservation::Reservation;
 use alloc::vec::Vec;
 use core::fmt;
-use decode::Header;
-use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader, Size};
+use core::hash::BuildHasher;
+use decode::{Header, ImageError};
+use framemill_core::assets::{AssetError, BoxError, Bytes, LoadContext, Loader, Size};
+use framing::Tidied;
+use std::hash::{BuildHasherDefault, DefaultHasher};
 
 /// How an [`Image`] holds its pixels. Alpha is straight, not premultiplied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -108,14 +112,60 @@ impl Image {
         format: PixelFormat,
         room: &mut Reservation<'_>,
     ) -> Result<Self, BoxError> {
-        let metadata_bytes = Header::metadata_bytes(file);
-        room.scratch(metadata_bytes).await?;
-        let header = Header::read(file)?;
-        let working_bytes = metadata_bytes + header.working_bytes;
-        room.keep(header.pixel_bytes(format).saturating_add(working_bytes)).await?;
-        let image = header.decode(file, format)?;
-        room.release(working_bytes);
+        let error = match Self::decode_strictly(file, format, room).await? {
+            Ok(image) => return Ok(image),
+            Err(error @ (ImageError::Jpeg(_) | ImageError::NoHeight)) => error,
+            Err(error) => return Err(error.into()),
+        };
+        // The decoder's lenient mode would also make up missing pixels, so it gets a tidy copy instead.
+        let copy_bytes = Tidied::capacity(file) as u64;
+        room.keep(copy_bytes).await?;
+        let image = Self::decode_tidied(Tidied::new(file).ok_or(error)?, format, room).await?;
+        room.release(copy_bytes);
         Ok(image)
+    }
+
+    /// The inner error is a fault in the file, and leaves no room in use.
+    async fn decode_strictly(
+        file: &[u8],
+        format: PixelFormat,
+        room: &mut Reservation<'_>,
+    ) -> Result<Result<Self, ImageError>, AssetError> {
+        let metadata_bytes = Header::metadata_bytes(file);
+        room.scratch(metadata_bytes + Header::table_bytes(file)).await?;
+        let header = match Header::read(file) {
+            Ok(header) => header,
+            Err(error) => return Ok(Err(error)),
+        };
+        let pixel_bytes = header.pixel_bytes(format);
+        room.scratch(pixel_bytes.saturating_add(metadata_bytes + header.working_bytes)).await?;
+        let image = header.decode(file, format);
+        if image.is_ok() {
+            room.keep(pixel_bytes).await?;
+        }
+        Ok(image)
+    }
+
+    async fn decode_tidied(
+        mut copy: Tidied,
+        format: PixelFormat,
+        room: &mut Reservation<'_>,
+    ) -> Result<Self, BoxError> {
+        let image = Self::decode_strictly(copy.bytes(), format, room).await??;
+        if copy.had_end_marker() {
+            return Ok(image);
+        }
+        // The file may have been cut inside its last scan, and the decoder does not always notice:
+        // it reads zeros past the end. The pixels are all there only if ones give the same.
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        let with_zeros = hasher.hash_one(&image.pixels);
+        room.release(image.pixels.len() as u64);
+        drop(image);
+        copy.pad_with_ones();
+        match Self::decode_strictly(copy.bytes(), format, room).await? {
+            Ok(image) if hasher.hash_one(&image.pixels) == with_zeros => Ok(image),
+            _ => Err(ImageError::MissingPixels.into()),
+        }
     }
 
     pub(crate) fn size(&self) -> Size {
