@@ -15,7 +15,7 @@ fn contents(name: &str) -> Vec<u8> {
 }
 
 /// A scratch folder with the files of [`NAMES`] in `files/`.
-fn scratch() -> TempDir {
+pub(crate) fn scratch() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir_all(folder.path().join("files/a folder")).unwrap();
     NAMES.iter().for_each(|name| {
@@ -24,7 +24,7 @@ fn scratch() -> TempDir {
     folder
 }
 
-fn run(folder: &Path, program: &str, args: &[&str]) -> Vec<u8> {
+pub(crate) fn run(folder: &Path, program: &str, args: &[&str]) -> Vec<u8> {
     let output =
         Command::new(program).args(args).current_dir(folder).env("PYTHONUTF8", "1").output();
     let output = output.unwrap_or_else(|error| panic!("these tests need {program}: {error}"));
@@ -33,14 +33,14 @@ fn run(folder: &Path, program: &str, args: &[&str]) -> Vec<u8> {
 }
 
 /// An archive that Info-ZIP makes of the files. It writes to a pipe if `options` has a lone `-`.
-fn zip(folder: &TempDir, options: &str) -> Vec<u8> {
+pub(crate) fn zip(folder: &TempDir, options: &str) -> Vec<u8> {
     let (target, args) = (folder.path().join("out.zip"), format!("-q -r {options} ."));
     let piped = run(&folder.path().join("files"), "zip", &args.split(' ').collect::<Vec<_>>());
     fs::read(&target).inspect(|_| fs::remove_file(&target).unwrap()).unwrap_or(piped)
 }
 
 /// The pack both as a file and in memory.
-fn both_ways(folder: &TempDir, archive: Vec<u8>) -> [Pack; 2] {
+pub(crate) fn both_ways(folder: &TempDir, archive: Vec<u8>) -> [Pack; 2] {
     let file = tempfile::NamedTempFile::new_in(folder).unwrap().into_temp_path().keep().unwrap();
     fs::write(&file, &archive).unwrap();
     [Pack::open(file).unwrap(), Pack::new(archive).unwrap()]

@@ -1,6 +1,6 @@
 //! JSON and RON.
 
-use crate::{Bench, assert_says};
+use crate::{Bench, Random, assert_says};
 use framemill::assets::{AssetError, Memory, Request, Size};
 use framemill::data::DataLoader;
 use std::collections::BTreeMap;
@@ -127,5 +127,62 @@ fn every_way_that_serde_reads_a_type_works() {
         });
         let handle = bench.load(Request::<All>::new(path)).unwrap();
         assert_eq!(bench.assets.get(&handle), Some(&expected));
+    }
+}
+
+fn parse<T>(path: &str, text: &str) -> Result<T, AssetError>
+where
+    T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    let mut bench = Bench::with(&[(path, text.as_bytes())], |builder| {
+        builder.loader(DataLoader::<T>::json()).loader(DataLoader::<T>::ron())
+    });
+    let handle = bench.load(Request::<T>::new(path))?;
+    Ok(bench.assets.get(&handle).unwrap().clone())
+}
+
+#[test]
+fn floats_keep_every_bit() {
+    let random = &mut Random(0);
+    let mut any_bits = || (0..4).fold(0, |high, _| high << 16 | random.below(1 << 16) as u64);
+    let bits: Vec<u64> = (0..2000).map(|_| any_bits()).collect();
+    let doubles: Vec<_> =
+        bits.iter().map(|&b| f64::from_bits(b)).filter(|x| x.is_finite()).collect();
+    let singles: Vec<_> =
+        bits.iter().map(|&b| f32::from_bits(b as u32)).filter(|x| x.is_finite()).collect();
+    for path in ["a.json", "a.ron"] {
+        assert!(parse::<Vec<f64>>(path, &format!("{doubles:?}")).unwrap() == doubles, "{path}");
+        assert!(parse::<Vec<f32>>(path, &format!("{singles:?}")).unwrap() == singles, "{path}");
+    }
+}
+
+#[test]
+fn values_nest_128_deep() {
+    #[derive(Clone, serde::Deserialize)]
+    enum Tree {
+        Leaf,
+        Node { _child: Box<Tree> },
+        Pair(#[allow(dead_code)] u8, #[allow(dead_code)] Box<Tree>),
+    }
+    let nested = |depth: usize, open: &str, leaf: &str, close: &str| {
+        [&open.repeat(depth), leaf, &close.repeat(depth)].concat()
+    };
+    for (open, close) in [("[", "]"), (r#"{"a":"#, "}")] {
+        for path in ["a.json", "a.ron"] {
+            parse::<serde_json::Value>(path, &nested(128, open, "0", close)).unwrap();
+        }
+        let too_deep = nested(129, open, "0", close);
+        assert_says(parse::<serde_json::Value>("a.json", &too_deep), "recursion limit exceeded");
+    }
+    for open in ["Node(_child:", "Pair(0,"] {
+        parse::<Tree>("a.ron", &nested(128, open, "Leaf", ")")).unwrap();
+        let too_deep = nested(129, open, "Leaf", ")");
+        assert_says(parse::<Tree>("a.ron", &too_deep), "recursion limit exceeded");
+    }
+    // The limit must come before the end of the stack, whatever nests and even if it is skipped.
+    for (open, close) in [("Some(", ")"), ("(", ",)"), ("(a:", ")"), ("A(", ")"), ("{0:", "}")] {
+        let text = nested(1000, open, "0", close);
+        assert!(parse::<serde_json::Value>("a.ron", &text).is_err());
+        assert_says(parse::<Monster>("a.ron", &format!("(other: {text})")), "recursion limit");
     }
 }

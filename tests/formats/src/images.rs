@@ -41,7 +41,7 @@ fn noisy(side: u16) -> [Vec<u8>; 3] {
     [png([side.into(); 2], ColorType::Rgb, BitDepth::Eight, &data), jpeg(false), jpeg(true)]
 }
 
-fn decode(file: &[u8], format: PixelFormat) -> Result<Vec<u8>, AssetError> {
+pub(crate) fn decode(file: &[u8], format: PixelFormat) -> Result<Vec<u8>, AssetError> {
     let limits = Limits::new().with_decoded_size(16 << 20);
     let mut bench = Bench::with(&[("Photo.PNG", file)], |builder| builder.limits(limits));
     let handle = bench
@@ -166,4 +166,30 @@ fn damage_never_panics() {
             "{errors:?}"
         );
     }
+}
+
+pub(crate) fn chunk(name: &[u8], data: &[u8]) -> Vec<u8> {
+    let body = [name, data].concat();
+    [&(data.len() as u32).to_be_bytes()[..], &body, &crc32fast::hash(&body).to_be_bytes()].concat()
+}
+
+#[test]
+fn a_palette_of_the_wrong_length_is_an_error_where_it_is_used() {
+    const HEADER: usize = 33;
+    let indexed = png([1, 1], ColorType::Indexed, BitDepth::Eight, &[0]);
+    let after_palette = &indexed[HEADER + chunk(b"PLTE", &[0; 6]).len()..];
+    let rgb = png([1, 1], ColorType::Rgb, BitDepth::Eight, &[1, 2, 3]);
+    for length in [0, 1, 2, 3, 4, 5, 767, 768, 769, 771] {
+        let palette = chunk(b"PLTE", &vec![7; length]);
+        let file = [&indexed[..HEADER], &palette, after_palette].concat();
+        let result = decode(&file, PixelFormat::Rgba8Srgb);
+        match length {
+            3 | 768 => assert_eq!(result.unwrap(), [7, 7, 7, 9]),
+            4 | 5 | 767 => assert_says(result, &format!("its palette has {length} bytes")),
+            _ => assert_says(result, "the PNG is damaged"),
+        }
+    }
+    // In a picture of true colours, a palette is only a suggestion.
+    let file = [&rgb[..HEADER], &chunk(b"PLTE", &[7; 4]), &rgb[HEADER..]].concat();
+    assert_eq!(decode(&file, PixelFormat::Rgba8Srgb).unwrap(), [1, 2, 3, 255]);
 }

@@ -6,8 +6,11 @@
 mod archives;
 mod capped;
 mod data;
+mod ends;
 mod images;
+mod jpeg_framing;
 mod models;
+mod mutations;
 mod packs;
 mod reserving;
 mod scaling;

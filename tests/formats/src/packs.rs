@@ -15,7 +15,7 @@ pub(crate) fn mounted(pack: &Pack) -> Mounts {
     mounts
 }
 
-fn finish<T>(future: impl Future<Output = T>) -> T {
+pub(crate) fn finish<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     loop {
         match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
@@ -30,7 +30,7 @@ pub(crate) fn read(pack: &Pack, path: &str) -> Result<Vec<u8>, AssetError> {
 }
 
 /// A pack in which the files that end in `.z` are deflated.
-fn packed(files: &[(String, Vec<u8>)]) -> Vec<u8> {
+pub(crate) fn packed(files: &[(String, Vec<u8>)]) -> Vec<u8> {
     let writer = PackWriter::new().deflate(|path| path.ends_with(".z"));
     let writer =
         files.iter().try_fold(writer, |writer, (path, bytes)| writer.file(path, bytes.clone()));
@@ -207,4 +207,80 @@ fn a_pack_of_version_1_opens() {
     let pack = Pack::new(stored).unwrap();
     assert_eq!(read(&pack, "café/stored.wav").unwrap(), b"stored\n");
     assert_eq!(read(&pack, "deflated.txt").unwrap(), b"deflated deflated deflated deflated\n");
+}
+
+#[test]
+fn the_draft_of_an_interrupted_write_is_not_packed() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().to_path_buf();
+    let target = root.join("game.pak");
+    fs::create_dir(root.join("saves")).unwrap();
+    let assets = ["game.pak.old-1.tmp", "notes.1-2.tmp", "saves/game.pak.1-2.tmp"];
+    for name in assets.into_iter().chain(["game.pak.81-0.tmp"]) {
+        fs::write(root.join(name), "x").unwrap();
+    }
+    // A panic, like a kill, ends the write without tidying up.
+    for name in ["game.pak", "saves/other.pak"] {
+        let writer = PackWriter::new().file("a", "").unwrap().deflate(|_| panic!("interrupted"));
+        let write = std::panic::AssertUnwindSafe(|| writer.write(root.join(name)));
+        assert!(std::panic::catch_unwind(write).is_err());
+    }
+    assert_eq!(fs::read_dir(root.join("saves")).unwrap().count(), 2);
+    PackWriter::new().folder("", &root).unwrap().write(&target).unwrap();
+    assert_eq!(Pack::open(&target).unwrap().paths().collect::<Vec<_>>(), assets);
+}
+
+#[test]
+fn a_draft_with_our_process_id_does_not_block_a_write() {
+    let folder = tempfile::tempdir().unwrap();
+    // This is more than all the tests write, so the next number is among them.
+    let drafts: Vec<_> = (0..200)
+        .map(|number| format!("game.pak.{}-{number}.framemill-draft", std::process::id()))
+        .map(|name| folder.path().join(name))
+        .collect();
+    drafts.iter().for_each(|draft| fs::write(draft, "another writer's").unwrap());
+    PackWriter::new().write(folder.path().join("game.pak")).unwrap();
+    assert!(drafts.iter().all(|draft| fs::read(draft).unwrap() == b"another writer's"));
+}
+
+/// The files are sparse, and each write stops once the output is full.
+#[cfg(unix)]
+#[test]
+fn only_an_entry_of_4_gib_has_a_zip64_local_header() {
+    let folder = tempfile::tempdir().unwrap();
+    let header_for = |size: u32| {
+        fs::File::create(folder.path().join("big")).unwrap().set_len(size.into()).unwrap();
+        let mut start = [0xaa; 100];
+        let writer = PackWriter::new().folder("", folder.path()).unwrap();
+        writer.write_to(&mut start[..]).unwrap_err();
+        assert_eq!(30 + start[26] + start[28], 64, "the data is not aligned");
+        start
+    };
+    let small = header_for(u32::MAX - 1);
+    assert_eq!((small[4], &small[18..26]), (20, &[0; 8][..]));
+    assert_eq!(small[30..35], *b"big\x35\xd9");
+
+    let large = header_for(u32::MAX);
+    assert_eq!((large[4], &large[18..26]), (45, &[0xff; 8][..]));
+    assert_eq!(large[30..55], [&b"big\x01\0\x10\0"[..], &[0; 16], b"\x35\xd9"].concat());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_is_no_longer_as_large_as_its_header_says_is_an_error() {
+    /// Empties the file when the header is written, which is after its size was read.
+    struct Emptying(fs::File);
+    impl std::io::Write for Emptying {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0.set_len(0).map(|()| bytes.len())
+        }
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let file = fs::File::create(folder.path().join("big")).unwrap();
+    file.set_len(5 << 30).unwrap();
+    let writer = PackWriter::new().folder("", folder.path()).unwrap();
+    assert_says(writer.write_to(Emptying(file)), "big: its size changed");
 }

@@ -332,3 +332,22 @@ fn an_ordinary_data_file_reserves_a_few_times_its_length() {
         assert!(measured.reserved < 6 * file.len() as u64, "{path}: {}", measured.reserved);
     }
 }
+
+#[test]
+fn the_digits_of_a_long_number_are_reserved() {
+    // Just over a power of two, the parser's buffer has doubled for the last few digits.
+    let text = format!("0.{}", "1".repeat((1 << 18) + 100));
+    let Measured { allocated, result, .. } = data::<f64>("a.json", text.as_bytes());
+    result.unwrap();
+    let limits = Limits::new().with_decoded_size(allocated / 2);
+    let set_up = |builder: AssetsBuilder| builder.limits(limits).loader(DataLoader::<f64>::json());
+    let result = measure::<f64>("a.json", text.as_bytes(), set_up).result;
+    assert_eq!(result.unwrap_err().kind(), ErrorKind::TooLarge);
+}
+
+#[test]
+fn the_copy_of_an_untidy_jpeg_is_reserved() {
+    let plain = jpeg(8, jpeg_encoder::ColorType::Luma, &[0; 64], true, SamplingFactor::F_1_1);
+    let file = [&plain[..2], &vec![0; 2 << 20], &plain[2..plain.len() - 2]].concat();
+    image(&file).result.unwrap();
+}
