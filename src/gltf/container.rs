@@ -1,17 +1,11 @@
 //! From a file to its document and, in a GLB, its binary chunk.
 
 use super::schema::{About, Document, Versioned};
+use super::{extensions, repair};
 use crate::parse::{self, brief, json};
 use crate::reservation::Reservation;
-use alloc::{format, string::String, vec::Vec};
-use core::fmt::{self, Write};
-use framemill_core::assets::{AssetError, BoxError, Bytes};
-
-/// The extensions that a file may require.
-const SUPPORTED: &[&str] = &["KHR_mesh_quantization"];
-
-/// How many unsupported extensions an error names.
-const MOST_NAMED: usize = 16;
+use alloc::{format, string::String};
+use framemill_core::assets::{BoxError, Bytes};
 
 /// The JSON and the binary chunk. The contents decide which kind of file it is, not the name.
 pub(super) fn split(file: Bytes) -> Result<(Bytes, Option<Bytes>), String> {
@@ -58,7 +52,7 @@ pub(super) async fn parse(json: &[u8], room: &mut Reservation<'_>) -> Result<Doc
     let text = parse::text(json, room).await?;
     let mut parsed = json::parser::<Document>().parse(&text, room).await?;
     if parsed.is_err() {
-        parsed = parse_with_plain_integers(&text, room).await?;
+        parsed = repair::parse(&text, room).await?;
     }
     let document = match parsed {
         Ok(document) => document,
@@ -71,72 +65,11 @@ pub(super) async fn parse(json: &[u8], room: &mut Reservation<'_>) -> Result<Doc
         }
     };
     check_version(document.asset.as_ref().ok_or("the file has no \"asset\", so it is not glTF")?)?;
-    let required = document.extensions_required.iter().map(String::as_str);
-    let unsupported = required.filter(|name| !SUPPORTED.contains(name));
-    let named: Vec<_> = unsupported.take(MOST_NAMED).map(brief).collect();
-    if !named.is_empty() {
-        let names = named.join(", ");
-        return Err(format!("the file requires {names}, which is not supported").into());
-    }
+    extensions::check_required(&document)?;
     Ok(document)
 }
 
-/// The format allows an integer to be written `5.0` or `5e0`, which serde takes only as a float.
-async fn parse_with_plain_integers(
-    text: &str,
-    room: &mut Reservation<'_>,
-) -> Result<Result<Document, String>, AssetError> {
-    struct Length(usize);
-    impl Write for Length {
-        fn write_str(&mut self, more: &str) -> fmt::Result {
-            self.0 += more.len();
-            Ok(())
-        }
-    }
-    // `1e9` grows when it is written out, so the copy is measured before it is made.
-    let mut length = Length(0);
-    write_plain_integers(text, &mut length).expect("counting cannot fail");
-    room.keep(length.0 as u64).await?;
-    let mut plain = String::with_capacity(length.0);
-    write_plain_integers(text, &mut plain).expect("a string takes any text");
-    let parsed = json::parser().parse(&plain, room).await;
-    room.release(length.0 as u64);
-    parsed
-}
-
-fn write_plain_integers(mut text: &str, plain: &mut impl Write) -> fmt::Result {
-    while let Some(start) = text.find(|letter| matches!(letter, '"' | '0'..='9')) {
-        let (before, rest) = text.split_at(start);
-        let (mut letters, mut escaped) = (rest.bytes().skip(1), false);
-        let inner = if rest.starts_with('"') {
-            letters
-                .position(|byte| {
-                    let ends = !escaped && byte == b'"';
-                    escaped = !escaped && byte == b'\\';
-                    ends
-                })
-                .map(|at| at + 1)
-        } else {
-            letters.position(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-'))
-        };
-        let token;
-        (token, text) = rest.split_at(inner.map_or(rest.len(), |inner| inner + 1));
-        plain.write_str(before)?;
-        match token.parse::<f64>() {
-            Ok(number) if f64::from(number as u32) == number => {
-                let integer = number as u32;
-                write!(plain, "{integer}")?;
-                // Spaces keep what follows in its column.
-                let digits = integer.checked_ilog10().unwrap_or(0) as usize + 1;
-                (digits..token.len()).try_for_each(|_| plain.write_char(' '))?;
-            }
-            _ => plain.write_str(token)?,
-        }
-    }
-    plain.write_str(text)
-}
-
-fn check_version(About { version }: &About) -> Result<(), String> {
+fn check_version(About { version, .. }: &About) -> Result<(), String> {
     match version.split('.').next() {
         Some("2") => Ok(()),
         _ => Err(format!("the file is glTF {}; only 2 is supported", brief(version))),

@@ -1,15 +1,16 @@
-//! The stages of one load. Each makes room before it allocates, and pauses between its items.
+//! The order of one load's stages, and what they share. Each stage is in the file of what it makes.
+//! It makes room before it allocates, and pauses between its items.
 
-use super::accessor::Buffers;
-use super::material::{self, ImageIds};
+use super::accessor::{Array, Buffers};
+use super::attach::Parts;
+use super::json::Json;
 use super::pace::Pace;
-use super::schema::{self, Document};
-use super::{Mesh, Model, container, mesh, scene, uri};
-use crate::image::{Image, ImageSettings, PixelFormat};
+use super::schema::Document;
+use super::{GltfSettings, Ignored, Model, container, extensions, uri};
+use crate::parse::brief;
 use crate::reservation::Reservation;
 use alloc::{format, string::String, vec::Vec};
-use framemill_core::assets::{AssetError, AssetId, BoxError, Bytes, LoadContext};
-use framemill_core::assets::{Part, Request, Size};
+use framemill_core::assets::{AssetError, AssetId, BoxError, Bytes, LoadContext, Part, Size};
 
 /// What any load allocates, whatever the file: its future, labels and error messages.
 const FIXED_BYTES: u64 = 32 << 10;
@@ -18,162 +19,181 @@ const FIXED_BYTES: u64 = 32 << 10;
 /// stands for the work of doing so.
 const RECORD_BYTES: u64 = 2 << 10;
 
-/// The work of setting up an image decoder, as so many bytes of pixels.
-const DECODER_WORK: u64 = 16 << 10;
-
-type MeshBounds = Option<[[f32; 3]; 2]>;
-
 pub(super) async fn model<M: 'static, I: 'static>(
     file: Bytes,
     cx: &mut LoadContext,
 ) -> Result<Model<M, I>, BoxError> {
-    let mut load = Load { room: Reservation::new(cx), pace: Pace::default() };
     let (json, binary) = container::split(file)?;
-    load.room.keep(FIXED_BYTES).await?;
-    let document = container::parse(&json, &mut load.room).await?;
+    // Settings of another type are those of a loader that wraps this one.
+    let settings = cx.settings().unwrap_or_default();
+    let mut room = Reservation::new(cx);
+    room.keep(FIXED_BYTES).await?;
+    let document = container::parse(&json, &mut room).await?;
+    let mut load = Load {
+        room,
+        pace: Pace::default(),
+        settings,
+        required: extensions::required(&document),
+        has_unread_extensions: false,
+        ignored: Vec::new(),
+        owned: size_of::<Model<M, I>>() as u64,
+        records: 0,
+    };
     load.pace.add(json.len() as u64);
-
-    let buffers = load.buffers(&document, binary).await?;
-    let image_ids = load.images(&buffers).await?;
-    let (meshes, boxes) = load.meshes(&buffers).await?;
-
-    load.pace.pause().await;
-    let own_bytes = size_of::<Model<M, I>>() as u64
-        + scene::kept_bytes(&document)
-        + material::kept_bytes::<I>(&document)
-        + array_bytes::<AssetId<I>>(image_ids.len());
-    load.room.scratch(own_bytes + scene::working_bytes(&document)).await?;
-    let nodes = scene::nodes(&document)?;
-    let materials = material::read_all(&document, &image_ids)?;
-    let mut images = Vec::with_capacity(image_ids.len());
-    images.extend(image_ids.iter().filter_map(|ids| ids.color.or(ids.data)));
-    load.room.cx.set_size(Size::ram(own_bytes + array_bytes::<AssetId<M>>(meshes.len())));
-    Ok(Model { meshes, images, materials, bounds: scene::bounds(&nodes, &boxes), nodes })
+    load.model(&document, binary).await
 }
 
-struct Load<'a> {
-    room: Reservation<'a>,
-    pace: Pace,
+pub(super) struct Load<'a> {
+    pub(super) room: Reservation<'a>,
+    pub(super) pace: Pace,
+    pub(super) settings: GltfSettings,
+    /// The extensions that the file cannot do without.
+    pub(super) required: Vec<&'static str>,
+    pub(super) has_unread_extensions: bool,
+    pub(super) ignored: Vec<Ignored>,
+    /// The bytes that the model keeps so far. A stage that makes a part, or gives up an item, takes
+    /// those out again with [`disown`](Self::disown).
+    pub(super) owned: u64,
+    /// How many parts, dependencies and further files there are so far.
+    records: usize,
 }
 
 impl Load<'_> {
-    async fn buffers<'d>(
+    async fn model<M: 'static, I: 'static>(
         &mut self,
-        document: &'d Document,
-        mut binary: Option<Bytes>,
-    ) -> Result<Buffers<'d>, BoxError> {
-        let mut data = self.vector(document.buffers.len()).await?;
-        for (index, buffer) in document.buffers.iter().enumerate() {
-            self.pace.pause().await;
-            let mut name = format!("buffer {index}");
-            let bytes = match &buffer.uri {
-                None => {
-                    binary.take().ok_or_else(|| format!("{name} has no URI and no GLB chunk"))?
-                }
-                Some(uri) if uri::is_data(uri) => self.data_uri(uri, &name).await?,
-                Some(uri) => {
-                    name = self.file_name(uri).await?;
-                    self.room.cx.read(&name).await?
-                }
-            };
-            if bytes.len() < buffer.byte_length {
-                let (has, needs) = (bytes.len(), buffer.byte_length);
-                return Err(format!("{name} is cut short: it has {has} of {needs} bytes").into());
-            }
-            data.push(bytes);
-        }
-        Ok(Buffers { document, data })
+        document: &Document,
+        binary: Option<Bytes>,
+    ) -> Result<Model<M, I>, BoxError> {
+        self.declarations(document).await?;
+        let extras = self.extras(&document.extras, &document.extensions).await?;
+        let notes = self.notes(document).await?;
+        let asset = document.asset.as_ref().expect("the container has checked it");
+        let copyright = self.string(Json::new("copyright", &asset.copyright)).await?;
+        let generator = self.string(Json::new("generator", &asset.generator)).await?;
+
+        let buffers = self.buffers(document, binary).await?;
+        let slots = self.slots(document).await?;
+        let image_ids = self.images(&buffers, &slots).await?;
+        let mut images = self.owned_vector(image_ids.len()).await?;
+        images.extend(image_ids.iter().filter_map(|ids| ids.color.or(ids.data)));
+        let (meshes, outlines) = self.meshes(&buffers, &slots).await?;
+        let mut nodes = self.tree(document).await?;
+        let materials = self.materials(document, &slots, &image_ids).await?;
+        let scenes = self.scenes(document).await?;
+
+        // From here on a fault, or an item too large for the limits, costs only that item.
+        let cameras = self.cameras(document).await?;
+        let lights = self.lights(document).await?;
+        let skins = self.skins(&buffers).await?;
+        let parts = Parts { meshes: &outlines, skins: &skins, cameras: &cameras, lights: &lights };
+        self.attach(&buffers, &parts, &mut nodes).await?;
+        let bounds = self.bounds(&nodes, &outlines).await;
+        let skins = self.emit_skins(skins).await?;
+        let animations = self.animations(&buffers, &outlines).await?;
+
+        let ignored = core::mem::take(&mut self.ignored);
+        let ignored_bytes = ignored.capacity() * size_of::<Ignored>()
+            + ignored.iter().map(Ignored::text_bytes).sum::<usize>();
+        self.room.cx.set_size(Size::ram(self.owned + ignored_bytes as u64));
+        Ok(Model {
+            meshes,
+            images,
+            materials,
+            nodes,
+            bounds,
+            scenes,
+            default_scene: super::scene::default_scene(document),
+            skins,
+            animations,
+            cameras: cameras.items,
+            lights: lights.items,
+            ignored,
+            extras,
+            notes,
+            copyright,
+            generator,
+        })
     }
 
-    async fn images<I: 'static>(
-        &mut self,
-        buffers: &Buffers<'_>,
-    ) -> Result<Vec<ImageIds<I>>, BoxError> {
-        let images = &buffers.document.images;
-        let mut all = self.vector(images.len()).await?;
-        self.room.keep(array_bytes::<material::Uses>(images.len())).await?;
-        for (index, uses) in material::image_uses(buffers.document).into_iter().enumerate() {
-            let mut ids = ImageIds { color: None, data: None };
-            let mut label = format!("image{index}");
-            if uses.color {
-                ids.color = Some(self.image(buffers, index, &label, PixelFormat::Rgba8Srgb).await?);
-                label += "-linear";
-            }
-            if uses.data {
-                ids.data =
-                    Some(self.image(buffers, index, &label, PixelFormat::Rgba8Linear).await?);
-            }
-            all.push(ids);
+    /// Lists what the file says that it uses, and the loader does not know.
+    async fn declarations(&mut self, document: &Document) -> Result<(), BoxError> {
+        if let Some(asset) = &document.asset
+            && let Some(version) = Json::new("minVersion", &asset.min_version).unquoted()
+            && version != "2.0"
+        {
+            let reason = format!("the file asks for glTF {}, but is read as 2.0", brief(version));
+            self.skip("minVersion", reason.into()).await?;
         }
-        Ok(all)
+        match Json::new("extensionsUsed", &document.extensions_used).items() {
+            Ok(names) => {
+                for name in names {
+                    self.note_extension(name).await?;
+                }
+            }
+            Err(error) => self.skip("extensionsUsed", error.into()).await?,
+        }
+        Ok(())
     }
 
-    /// Makes a dependency of an image in another file, and a part of an embedded one.
-    async fn image<I: 'static>(
+    /// Makes room for bytes that the model, or the part that is being made, keeps.
+    pub(super) async fn own(&mut self, bytes: usize) -> Result<(), AssetError> {
+        self.room.keep(bytes as u64).await?;
+        self.pace.add(bytes as u64);
+        self.owned += bytes as u64;
+        Ok(())
+    }
+
+    /// Takes what has been owned since `owned` was `before` out of the model's size, and returns it.
+    /// Its room is not used again, so the size limit also bounds the work that broken items cause.
+    pub(super) fn disown(&mut self, before: u64) -> u64 {
+        core::mem::replace(&mut self.owned, before) - before
+    }
+
+    /// An empty vector for use during the load.
+    pub(super) async fn vector<T>(&mut self, capacity: usize) -> Result<Vec<T>, AssetError> {
+        self.room.keep((capacity as u64).saturating_mul(size_of::<T>() as u64)).await?;
+        Ok(Vec::with_capacity(capacity))
+    }
+
+    /// An empty vector that is kept.
+    pub(super) async fn owned_vector<T>(&mut self, capacity: usize) -> Result<Vec<T>, AssetError> {
+        self.own(capacity.saturating_mul(size_of::<T>())).await?;
+        Ok(Vec::with_capacity(capacity))
+    }
+
+    /// As [`Buffers::floats`], for numbers that are kept.
+    pub(super) async fn floats(
         &mut self,
         buffers: &Buffers<'_>,
-        index: usize,
-        label: &str,
-        format: PixelFormat,
-    ) -> Result<AssetId<I>, BoxError> {
+        array: Array,
+        width: usize,
+    ) -> Result<Vec<f32>, BoxError> {
         self.pace.pause().await;
-        let name = format!("image {index}");
-        let schema::Image { uri, buffer_view, .. } = &buffers.document.images[index];
-        let file = match (uri, *buffer_view) {
-            (Some(uri), _) if uri::is_data(uri) => self.data_uri(uri, &name).await?,
-            (Some(uri), _) => {
-                let path = self.file_name(uri).await?;
-                let request =
-                    Request::<I>::new(&path).settings(ImageSettings::new().format(format));
-                return Ok(self.room.cx.load(request)?);
-            }
-            (None, Some(view)) => buffers.view(view).map_err(|error| format!("{name}: {error}"))?,
-            (None, None) => return Err(format!("{name} has no URI and no buffer view").into()),
-        };
-        let image = Image::decode(&file, format, &mut self.room).await;
-        let image = image.map_err(|error| within(name, error))?;
-        self.pace.add(DECODER_WORK + (file.len() + image.pixels().len()) as u64);
-        drop(file);
-        if let Some(uri) = uri {
-            self.room.release(uri::data_bytes(uri));
-        }
-        self.record().await?;
-        let size = image.size();
-        Ok(self.room.cx.emit(Part::new(label, image, size))?)
+        self.own(array.count.saturating_mul(width * size_of::<f32>())).await?;
+        Ok(buffers.floats(array, width)?)
     }
 
-    async fn meshes<M: 'static>(
+    /// The same, where an infinity or a NaN would spread through every pose.
+    pub(super) async fn finite_floats(
         &mut self,
         buffers: &Buffers<'_>,
-    ) -> Result<(Vec<AssetId<M>>, Vec<MeshBounds>), BoxError> {
-        let document = buffers.document;
-        let mut ids = self.vector(document.meshes.len()).await?;
-        let mut boxes = self.vector(document.meshes.len()).await?;
-        for (index, source) in document.meshes.iter().enumerate() {
-            self.pace.pause().await;
-            self.record().await?;
-            let most_bytes = mesh::most_bytes(document, source);
-            self.room.keep(most_bytes).await?;
-            let mesh =
-                Mesh::read(buffers, source).map_err(|error| format!("mesh {index}: {error}"))?;
-            self.room.release(most_bytes.saturating_sub(mesh.bytes()));
-            self.pace.add(most_bytes);
-            boxes.push(mesh.bounds());
-            let size = Size::ram(mesh.bytes());
-            ids.push(self.room.cx.emit(Part::new(format!("mesh{index}"), mesh, size))?);
-        }
-        Ok((ids, boxes))
+        array: Array,
+    ) -> Result<Vec<f32>, BoxError> {
+        let numbers = self.floats(buffers, array, array.width).await?;
+        // With no early exit, the loop takes several numbers at a time.
+        let are_finite = numbers.iter().fold(true, |all, number| all & number.is_finite());
+        if are_finite { Ok(numbers) } else { Err("a number is not finite".into()) }
     }
 
     /// The contents of a data URI, for which [`uri::data_bytes`] are kept.
-    async fn data_uri(&mut self, uri: &str, owner: &str) -> Result<Bytes, BoxError> {
+    pub(super) async fn data_uri(&mut self, uri: &str, owner: &str) -> Result<Bytes, BoxError> {
         self.room.keep(uri::data_bytes(uri)).await?;
         self.pace.add(uri.len() as u64);
         uri::data(uri, owner, &mut self.room).await
     }
 
     /// The name of another file, with room for the manager's record of it.
-    async fn file_name(&mut self, uri: &str) -> Result<String, AssetError> {
+    pub(super) async fn file_name(&mut self, uri: &str) -> Result<String, AssetError> {
         self.record().await?;
         // The manager keeps the path, and copies it several times to resolve it or to refuse it.
         let length = uri.len() as u64;
@@ -182,25 +202,43 @@ impl Load<'_> {
         Ok(uri::file(uri).into())
     }
 
-    async fn record(&mut self) -> Result<(), AssetError> {
+    pub(super) async fn record(&mut self) -> Result<(), AssetError> {
         self.pace.add(RECORD_BYTES);
-        self.room.keep(RECORD_BYTES).await
+        self.room.keep(RECORD_BYTES).await?;
+        self.records += 1;
+        Ok(())
     }
 
-    async fn vector<T>(&mut self, capacity: usize) -> Result<Vec<T>, AssetError> {
-        self.room.keep(array_bytes::<T>(capacity)).await?;
-        Ok(Vec::with_capacity(capacity))
+    /// As [`record`](Self::record), for a part that the model can do without. Passing the limit in
+    /// `emit` would fail the whole load.
+    pub(super) async fn optional_record(&mut self) -> Result<(), BoxError> {
+        let limit = self.room.cx.limits().dependencies();
+        if self.records >= limit {
+            return Err(format!("it is over the limit of {limit} dependencies").into());
+        }
+        Ok(self.record().await?)
     }
-}
 
-fn array_bytes<T>(len: usize) -> u64 {
-    len as u64 * size_of::<T>() as u64
+    /// Adds a part that no finisher changes. It has had its [`record`](Self::record).
+    pub(super) fn emit<T: Send + 'static>(
+        &mut self,
+        label: String,
+        part: T,
+        bytes: u64,
+    ) -> Result<AssetId<T>, AssetError> {
+        self.room.cx.emit(Part::new(label, part, Size::ram(size_of::<T>() as u64 + bytes)))
+    }
 }
 
 /// Says where in the file an error arose, leaving the manager's own errors for it to recognise.
-fn within(place: String, error: BoxError) -> BoxError {
+pub(super) fn within(place: String, error: BoxError) -> BoxError {
     #[derive(Debug, thiserror::Error)]
     #[error("{0}")]
     struct Within(String, #[source] BoxError);
     if error.is::<AssetError>() { error } else { Within(place, error).into() }
+}
+
+/// As [`within`], but in one message, which is all that the list of ignored items shows.
+pub(super) fn at(place: &str, error: BoxError) -> BoxError {
+    if error.is::<AssetError>() { error } else { format!("{place}: {error}").into() }
 }

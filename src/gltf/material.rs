@@ -1,12 +1,17 @@
-//! Metallic-roughness materials.
+//! Materials.
 
-use super::item;
-use super::schema::{self, Document, TextureUse};
+use super::extensions::{EMISSIVE_STRENGTH, SPECULAR_GLOSSINESS, UNLIT};
+use super::images::ImageIds;
+use super::json::Json;
+use super::load::Load;
+use super::schema::{self, Document};
+use super::slots::{Role, Slots};
+use super::{Extras, Texture};
 use crate::image::Image;
 use crate::parse::brief;
-use alloc::{format, string::String, vec, vec::Vec};
+use alloc::{boxed::Box, format, string::String, vec::Vec};
 use core::fmt;
-use framemill_core::assets::AssetId;
+use framemill_core::assets::BoxError;
 
 /// How a surface looks. Colours are linear, and each factor multiplies its texture.
 #[non_exhaustive]
@@ -39,6 +44,33 @@ pub struct Material<I = Image> {
     pub alpha: Alpha,
     /// Whether back faces are drawn.
     pub double_sided: bool,
+    /// Multiplies the emission, and may be over 1.
+    pub emissive_strength: f32,
+    /// Whether the base colour is drawn as it is, with no lighting.
+    pub is_unlit: bool,
+    specular_glossiness: Option<SpecularGlossiness>,
+    extension_textures: Vec<(Box<str>, Texture<I>)>,
+    extras: Extras,
+}
+
+impl<I> Material<I> {
+    /// Its factors under `KHR_materials_pbrSpecularGlossiness`. If the file gives no
+    /// metallic-roughness form too, the other fields describe a non-metal of the diffuse colour.
+    pub fn specular_glossiness(&self) -> Option<&SpecularGlossiness> {
+        self.specular_glossiness.as_ref()
+    }
+
+    /// A texture of one of its extensions, read or not, by its key in the file: `diffuseTexture`,
+    /// `specularGlossinessTexture`, `clearcoatNormalTexture` and so on.
+    pub fn extension_texture(&self, key: &str) -> Option<&Texture<I>> {
+        let found = self.extension_textures.iter().rfind(|(name, _)| **name == *key);
+        found.map(|(_, texture)| texture)
+    }
+
+    /// Its `extras` and its unread extensions.
+    pub fn extras(&self) -> &Extras {
+        &self.extras
+    }
 }
 
 impl<I> fmt::Debug for Material<I> {
@@ -51,35 +83,29 @@ impl<I> fmt::Debug for Material<I> {
     }
 }
 
-/// An image and how to sample it.
+/// The factors of a specular-glossiness material. Its textures are among the
+/// [extensions'](Material::extension_texture).
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Texture<I = Image> {
-    /// In memory for as long as the model is.
-    pub image: AssetId<I>,
-    /// The argument for [`Primitive::uvs`](super::Primitive::uvs).
-    pub uv_set: usize,
-    /// Along U and along V.
-    pub wrap: [Wrap; 2],
-    /// Whether it is magnified without filtering.
-    pub is_nearest: bool,
+pub struct SpecularGlossiness {
+    /// Red, green, blue and alpha.
+    pub diffuse: [f32; 4],
+    /// Red, green and blue.
+    pub specular: [f32; 3],
+    /// From 0 to 1.
+    pub glossiness: f32,
 }
 
-impl<I> fmt::Debug for Texture<I> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Texture").field("image", &self.image).finish_non_exhaustive()
+impl SpecularGlossiness {
+    fn read(source: Json<'_>) -> Result<Self, String> {
+        let [diffuse, specular, glossiness] =
+            source.fields(["diffuseFactor", "specularFactor", "glossinessFactor"])?;
+        Ok(Self {
+            diffuse: diffuse.optional(Json::numbers)?.unwrap_or([1.0; 4]),
+            specular: specular.optional(Json::numbers)?.unwrap_or([1.0; 3]),
+            glossiness: glossiness.optional(Json::number)?.unwrap_or(1.0),
+        })
     }
-}
-
-/// What lies beyond the edge of a texture.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Wrap {
-    /// The texture again.
-    Repeat,
-    /// Its mirror image.
-    Mirror,
-    /// Its last texel.
-    Clamp,
 }
 
 /// What the alpha of a base colour means.
@@ -94,111 +120,116 @@ pub enum Alpha {
     Blend,
 }
 
-/// One image of the file, in each form that its materials need.
-pub(super) struct ImageIds<I> {
-    pub(super) color: Option<AssetId<I>>,
-    pub(super) data: Option<AssetId<I>>,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Uses {
-    pub(super) color: bool,
-    pub(super) data: bool,
-}
-
-/// The forms in which to load each image.
-pub(super) fn image_uses(document: &Document) -> Vec<Uses> {
-    let mut uses = vec![Uses::default(); document.images.len()];
-    let image = |slot: &Option<TextureUse>| document.textures.get(slot.as_ref()?.index)?.source;
-    for material in &document.materials {
-        let surface = &material.pbr_metallic_roughness;
-        let color = [&surface.base_color_texture, &material.emissive_texture];
-        let data = [
-            &surface.metallic_roughness_texture,
-            &material.normal_texture,
-            &material.occlusion_texture,
-        ];
-        for (position, slot) in color.iter().chain(&data).enumerate() {
-            if let Some(uses) = image(slot).and_then(|image| uses.get_mut(image)) {
-                *(if position < color.len() { &mut uses.color } else { &mut uses.data }) = true;
+impl Load<'_> {
+    pub(super) async fn materials<I>(
+        &mut self,
+        document: &Document,
+        slots: &[Slots<'_>],
+        images: &[ImageIds<I>],
+    ) -> Result<Vec<Material<I>>, BoxError> {
+        let mut materials = self.owned_vector(document.materials.len()).await?;
+        for (index, (source, slots)) in document.materials.iter().zip(slots).enumerate() {
+            self.pace.pause().await;
+            self.own(source.name.as_ref().map_or(0, String::len)).await?;
+            let mut material =
+                read(source).map_err(|error| format!("material {index}: {error}"))?;
+            material.extension_textures = self.owned_vector(slots.extension_count()).await?;
+            for slot in slots.all() {
+                let texture = slot.texture(document, images);
+                match (slot.role, texture) {
+                    (Role::BaseColor, Ok(texture)) => material.base_color_texture = texture,
+                    (Role::MetallicRoughness, Ok(texture)) => {
+                        material.metallic_roughness_texture = texture
+                    }
+                    (Role::Normal, Ok(texture)) => material.normal_texture = texture,
+                    (Role::Occlusion, Ok(texture)) => material.occlusion_texture = texture,
+                    (Role::Emissive, Ok(texture)) => material.emissive_texture = texture,
+                    (Role::Extension(_), Ok(None)) => {}
+                    (Role::Extension(key), Ok(Some(texture))) => {
+                        self.own(key.len()).await?;
+                        material.extension_textures.push((key.into(), texture));
+                    }
+                    (role, Err(error))
+                        if matches!(role, Role::Extension(_))
+                            || self.settings.has_optional_textures =>
+                    {
+                        self.skip(
+                            &format!("material {index}: {}", brief(role.key())),
+                            error.into(),
+                        )
+                        .await?;
+                    }
+                    (_, Err(error)) => return Err(format!("material {index}: {error}").into()),
+                }
             }
+            self.material_extensions(index, source, &mut material).await?;
+            materials.push(material);
         }
+        Ok(materials)
     }
-    // An image that only an extension uses is loaded too, unless it is an optional WebP or KTX.
-    for (uses, image) in uses.iter_mut().zip(&document.images) {
-        let uri = image.uri.as_deref().unwrap_or_default();
-        let kind = match uri.split_once([';', ',']).filter(|_| super::uri::is_data(uri)) {
-            Some((kind, _)) => kind,
-            None => uri,
-        };
-        let kind = image.mime_type.as_deref().unwrap_or(kind).rsplit(['.', '/']).next();
-        let is = |name: &&str| kind.is_some_and(|kind| kind.eq_ignore_ascii_case(name));
-        uses.color |= !uses.data && ["png", "jpg", "jpeg"].iter().any(is);
+
+    async fn material_extensions<I>(
+        &mut self,
+        index: usize,
+        source: &schema::Material,
+        material: &mut Material<I>,
+    ) -> Result<(), BoxError> {
+        material.extras = self.extras(&source.extras, &source.extensions).await?;
+        let extensions = Json::new("extensions", &source.extensions);
+        let fault = |error| format!("material {index}: {error}").into();
+        material.is_unlit = extensions.get(UNLIT).is_present();
+        let strength = extensions.get(EMISSIVE_STRENGTH).fields(["emissiveStrength"]);
+        match strength.and_then(|[strength]| strength.optional(Json::number)) {
+            Ok(strength) => material.emissive_strength = strength.unwrap_or(1.0),
+            Err(error) => self.skip(EMISSIVE_STRENGTH, fault(error)).await?,
+        }
+        match extensions.get(SPECULAR_GLOSSINESS).optional(SpecularGlossiness::read) {
+            Ok(factors) => material.specular_glossiness = factors,
+            Err(error) => self.skip(SPECULAR_GLOSSINESS, fault(error)).await?,
+        }
+        if let Some(factors) = material.specular_glossiness
+            && !has_surface(source)
+        {
+            // The defaults are those of white metal, which is what most renderers would draw.
+            material.base_color = factors.diffuse;
+            material.base_color_texture =
+                material.extension_texture("diffuseTexture").map(Texture::copy);
+            material.metallic = 0.0;
+            material.roughness = 1.0 - factors.glossiness;
+        }
+        Ok(())
     }
-    uses
 }
 
-/// The memory of what [`read_all`] returns.
-pub(super) fn kept_bytes<I>(document: &Document) -> u64 {
-    let bytes = |source: &schema::Material| {
-        (size_of::<Material<I>>() + source.name.as_ref().map_or(0, String::len)) as u64
-    };
-    document.materials.iter().map(bytes).sum()
+fn has_surface(source: &schema::Material) -> bool {
+    let surface = &source.pbr_metallic_roughness;
+    surface.base_color_factor.is_some()
+        || surface.base_color_texture.is_some()
+        || surface.metallic_factor.is_some()
+        || surface.roughness_factor.is_some()
+        || surface.metallic_roughness_texture.is_some()
 }
 
-pub(super) fn read_all<I>(
-    document: &Document,
-    images: &[ImageIds<I>],
-) -> Result<Vec<Material<I>>, String> {
-    let mut materials = Vec::with_capacity(document.materials.len());
-    for (index, source) in document.materials.iter().enumerate() {
-        let material = read(document, images, source);
-        materials.push(material.map_err(|error| format!("material {index}: {error}"))?);
-    }
-    Ok(materials)
-}
-
-fn read<I>(
-    document: &Document,
-    images: &[ImageIds<I>],
-    source: &schema::Material,
-) -> Result<Material<I>, String> {
-    let texture = |slot: &Option<TextureUse>, is_color: bool| -> Result<_, String> {
-        let Some(slot) = slot else { return Ok(None) };
-        let texture = item(&document.textures, slot.index, "texture")?;
-        let Some(image) = texture.source else { return Ok(None) };
-        let ids = item(images, image, "image")?;
-        let sampler = match texture.sampler {
-            Some(sampler) => item(&document.samplers, sampler, "sampler")?,
-            None => &schema::Sampler::default(),
-        };
-        let wrap = [sampler.wrap_s, sampler.wrap_t].map(|mode| match mode {
-            Some(33071) => Wrap::Clamp,
-            Some(33648) => Wrap::Mirror,
-            _ => Wrap::Repeat,
-        });
-        let (uv_set, is_nearest) = (slot.tex_coord, sampler.mag_filter == Some(9728));
-        let image = if is_color { ids.color } else { ids.data };
-        Ok(image.map(|image| Texture { image, uv_set, wrap, is_nearest }))
-    };
+/// A material with no textures or extensions yet.
+fn read<I>(source: &schema::Material) -> Result<Material<I>, String> {
     let surface = &source.pbr_metallic_roughness;
     Ok(Material {
         name: source.name.clone(),
         base_color: surface.base_color_factor.unwrap_or([1.0; 4]),
-        base_color_texture: texture(&surface.base_color_texture, true)?,
+        base_color_texture: None,
         metallic: surface.metallic_factor.unwrap_or(1.0),
         roughness: surface.roughness_factor.unwrap_or(1.0),
-        metallic_roughness_texture: texture(&surface.metallic_roughness_texture, false)?,
+        metallic_roughness_texture: None,
         normal_scale: source.normal_texture.as_ref().and_then(|slot| slot.scale).unwrap_or(1.0),
-        normal_texture: texture(&source.normal_texture, false)?,
+        normal_texture: None,
         occlusion_strength: source
             .occlusion_texture
             .as_ref()
             .and_then(|slot| slot.strength)
             .unwrap_or(1.0),
-        occlusion_texture: texture(&source.occlusion_texture, false)?,
+        occlusion_texture: None,
         emissive: source.emissive_factor,
-        emissive_texture: texture(&source.emissive_texture, true)?,
+        emissive_texture: None,
         alpha: match source.alpha_mode.as_deref() {
             None | Some("OPAQUE") => Alpha::Opaque,
             Some("MASK") => Alpha::Mask(source.alpha_cutoff.unwrap_or(0.5)),
@@ -206,5 +237,10 @@ fn read<I>(
             Some(other) => return Err(format!("{:?} is not an alpha mode", brief(other))),
         },
         double_sided: source.double_sided,
+        emissive_strength: 1.0,
+        is_unlit: false,
+        specular_glossiness: None,
+        extension_textures: Vec::new(),
+        extras: Extras::NONE,
     })
 }

@@ -1,13 +1,15 @@
 //! Geometry, as plain arrays.
 
 use super::accessor::Buffers;
+use super::attribute::{self, Attribute, MorphTarget};
+use super::math::{self, Matrix};
 use super::schema::{self, Document};
-use super::{item, scene};
-use alloc::{format, string::String, vec::Vec};
+use super::{Extras, item};
+use alloc::{boxed::Box, format, string::String, vec::Vec};
 use core::fmt;
 
-/// The attributes that are read, with the bytes that each takes for a vertex.
-const ATTRIBUTES: [(&str, u64); 6] = [
+/// The attributes whose faults fail a model, with the bytes that each takes for a vertex.
+pub(super) const ATTRIBUTES: [(&str, u64); 6] = [
     ("POSITION", 12),
     ("NORMAL", 12),
     ("TANGENT", 16),
@@ -20,7 +22,8 @@ const ATTRIBUTES: [(&str, u64); 6] = [
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mesh {
     name: Option<String>,
-    primitives: Vec<Primitive>,
+    pub(super) primitives: Vec<Primitive>,
+    pub(super) extras: Extras,
 }
 
 impl Mesh {
@@ -42,18 +45,25 @@ impl Mesh {
 
     /// The low and high corners of a box around its vertices, if it has any.
     pub fn bounds(&self) -> Option<[[f32; 3]; 2]> {
-        scene::enclose(self.primitives.iter().flat_map(|part| part.positions.iter().copied()))
+        math::enclose(self.primitives.iter().flat_map(|part| part.positions.iter().copied()))
     }
 
+    /// Its `extras`, where Blender names the morph targets, and its unread extensions.
+    pub fn extras(&self) -> &Extras {
+        &self.extras
+    }
+
+    /// Reads the [`ATTRIBUTES`] and the indices.
     pub(super) fn read(buffers: &Buffers<'_>, source: &schema::Mesh) -> Result<Self, String> {
         let mut primitives = Vec::with_capacity(source.primitives.len());
         for (index, part) in source.primitives.iter().enumerate() {
             let part = Primitive::read(buffers, part);
             primitives.push(part.map_err(|error| format!("primitive {index}: {error}"))?);
         }
-        Ok(Self { name: source.name.clone(), primitives })
+        Ok(Self { name: source.name.clone(), primitives, extras: Extras::NONE })
     }
 
+    /// The memory of what [`read`](Self::read) returned.
     pub(super) fn bytes(&self) -> u64 {
         let arrays = |part: &Primitive| {
             size_of_val(&*part.positions)
@@ -107,21 +117,45 @@ pub struct Primitive {
     normals: Vec<[f32; 3]>,
     tangents: Vec<[f32; 4]>,
     colors: Vec<[f32; 4]>,
-    uvs: [Vec<[f32; 2]>; 2],
+    pub(super) uvs: [Vec<[f32; 2]>; 2],
     indices: Vec<u32>,
     topology: Topology,
     material: Option<usize>,
+    pub(super) details: Option<Box<Details>>,
+}
+
+/// What most primitives lack, and so do not pay for.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Details {
+    pub(super) influences: Vec<Influences>,
+    pub(super) attributes: Vec<Attribute>,
+    pub(super) morph_targets: Vec<MorphTarget>,
+    pub(super) extras: Extras,
+}
+
+/// Four joints for each vertex, and their weights.
+#[derive(Clone, PartialEq)]
+pub(super) struct Influences {
+    pub(super) joints: Vec<[u16; 4]>,
+    pub(super) weights: Vec<f32>,
 }
 
 impl Primitive {
-    /// The positions, all finite.
+    /// The positions, all finite. A primitive that has none in the file is empty.
     pub fn positions(&self) -> &[[f32; 3]] {
         &self.positions
     }
 
-    /// The normals.
+    /// The normals. If there are none, glTF asks for [flat ones](Self::flat_normals).
     pub fn normals(&self) -> &[[f32; 3]] {
         &self.normals
+    }
+
+    /// The normal of each triangle, or zero for one that has no area. Points and lines have none.
+    pub fn flat_normals(&self) -> impl Iterator<Item = [f32; 3]> {
+        let indices = if self.topology == Topology::Triangles { &self.indices[..] } else { &[] };
+        let triangles = indices.as_chunks::<3>().0.iter();
+        triangles.map(|corners| math::normal(corners.map(|index| self.positions[index as usize])))
     }
 
     /// The tangents, with the handedness last.
@@ -134,9 +168,86 @@ impl Primitive {
         &self.colors
     }
 
-    /// A set of texture coordinates. Sets 0 and 1 are read.
+    /// Any set of vertex colours. Set 0 is [`colors`](Self::colors).
+    pub fn color_set(&self, set: usize) -> &[[f32; 4]] {
+        if set == 0 { &self.colors } else { attribute::find_set(self.attributes(), "COLOR_", set) }
+    }
+
+    /// A set of texture coordinates. A transform that all of the material's textures on this set
+    /// share has been applied to them.
     pub fn uvs(&self, set: usize) -> &[[f32; 2]] {
-        self.uvs.get(set).map_or(&[], Vec::as_slice)
+        match self.uvs.get(set) {
+            Some(uvs) => uvs,
+            None => attribute::find_set(self.attributes(), "TEXCOORD_", set),
+        }
+    }
+
+    /// A set of four joints for each vertex, as indices in [`Skin::joints`](super::Skin::joints).
+    /// They are in range for the skin of any node that has this mesh. Sets count up from 0.
+    pub fn joints(&self, set: usize) -> &[[u16; 4]] {
+        self.influences().get(set).map_or(&[], |set| &set.joints)
+    }
+
+    /// How much each of the [`joints`](Self::joints) of that set moves its vertex.
+    pub fn weights(&self, set: usize) -> &[[f32; 4]] {
+        self.influences().get(set).map_or(&[], |set| set.weights.as_chunks().0)
+    }
+
+    /// The further attributes: custom ones such as `_TEMPERATURE`, UVs from set 2 and colours from
+    /// set 1.
+    pub fn attributes(&self) -> &[Attribute] {
+        self.details.as_ref().map_or(&[], |details| &details.attributes)
+    }
+
+    /// Its morph targets, if they were [asked for](super::GltfSettings::morph_targets).
+    pub fn morph_targets(&self) -> &[MorphTarget] {
+        self.details.as_ref().map_or(&[], |details| &details.morph_targets)
+    }
+
+    /// Its `extras` and its unread extensions.
+    pub fn extras(&self) -> &Extras {
+        self.details.as_ref().map_or(&Extras::NONE, |details| &details.extras)
+    }
+
+    /// The positions after morphing and then skinning, for picking or a software renderer. Either
+    /// argument may be empty. [`Pose`](super::Pose) supplies both, and has an example.
+    ///
+    /// # Panics
+    ///
+    /// If `joint_matrices` is not empty, and lacks one of this primitive's joints.
+    pub fn posed_positions(
+        &self,
+        morph_weights: &[f32],
+        joint_matrices: &[[f32; 16]],
+    ) -> Vec<[f32; 3]> {
+        let mut positions = self.positions.clone();
+        for (target, weight) in self.morph_targets().iter().zip(morph_weights) {
+            let changes = target.positions().as_flattened();
+            for (coordinate, change) in positions.as_flattened_mut().iter_mut().zip(changes) {
+                *coordinate += weight * change;
+            }
+        }
+        if !joint_matrices.is_empty() && !self.influences().is_empty() {
+            for (vertex, position) in positions.iter_mut().enumerate() {
+                *position = self.skinned(vertex, *position, joint_matrices);
+            }
+        }
+        positions
+    }
+
+    fn skinned(&self, vertex: usize, position: [f32; 3], joint_matrices: &[Matrix]) -> [f32; 3] {
+        let mut sum = [0.0; 3];
+        for set in self.influences() {
+            for (&joint, weight) in set.joints[vertex].iter().zip(&set.weights[4 * vertex..]) {
+                let moved = math::transform_point(&joint_matrices[usize::from(joint)], position);
+                sum = [0, 1, 2].map(|axis| sum[axis] + weight * moved[axis]);
+            }
+        }
+        sum
+    }
+
+    pub(super) fn influences(&self) -> &[Influences] {
+        self.details.as_ref().map_or(&[], |details| &details.influences)
     }
 
     /// The indices, which are made up if the file has none.
@@ -155,7 +266,12 @@ impl Primitive {
     }
 
     fn read(buffers: &Buffers<'_>, source: &schema::Primitive) -> Result<Self, String> {
-        let positions: Vec<[f32; 3]> = attribute(buffers, source, "POSITION", 3, None)?;
+        let positions: Vec<[f32; 3]> = match source.attributes.get("POSITION") {
+            Some(&accessor) => {
+                buffers.vectors(accessor, 3).map_err(|error| format!("POSITION: {error}"))?
+            }
+            None => Vec::new(),
+        };
         if !positions.as_flattened().iter().all(|coordinate| coordinate.is_finite()) {
             return Err("a position is not a finite number".into());
         }
@@ -173,7 +289,8 @@ impl Primitive {
             item(&buffers.document.materials, material, "material")?;
         }
         let (topology, indices) = into_list(source.mode.unwrap_or(4), indices)?;
-        let count = Some(count);
+        // With no positions there is nothing to draw, whatever the other attributes hold.
+        let count = source.attributes.contains_key("POSITION").then_some(count);
         Ok(Self {
             positions,
             normals: attribute(buffers, source, "NORMAL", 3, count)?,
@@ -186,6 +303,7 @@ impl Primitive {
             indices,
             topology,
             material: source.material,
+            details: None,
         })
     }
 }
@@ -204,13 +322,15 @@ fn attribute<const N: usize>(
     least_lanes: usize,
     count: Option<usize>,
 ) -> Result<Vec<[f32; N]>, String> {
-    let Some(&accessor) = source.attributes.get(name) else { return Ok(Vec::new()) };
+    let (Some(&accessor), Some(count)) = (source.attributes.get(name), count) else {
+        return Ok(Vec::new());
+    };
     let values =
         buffers.vectors(accessor, least_lanes).map_err(|error| format!("{name}: {error}"))?;
-    match count.filter(|&count| count != values.len()) {
-        Some(count) => Err(format!("{name} has {} values for {count} vertices", values.len())),
-        None => Ok(values),
+    if values.len() != count {
+        return Err(format!("{name} has {} values for {count} vertices", values.len()));
     }
+    Ok(values)
 }
 
 fn into_list(mode: u32, mut indices: Vec<u32>) -> Result<(Topology, Vec<u32>), String> {

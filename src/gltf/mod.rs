@@ -1,77 +1,65 @@
-//! glTF 2.0 models: `.gltf` and `.glb`.
+//! glTF 2.0 models: `.gltf` and `.glb`. Start from [`GltfLoader`], and from [`Pose`] to animate.
 
 mod accessor;
+mod animation;
+mod attach;
+mod attribute;
+mod buffers;
+mod camera;
+mod channel;
 mod container;
+mod extensions;
+mod extras;
+mod geometry;
+mod ignored;
+mod images;
+mod instancing;
+mod json;
+mod light;
+mod lists;
 mod load;
 mod material;
+mod math;
 mod mesh;
+#[cfg(feature = "meshopt")]
+mod meshopt;
+mod model;
+mod node;
 mod pace;
+mod pose;
+mod repair;
 mod scene;
 mod schema;
+mod settings;
+mod skin;
+mod slots;
+mod texture;
 mod uri;
 
-pub use material::{Alpha, Material, Texture, Wrap};
+pub use animation::Animation;
+pub use attribute::{Attribute, MorphTarget};
+pub use camera::{Camera, Projection};
+pub use channel::{Channel, Interpolation, Property};
+pub use extras::Extras;
+pub use ignored::Ignored;
+pub use light::{Light, LightKind};
+pub use material::{Alpha, Material, SpecularGlossiness};
+pub use math::{Transform, is_mirrored};
 pub use mesh::{Mesh, Primitive, Topology};
-pub use scene::Node;
+pub use model::Model;
+pub use node::Node;
+pub use pose::Pose;
+pub use scene::Scene;
+pub use settings::GltfSettings;
+pub use skin::Skin;
+pub use texture::{MinFilter, Texture, Wrap};
 
 use crate::image::Image;
-use alloc::{format, string::String, vec::Vec};
+use alloc::{format, string::String};
 use core::{fmt, marker::PhantomData};
-use framemill_core::assets::{AssetId, BoxError, Bytes, LoadContext, Loader};
+use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader};
 
-/// A glTF file. It keeps its meshes and images in memory, each as an asset of its own.
-///
-/// `M` and `I` are the types those become: the plain ones, or what your finishers make of them.
-pub struct Model<M = Mesh, I = Image> {
-    meshes: Vec<AssetId<M>>,
-    images: Vec<AssetId<I>>,
-    materials: Vec<Material<I>>,
-    nodes: Vec<Node>,
-    bounds: Option<[[f32; 3]; 2]>,
-}
-
-impl<M, I> Model<M, I> {
-    /// The meshes, in the file's order. Each is also a part labelled `mesh0`, `mesh1` and so on.
-    pub fn meshes(&self) -> &[AssetId<M>] {
-        &self.meshes
-    }
-
-    /// The PNG and JPEG images, in the file's order. Each embedded one is also a part labelled
-    /// `image` and its index in the file.
-    pub fn images(&self) -> &[AssetId<I>] {
-        &self.images
-    }
-
-    /// The materials, in the file's order.
-    pub fn materials(&self) -> &[Material<I>] {
-        &self.materials
-    }
-
-    /// The nodes of all scenes, in the file's order.
-    pub fn nodes(&self) -> &[Node] {
-        &self.nodes
-    }
-
-    /// What to draw: each mesh of the default scene, with its matrix in the model's space.
-    pub fn instances(&self) -> impl Iterator<Item = (AssetId<M>, &[f32; 16])> {
-        let shown = self.nodes.iter().filter(|node| node.is_in_scene);
-        shown.filter_map(|node| Some((self.meshes[node.mesh()?], node.model_matrix())))
-    }
-
-    /// The low and high corners of a box around the [instances](Self::instances), if there are any.
-    pub fn bounds(&self) -> Option<[[f32; 3]; 2]> {
-        self.bounds
-    }
-}
-
-impl<M, I> fmt::Debug for Model<M, I> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut debug = f.debug_struct("Model");
-        debug.field("meshes", &self.meshes).field("images", &self.images).finish_non_exhaustive()
-    }
-}
-
-/// Loads [`Model`]s. Images in other files are shared dependencies, so add an
+/// Loads [`Model`]s, under [`GltfSettings`]. Images in other files are shared dependencies, so add an
 /// [`ImageLoader`](crate::image::ImageLoader) too.
 ///
 /// ```no_run

@@ -1,72 +1,130 @@
-//! The tree of nodes.
+//! The tree of nodes, and the scenes that pick roots from it.
 
-use super::item;
+use super::geometry::Outline;
+use super::json::Json;
+use super::load::Load;
+use super::math::{self, Bounds};
 use super::schema::{self, Document};
+use super::{Extras, Node, Transform, item};
 use alloc::{format, string::String, vec::Vec};
+use framemill_core::assets::BoxError;
 
-/// A place in a model. Matrices are column-major, as in the file.
+/// The work of placing one box, as so many bytes.
+const BOX_WORK: u64 = 256;
+
+/// A set of nodes that are shown together.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Node {
+pub struct Scene {
     name: Option<String>,
-    mesh: Option<usize>,
-    parent: Option<usize>,
-    local: [f32; 16],
-    model: [f32; 16],
-    pub(super) is_in_scene: bool,
+    roots: Vec<usize>,
+    extras: Extras,
 }
 
-impl Node {
+impl Scene {
     /// Its name in the file.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
 
-    /// An index in [`Model::meshes`](super::Model::meshes).
-    pub fn mesh(&self) -> Option<usize> {
-        self.mesh
+    /// Indices in [`Model::nodes`](super::Model::nodes). Their descendants are in the scene too.
+    pub fn roots(&self) -> &[usize] {
+        &self.roots
     }
 
-    /// An index in [`Model::nodes`](super::Model::nodes).
-    pub fn parent(&self) -> Option<usize> {
-        self.parent
-    }
-
-    /// From its space to its parent's.
-    pub fn local_matrix(&self) -> &[f32; 16] {
-        &self.local
-    }
-
-    /// From its space to the model's.
-    pub fn model_matrix(&self) -> &[f32; 16] {
-        &self.model
+    /// Its `extras` and its unread extensions.
+    pub fn extras(&self) -> &Extras {
+        &self.extras
     }
 }
 
-/// The memory of what [`nodes`] returns.
-pub(super) fn kept_bytes(document: &Document) -> u64 {
-    let bytes = |source: &schema::Node| {
-        (size_of::<Node>() + source.name.as_ref().map_or(0, String::len)) as u64
+pub(super) fn default_scene(document: &Document) -> Option<usize> {
+    document.scene.or((!document.scenes.is_empty()).then_some(0))
+}
+
+impl Load<'_> {
+    /// The nodes, with their meshes and matrices but nothing else yet.
+    pub(super) async fn tree(&mut self, document: &Document) -> Result<Vec<Node>, BoxError> {
+        let mut nodes = self.owned_vector(document.nodes.len()).await?;
+        for (index, source) in document.nodes.iter().enumerate() {
+            self.pace.pause().await;
+            self.pace.add(size_of::<Node>() as u64);
+            if let Some(mesh) = source.mesh {
+                item(&document.meshes, mesh, "mesh")
+                    .map_err(|error| format!("node {index}: {error}"))?;
+            }
+            self.own(source.name.as_ref().map_or(0, String::len)).await?;
+            nodes.push(new_node(source));
+        }
+        self.room.scratch((nodes.len() * size_of::<usize>()) as u64).await?;
+        link(document, &mut nodes)?;
+        Ok(nodes)
+    }
+
+    pub(super) async fn scenes(&mut self, document: &Document) -> Result<Vec<Scene>, BoxError> {
+        let mut scenes = self.owned_vector(document.scenes.len()).await?;
+        for (index, source) in document.scenes.iter().enumerate() {
+            self.pace.pause().await;
+            let mut roots = self.owned_vector(source.nodes.len()).await?;
+            for &root in &source.nodes {
+                // The default scene has been checked already, and failed the model.
+                match item(&document.nodes, root, "node") {
+                    Ok(_) => roots.push(root),
+                    Err(error) => self.skip(&format!("scene {index}: nodes"), error.into()).await?,
+                }
+            }
+            let name = self.string(Json::new("name", &source.name)).await?;
+            let extras = self.extras(&source.extras, &source.extensions).await?;
+            scenes.push(Scene { name, roots, extras });
+        }
+        Ok(scenes)
+    }
+
+    /// A box around the default scene.
+    pub(super) async fn bounds(&mut self, nodes: &[Node], meshes: &[Outline]) -> Option<Bounds> {
+        let mut bounds: Option<Bounds> = None;
+        for node in nodes {
+            let sides = node.mesh().and_then(|mesh| meshes[mesh].bounds);
+            let Some(sides) = sides.filter(|_| node.is_in_scene) else { continue };
+            for matrix in node.placements() {
+                self.pace.pause().await;
+                self.pace.add(BOX_WORK);
+                bounds = math::enclose(
+                    bounds.into_iter().flatten().chain(math::corners(matrix, &sides)),
+                );
+            }
+        }
+        bounds
+    }
+}
+
+fn new_node(source: &schema::Node) -> Node {
+    let transform = match &source.matrix {
+        Some(matrix) => Transform::of_matrix(matrix),
+        None => Transform {
+            translation: source.translation.unwrap_or(Transform::IDENTITY.translation),
+            rotation: source.rotation.unwrap_or(Transform::IDENTITY.rotation),
+            scale: source.scale.unwrap_or(Transform::IDENTITY.scale),
+        },
     };
-    document.nodes.iter().map(bytes).sum()
+    let local = source.matrix.unwrap_or_else(|| transform.matrix());
+    Node {
+        name: source.name.as_deref().map(Into::into),
+        mesh: source.mesh.map(|mesh| mesh as u32),
+        parent: None,
+        transform,
+        local,
+        model: local,
+        is_in_scene: false,
+        details: None,
+    }
 }
 
-/// What [`nodes`] needs beside its result, for the order in which it visits them.
-pub(super) fn working_bytes(document: &Document) -> u64 {
-    (document.nodes.len() * size_of::<usize>()) as u64
-}
-
-pub(super) fn nodes(document: &Document) -> Result<Vec<Node>, String> {
-    let new = |source: &schema::Node| {
-        let (name, local) = (source.name.clone(), local_matrix(source));
-        Node { name, mesh: source.mesh, parent: None, local, model: local, is_in_scene: false }
-    };
-    let mut nodes: Vec<_> = document.nodes.iter().map(new).collect();
+/// Gives each node its parent and its model matrix, and marks those of the default scene.
+fn link(document: &Document, nodes: &mut [Node]) -> Result<(), String> {
     for (index, source) in document.nodes.iter().enumerate() {
-        let within = |error| format!("node {index}: {error}");
-        source.mesh.map(|mesh| item(&document.meshes, mesh, "mesh")).transpose().map_err(within)?;
         for &child in &source.children {
-            item(&nodes, child, "node").map_err(within)?;
-            if nodes[child].parent.replace(index).is_some() {
+            item(nodes, child, "node").map_err(|error| format!("node {index}: {error}"))?;
+            if nodes[child].parent.replace(index as u32).is_some() {
                 return Err(format!("node {child} is listed as a child more than once"));
             }
         }
@@ -74,58 +132,22 @@ pub(super) fn nodes(document: &Document) -> Result<Vec<Node>, String> {
 
     let mut order = Vec::with_capacity(nodes.len());
     order.extend((0..nodes.len()).filter(|&index| nodes[index].parent.is_none()));
-    let shown = match document.scene.or((!document.scenes.is_empty()).then_some(0)) {
+    let shown = match default_scene(document) {
         Some(scene) => &item(&document.scenes, scene, "scene")?.nodes,
         None => &order,
     };
     for &root in shown {
-        item(&nodes, root, "node")?;
+        item(nodes, root, "node")?;
         nodes[root].is_in_scene = true;
     }
     let mut done = 0;
     while let Some(&parent) = order.get(done) {
         for &child in &document.nodes[parent].children {
-            nodes[child].model = multiply(&nodes[parent].model, &nodes[child].local);
+            nodes[child].model = math::multiply(&nodes[parent].model, &nodes[child].local);
             nodes[child].is_in_scene |= nodes[parent].is_in_scene;
             order.push(child);
         }
         done += 1;
     }
-    if done < nodes.len() { Err("some nodes are their own ancestors".into()) } else { Ok(nodes) }
-}
-
-#[rustfmt::skip]
-fn local_matrix(node: &schema::Node) -> [f32; 16] {
-    let [x, y, z, w] = node.rotation.unwrap_or([0.0, 0.0, 0.0, 1.0]);
-    let ([a, b, c], at) = (node.scale.unwrap_or([1.0; 3]), node.translation.unwrap_or_default());
-    node.matrix.unwrap_or([
-        a * (1.0 - 2.0 * (y * y + z * z)), a * 2.0 * (x * y + z * w), a * 2.0 * (x * z - y * w), 0.0,
-        b * 2.0 * (x * y - z * w), b * (1.0 - 2.0 * (x * x + z * z)), b * 2.0 * (y * z + x * w), 0.0,
-        c * 2.0 * (x * z + y * w), c * 2.0 * (y * z - x * w), c * (1.0 - 2.0 * (x * x + y * y)), 0.0,
-        at[0], at[1], at[2], 1.0,
-    ])
-}
-
-fn multiply(left: &[f32; 16], right: &[f32; 16]) -> [f32; 16] {
-    core::array::from_fn(|at| (0..4).map(|k| left[k * 4 + at % 4] * right[at / 4 * 4 + k]).sum())
-}
-
-pub(super) fn enclose(points: impl Iterator<Item = [f32; 3]>) -> Option<[[f32; 3]; 2]> {
-    points.fold(None, |bounds, point| {
-        let [low, high] = bounds.unwrap_or([point; 2]);
-        Some([[0, 1, 2].map(|i| low[i].min(point[i])), [0, 1, 2].map(|i| high[i].max(point[i]))])
-    })
-}
-
-/// A box around the scene, given one around each mesh.
-pub(super) fn bounds(nodes: &[Node], meshes: &[Option<[[f32; 3]; 2]>]) -> Option<[[f32; 3]; 2]> {
-    let shown = nodes.iter().filter(|node| node.is_in_scene);
-    let boxes = shown.filter_map(|node| Some((node.model, meshes[node.mesh?]?)));
-    enclose(boxes.flat_map(|(matrix, sides)| {
-        (0..8).map(move |corner: usize| {
-            let along =
-                |row: usize, axis: usize| matrix[axis * 4 + row] * sides[corner >> axis & 1][axis];
-            [0, 1, 2].map(|row| along(row, 0) + along(row, 1) + along(row, 2) + matrix[12 + row])
-        })
-    }))
+    if done < nodes.len() { Err("some nodes are their own ancestors".into()) } else { Ok(()) }
 }

@@ -1,9 +1,16 @@
 //! The parts of the glTF 2.0 document that we read. Nothing in it is trusted until it is used.
 //!
 //! It is our own because `gltf-json` requires fields that the format makes optional.
+//!
+//! A member of the wrong type fails the whole parse. That suits only what a model cannot do without,
+//! so the rest is [`Raw`], and is read later, where a fault costs one item.
 
-use alloc::{collections::BTreeMap, string::String, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};
 use serde::Deserialize;
+use serde_json::value::RawValue;
+
+/// The text of a member, which is valid JSON of any type.
+pub(super) type Raw = Option<Box<RawValue>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -21,6 +28,12 @@ pub(super) struct Document {
     pub(super) accessors: Vec<Accessor>,
     pub(super) buffer_views: Vec<View>,
     pub(super) buffers: Vec<Buffer>,
+    pub(super) extensions_used: Raw,
+    pub(super) skins: Raw,
+    pub(super) animations: Raw,
+    pub(super) cameras: Raw,
+    pub(super) extras: Raw,
+    pub(super) extensions: Raw,
 }
 
 /// All that can be read of a document of any version.
@@ -30,14 +43,31 @@ pub(super) struct Versioned {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct About {
     pub(super) version: String,
+    #[serde(default)]
+    pub(super) min_version: Raw,
+    #[serde(default)]
+    pub(super) copyright: Raw,
+    #[serde(default)]
+    pub(super) generator: Raw,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Scene {
     #[serde(default)]
     pub(super) nodes: Vec<usize>,
+    #[serde(default)]
+    pub(super) name: Raw,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
@@ -50,12 +80,28 @@ pub(super) struct Node {
     pub(super) translation: Option<[f32; 3]>,
     pub(super) rotation: Option<[f32; 4]>,
     pub(super) scale: Option<[f32; 3]>,
+    #[serde(default)]
+    pub(super) skin: Raw,
+    #[serde(default)]
+    pub(super) camera: Raw,
+    #[serde(default)]
+    pub(super) weights: Raw,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Mesh {
     pub(super) name: Option<String>,
     pub(super) primitives: Vec<Primitive>,
+    #[serde(default)]
+    pub(super) weights: Raw,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
@@ -64,6 +110,12 @@ pub(super) struct Primitive {
     pub(super) indices: Option<usize>,
     pub(super) material: Option<usize>,
     pub(super) mode: Option<u32>,
+    #[serde(default)]
+    pub(super) targets: Raw,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,6 +130,8 @@ pub(super) struct Material {
     pub(super) alpha_mode: Option<String>,
     pub(super) alpha_cutoff: Option<f32>,
     pub(super) double_sided: bool,
+    pub(super) extras: Raw,
+    pub(super) extensions: Raw,
 }
 
 #[derive(Default, Deserialize)]
@@ -88,6 +142,10 @@ pub(super) struct Surface {
     pub(super) metallic_factor: Option<f32>,
     pub(super) roughness_factor: Option<f32>,
     pub(super) metallic_roughness_texture: Option<TextureUse>,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
@@ -98,12 +156,22 @@ pub(super) struct TextureUse {
     pub(super) tex_coord: usize,
     pub(super) scale: Option<f32>,
     pub(super) strength: Option<f32>,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Texture {
     pub(super) source: Option<usize>,
     pub(super) sampler: Option<usize>,
+    #[serde(default)]
+    pub(super) name: Raw,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Default, Deserialize)]
@@ -112,6 +180,14 @@ pub(super) struct Sampler {
     pub(super) mag_filter: Option<u32>,
     pub(super) wrap_s: Option<u32>,
     pub(super) wrap_t: Option<u32>,
+    #[serde(default)]
+    pub(super) min_filter: Raw,
+    #[serde(default)]
+    pub(super) name: Raw,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
@@ -120,6 +196,12 @@ pub(super) struct Image {
     pub(super) mime_type: Option<String>,
     pub(super) uri: Option<String>,
     pub(super) buffer_view: Option<usize>,
+    #[serde(default)]
+    pub(super) name: Raw,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
@@ -135,6 +217,10 @@ pub(super) struct Accessor {
     #[serde(rename = "type")]
     pub(super) shape: String,
     pub(super) sparse: Option<Sparse>,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
@@ -162,6 +248,10 @@ pub(super) struct View {
     pub(super) byte_offset: usize,
     pub(super) byte_length: usize,
     pub(super) byte_stride: Option<usize>,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }
 
 #[derive(Deserialize)]
@@ -169,4 +259,8 @@ pub(super) struct View {
 pub(super) struct Buffer {
     pub(super) uri: Option<String>,
     pub(super) byte_length: usize,
+    #[serde(default)]
+    pub(super) extras: Raw,
+    #[serde(default)]
+    pub(super) extensions: Raw,
 }

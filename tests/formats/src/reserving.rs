@@ -87,7 +87,10 @@ fn every_list_of_a_model_is_reserved_however_it_is_written() {
         model(&format!(r#""{name}":{}"#, repeated(item, 4097)));
     }
     let images = list(2000, |index| format!(r#"{{"uri":"{index}.png"}}"#));
-    assert_says(model(&format!(r#""images":{images}"#)).result, "no such file");
+    let textures = list(2000, |index| format!(r#"{{"source":{index}}}"#));
+    let materials = list(2000, |index| format!(r#"{{"normalTexture":{{"index":{index}}}}}"#));
+    let members = format!(r#""images":{images},"textures":{textures},"materials":{materials}"#);
+    assert_says(model(&members).result, "no such file");
 }
 
 #[test]
