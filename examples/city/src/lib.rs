@@ -6,10 +6,12 @@ pub mod layout;
 mod block;
 mod frame;
 mod game;
+mod portrait;
 mod render;
 mod scene;
 mod sim;
 
 pub use block::{BlockFile, Lot};
 pub use game::{DEFAULT_BUDGET_MIB, DEFAULT_RADIUS, Game};
+pub use portrait::portrait;
 pub use sim::{Camera, Controls, STEP};

@@ -5,7 +5,7 @@ use crate::layout::{self, LOT, REGION, TALLEST};
 use crate::render::{Draw, Texture, View};
 use framemill::Pool;
 use framemill::assets::{AssetId, SharedAssets};
-use framemill::gltf::{Model, Topology};
+use framemill::gltf::{Model, Primitive, Topology};
 use framemill::image::Image;
 use framemill::jobs::SortBuffer;
 use framemill::streaming::{RegionId, Streamer};
@@ -164,26 +164,36 @@ fn add_model<'a>(
     for (mesh, matrix) in meshes() {
         let to_world = instance.to_world * Affine3A::from_mat4(Mat4::from_cols_array(matrix));
         for part in mesh.primitives().iter().filter(|part| part.topology() == Topology::Triangles) {
-            let material = part.material().map(|index| &model.materials()[index]);
-            let slot = material.and_then(|material| material.base_color_texture.as_ref());
-            // The picture is lit in display space, to which a square root is near enough.
-            let color = material.map_or([0.7; 4], |material| material.base_color).map(f32::sqrt);
-            let draw = Draw {
-                to_world,
-                positions: part.positions(),
-                uvs: slot.map_or(&[], |slot| part.uvs(slot.uv_set)),
-                indices: part.indices(),
-                texture: slot.and_then(|slot| assets.get_or_placeholder(slot.image)).map(texture),
-                color: Vec3::from_slice(&color),
-                two_sided: material.is_some_and(|material| material.double_sided),
-                is_shadow: false,
-            };
+            let draw = draw(assets, model, part, to_world);
             draws.push(draw);
             draws.extend(is_simple.then_some(Draw { is_shadow: true, texture: None, ..draw }));
         }
     }
     draws.extend((!is_simple).then(|| Draw { is_shadow: true, ..around(0.75) }));
     triangles
+}
+
+/// A primitive of a model, in its material's base colour.
+pub(crate) fn draw<'a>(
+    assets: &'a SharedAssets,
+    model: &Model,
+    part: &'a Primitive,
+    to_world: Affine3A,
+) -> Draw<'a> {
+    let material = part.material().map(|index| &model.materials()[index]);
+    let slot = material.and_then(|material| material.base_color_texture.as_ref());
+    // The picture is lit in display space, to which a square root is near enough.
+    let color = material.map_or([0.7; 4], |material| material.base_color).map(f32::sqrt);
+    Draw {
+        to_world,
+        positions: part.positions(),
+        uvs: slot.map_or(&[], |slot| part.uvs(slot.uv_set)),
+        indices: part.indices(),
+        texture: slot.and_then(|slot| assets.get_or_placeholder(slot.image)).map(texture),
+        color: Vec3::from_slice(&color),
+        two_sided: material.is_some_and(|material| material.double_sided),
+        is_shadow: false,
+    }
 }
 
 fn texture(image: &Image) -> Texture<'_> {
@@ -204,7 +214,7 @@ fn cube(to_world: Affine3A) -> Draw<'static> {
 }
 
 /// A square on the ground.
-fn flat(centre: Vec3, side: f32) -> Draw<'static> {
+pub(crate) fn flat(centre: Vec3, side: f32) -> Draw<'static> {
     let to_world =
         Affine3A::from_scale_rotation_translation(Vec3::splat(side), Quat::IDENTITY, centre);
     Draw { indices: &[0, 2, 3, 0, 3, 1], ..cube(to_world) }

@@ -74,6 +74,7 @@ fn bad_arguments_exit_with_2() {
         ("--workers many", "\"many\""),
         ("--budget-mib 0", "--budget-mib"),
         ("--list", "--list needs --assets"),
+        ("--pose walk", "--pose needs --assets"),
         ("--assets nowhere", "nowhere"),
         ("--assets empty", "no .gltf or .glb"),
         ("--assets art/wall.png", "not a ZIP archive"),
@@ -93,16 +94,45 @@ fn a_folder_and_its_pack_list_the_same() {
     write_model(&folder, "ruin.gltf", "gone.png");
     let pack = PackWriter::new().folder("", folder.path().join("art")).unwrap();
     pack.deflate(|_| true).write(folder.path().join("art.pak")).unwrap();
+    let pyramid = |path: &str| {
+        json!({
+            "path": path, "triangles": 4, "images": 1,
+            "skins": 0, "animations": 0, "morph_targets": 0, "ignored": [],
+        })
+    };
     for assets in ["art", "art.pak"] {
         let (code, output, _) = city(&folder, &format!("--list --assets {assets}"));
         let lines: Vec<Value> =
             output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         assert_eq!((code, lines.len()), (1, 3));
-        assert_eq!(lines[0], json!({"path": "old town/Café.GLTF", "triangles": 4, "images": 1}));
+        assert_eq!(lines[0], pyramid("old town/Café.GLTF"));
         assert_eq!(lines[1]["path"], "ruin.gltf");
         assert!(lines[1]["error"].as_str().unwrap().starts_with("ruin.gltf needs gone.png: "));
-        assert_eq!(lines[2], json!({"path": "tower.gltf", "triangles": 4, "images": 1}));
+        assert_eq!(lines[2], pyramid("tower.gltf"));
     }
+}
+
+#[test]
+fn a_character_is_listed_and_posed() {
+    let folder = scratch();
+    let worm = include_bytes!("../../../tests/formats/fixtures/gltf/worm.glb");
+    fs::write(folder.path().join("art/worm.glb"), worm).unwrap();
+    let (code, output, _) = city(&folder, "--list --assets art");
+    let line: Value = serde_json::from_str(output.lines().last().unwrap()).unwrap();
+    let expected = json!({
+        "path": "worm.glb", "triangles": 97, "images": 1,
+        "skins": 1, "animations": 3, "morph_targets": 2, "ignored": ["KHR_materials_clearcoat"],
+    });
+    assert_eq!((code, line), (0, expected));
+
+    let pictures = ["bend", "swell"].map(|name| {
+        assert_eq!(city(&folder, &format!("--assets art --pose {name}")).0, 0);
+        assert!(painted(&folder, [true, false, true]) > 5000);
+        fs::read(folder.path().join("city.png")).unwrap()
+    });
+    assert!(pictures[0] != pictures[1]);
+    let (code, _, errors) = city(&folder, "--assets art --pose fly");
+    assert!(code == 1 && errors.contains(r#"["bend", "hop", "swell"]"#), "{errors}");
 }
 
 #[test]

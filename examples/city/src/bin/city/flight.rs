@@ -9,11 +9,12 @@ use city::Game;
 use city::layout::{self, MOUNT};
 use framemill::Pool;
 use framemill::assets::{BoxError, Event, Handle, MemorySource};
+use framemill::gltf::GltfSettings;
 use framemill::gltf::Model;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-const PICTURE_SIZE: [usize; 2] = [1280, 720];
+pub(crate) const PICTURE_SIZE: [usize; 2] = [1280, 720];
 /// With no workers, decoding gets this much of each frame.
 const DECODING: Duration = Duration::from_millis(2);
 
@@ -32,7 +33,12 @@ pub(crate) struct Flight<'a> {
 impl Flight<'_> {
     /// Lays the city out with those of the models that load.
     pub(crate) fn plan(&mut self) {
-        let results = survey::measure(&mut self.game.assets, &self.models, self.options.json);
+        let results = survey::measure(
+            &mut self.game.assets,
+            &self.models,
+            GltfSettings::new(),
+            self.options.json,
+        );
         let mut sizes = Vec::new();
         self.broken.clear();
         for (path, result) in self.models.iter().zip(results) {
@@ -102,11 +108,7 @@ impl Flight<'_> {
         // Drawn twice as large and shrunk, which smooths its edges.
         let [width, height] = PICTURE_SIZE;
         self.game.draw(self.pool, [2 * width, 2 * height]);
-        let pixels = generate::shrink(self.game.picture(), 2 * width, 2);
-        let pixels: Vec<_> =
-            pixels.into_iter().map(|[red, green, blue, _]| [red, green, blue]).collect();
-        let written = std::fs::write(file, generate::encode_png(&pixels, width)?);
-        Ok(written.map_err(|error| format!("{}: {error}", file.display()))?)
+        write_picture(self.game.picture(), file)
     }
 
     /// Redraws the picture whenever a file changes, until the program is stopped.
@@ -128,4 +130,14 @@ impl Flight<'_> {
             std::thread::sleep(Duration::from_millis(50));
         }
     }
+}
+
+/// Saves a picture that was drawn at twice the [`PICTURE_SIZE`].
+pub(crate) fn write_picture(doubled: &[[u8; 4]], file: &Path) -> Result<(), BoxError> {
+    let [width, _] = PICTURE_SIZE;
+    let pixels = generate::shrink(doubled, 2 * width, 2);
+    let pixels: Vec<_> =
+        pixels.into_iter().map(|[red, green, blue, _]| [red, green, blue]).collect();
+    let written = std::fs::write(file, generate::encode_png(&pixels, width)?);
+    Ok(written.map_err(|error| format!("{}: {error}", file.display()))?)
 }

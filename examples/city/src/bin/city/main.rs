@@ -4,6 +4,7 @@ mod flight;
 mod generate;
 mod options;
 mod plan;
+mod posing;
 mod progress;
 mod summary;
 mod survey;
@@ -11,6 +12,7 @@ mod survey;
 use city::{Game, layout::MOUNT};
 use flight::Flight;
 use framemill::assets::{Assets, BoxError, Folder, Memory, MemorySource, Pack};
+use framemill::gltf::GltfSettings;
 use framemill::{Pool, PoolBuilder};
 use options::{Options, USAGE};
 use serde_json::json;
@@ -66,6 +68,10 @@ fn run(options: &Options, models: Vec<String>, pack: Option<Pack>) -> Result<boo
     if options.list {
         return list(Game::assets(builder), &models);
     }
+    if let (Some(name), Some(file)) = (&options.pose, &options.png) {
+        let path = posing::save(&pool, Game::assets(builder), &models, name, file)?;
+        return print(format_args!("{path} is in {}", file.display())).map(|()| true);
+    }
     let regions = MemorySource::new();
     let builder = builder.mount(MOUNT, folder(&generate::cached(&pool, options.json)?));
     let game = Game::new(Game::assets(builder.mount(MOUNT, regions.clone())))?;
@@ -104,12 +110,18 @@ fn fly(pool: &Pool, mut flight: Flight<'_>) -> Result<bool, BoxError> {
 }
 
 fn list(mut assets: Assets, models: &[String]) -> Result<bool, BoxError> {
-    let results = survey::measure(&mut assets, models, true);
+    let results = survey::measure(&mut assets, models, GltfSettings::everything(), true);
     for (path, result) in models.iter().zip(&results) {
         print(match result {
-            Ok(model) => {
-                json!({"path": path, "triangles": model.triangles, "images": model.images})
-            }
+            Ok(model) => json!({
+                "path": path,
+                "triangles": model.triangles,
+                "images": model.images,
+                "skins": model.skins,
+                "animations": model.animations,
+                "morph_targets": model.morph_targets,
+                "ignored": model.ignored,
+            }),
             Err((error, _)) => json!({"path": path, "error": error.to_string()}),
         })?;
     }

@@ -20,6 +20,7 @@ Flies over a streamed city, prints a summary and saves a picture of the last vie
   --width N        the width of each frame drawn in flight (default 640)
   --json           print the summary as one JSON object
   --list           do not fly: print a JSON line for each model under --assets
+  --pose NAME      do not fly: draw a model under --assets halfway through this animation
   --watch          keep running, and redraw the picture when a file changes
   --trace FILE     write a trace of the flight, for ui.perfetto.dev
   --generate DIR   do not fly: write the city's own files into DIR
@@ -36,6 +37,7 @@ pub(crate) struct Options {
     pub(crate) png: Option<PathBuf>,
     pub(crate) trace: Option<PathBuf>,
     pub(crate) generate: Option<PathBuf>,
+    pub(crate) pose: Option<String>,
     pub(crate) json: bool,
     pub(crate) list: bool,
     pub(crate) watch: bool,
@@ -65,6 +67,7 @@ impl Options {
                 Long("generate") => options.generate = Some(parser.value()?.into()),
                 Long("json") => options.json = true,
                 Long("list") => options.list = true,
+                Long("pose") => options.pose = Some(parser.value()?.string()?),
                 Long("watch") => options.watch = true,
                 Long("help") | Short('h') => options.help = true,
                 _ => return Err(arg.unexpected()),
@@ -72,6 +75,13 @@ impl Options {
         }
         if options.list && options.assets.is_none() {
             return Err("--list needs --assets".into());
+        }
+        if options.pose.is_some()
+            && (options.assets.is_none() || options.list || options.watch || options.json)
+        {
+            return Err(
+                "--pose needs --assets, and does not go with --list, --watch or --json".into()
+            );
         }
         if options.watch
             && (options.list || options.assets.as_ref().is_some_and(|path| path.is_file()))

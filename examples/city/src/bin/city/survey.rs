@@ -1,8 +1,8 @@
 //! Finding and measuring the models under `--assets`.
 
 use crate::progress::Progress;
-use framemill::assets::{AssetError, Assets, BoxError, Handle, Pack};
-use framemill::gltf::Model;
+use framemill::assets::{AssetError, Assets, BoxError, Handle, Pack, Request};
+use framemill::gltf::{GltfSettings, Model};
 use glam::Vec3;
 use std::collections::{BTreeSet, VecDeque};
 use std::fs;
@@ -54,41 +54,50 @@ fn walk(root: &Path) -> Result<Vec<String>, String> {
 pub(crate) struct Measures {
     pub(crate) triangles: usize,
     pub(crate) images: usize,
+    pub(crate) skins: usize,
+    pub(crate) animations: usize,
+    /// Summed over all the primitives.
+    pub(crate) morph_targets: usize,
+    pub(crate) ignored: Vec<String>,
     /// `None` if it has nothing to draw.
     pub(crate) size: Option<Vec3>,
+}
+
+impl Measures {
+    fn of(assets: &Assets, model: &Model) -> Self {
+        let meshes = || model.meshes().iter().filter_map(|&mesh| assets.get(mesh));
+        let primitives = meshes().flat_map(|mesh| mesh.primitives());
+        let size = model.bounds().map(|[low, high]| Vec3::from(high) - Vec3::from(low));
+        Self {
+            triangles: meshes().map(|mesh| mesh.triangle_count()).sum(),
+            images: model.images().iter().filter_map(|&image| assets.get(image)).count(),
+            skins: model.skins().iter().filter_map(|&skin| assets.get(skin)).count(),
+            animations: model.animations().iter().filter_map(|&id| assets.get(id)).count(),
+            morph_targets: primitives.map(|part| part.morph_targets().len()).sum(),
+            ignored: model.ignored().iter().map(|item| item.name().into()).collect(),
+            size: size.filter(|size| size.is_finite()),
+        }
+    }
 }
 
 /// Loads each model once. One that fails comes with its handle, so that it can be watched.
 pub(crate) fn measure(
     assets: &mut Assets,
     paths: &[String],
+    settings: GltfSettings,
     quiet: bool,
 ) -> Vec<Result<Measures, (AssetError, Handle<Model>)>> {
     let progress = Progress::new("measuring the models", paths.len(), quiet);
     let (mut results, mut loading) = (Vec::new(), VecDeque::new());
     loop {
         let next = paths[results.len() + loading.len()..].iter().take(AHEAD - loading.len());
-        loading.extend(next.map(|path| assets.load::<Model>(path.as_str())));
+        loading
+            .extend(next.map(|path| assets.load(Request::<Model>::new(path).settings(settings))));
         let Some(handle) = loading.pop_front() else { return results };
         let loaded = assets.wait(&handle, &mut ()).map(drop);
         results.push(match loaded {
             Err(error) => Err((error, handle)),
-            Ok(()) => {
-                let model = assets.get(&handle).expect("it has loaded");
-                let meshes = model.meshes().iter().filter_map(|&mesh| assets.get(mesh));
-                Ok(Measures {
-                    triangles: meshes.map(|mesh| mesh.triangle_count()).sum(),
-                    images: model
-                        .images()
-                        .iter()
-                        .filter(|&&image| assets.get(image).is_some())
-                        .count(),
-                    size: model
-                        .bounds()
-                        .map(|[low, high]| Vec3::from(high) - Vec3::from(low))
-                        .filter(|size| size.is_finite()),
-                })
-            }
+            Ok(()) => Ok(Measures::of(assets, assets.get(&handle).expect("it has loaded"))),
         });
         progress.advance();
     }
