@@ -98,6 +98,9 @@ mod manual {
     #[cfg(all(feature = "gltf", feature = "serde"))]
     #[doc = include_str!("../docs/loaders.md")]
     mod loaders {}
+    #[cfg(all(feature = "backend", feature = "gltf"))]
+    #[doc = include_str!("../docs/gltf.md")]
+    mod gltf {}
     #[cfg(feature = "pack")]
     #[doc = include_str!("../docs/packs.md")]
     mod packs {}

@@ -19,6 +19,9 @@ const FIXED_BYTES: u64 = 32 << 10;
 /// stands for the work of doing so.
 const RECORD_BYTES: u64 = 2 << 10;
 
+/// The work of checking and allocating one array, however short, as so many bytes.
+const ARRAY_WORK: u64 = 128;
+
 pub(super) async fn model<M: 'static, I: 'static>(
     file: Bytes,
     cx: &mut LoadContext,
@@ -169,6 +172,7 @@ impl Load<'_> {
         width: usize,
     ) -> Result<Vec<f32>, BoxError> {
         self.pace.pause().await;
+        self.pace.add(ARRAY_WORK);
         self.own(array.count.saturating_mul(width * size_of::<f32>())).await?;
         Ok(buffers.floats(array, width)?)
     }

@@ -9,6 +9,9 @@ use alloc::{format, string::String, vec::Vec};
 use core::fmt;
 use framemill_core::assets::{AssetId, BoxError};
 
+/// The work of reading one joint, as so many bytes.
+const JOINT_WORK: u64 = 32;
+
 /// The joints that move a mesh. [`Pose::joint_matrices`](super::Pose::joint_matrices) poses them.
 #[derive(Clone, PartialEq)]
 pub struct Skin {
@@ -108,6 +111,8 @@ impl Load<'_> {
         }
         let mut joints = self.owned_vector(count).await?;
         for joint in list.items()? {
+            self.pace.add(JOINT_WORK);
+            self.pace.pause().await;
             let joint = joint.index()?;
             item(nodes, joint, "node")?;
             joints.push(joint);

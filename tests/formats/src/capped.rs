@@ -47,6 +47,13 @@ pub(crate) fn peak_of<R>(work: impl FnOnce() -> R) -> (u64, R) {
     ((PEAK.get() - before) as u64, result)
 }
 
+/// What `work` allocated and did not free.
+pub(crate) fn kept_by<R>(work: impl FnOnce() -> R) -> (u64, R) {
+    let before = LIVE.get();
+    let result = work();
+    ((LIVE.get() - before) as u64, result)
+}
+
 /// All that `work` allocated, freed or not. Unlike its time, that is the same in every run.
 pub(crate) fn total_of<R>(work: impl FnOnce() -> R) -> (u64, R) {
     let before = TOTAL.get();

@@ -5,10 +5,16 @@
 
 mod archives;
 mod capped;
+mod characters;
 mod data;
+mod extensions;
+mod fixtures;
+mod ignoring;
 mod images;
 mod models;
+mod mutation;
 mod packs;
+mod peer;
 mod reserving;
 mod scaling;
 

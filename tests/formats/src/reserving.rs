@@ -1,14 +1,14 @@
 //! What the loaders reserve, against what they take from the allocator.
 
-use crate::capped::peak_of;
+use crate::capped::{kept_by, peak_of};
 use crate::data::encodings;
 use crate::images::{jpeg, png};
-use crate::scaling::{gltf, list, tiny_image};
+use crate::scaling::{CHARACTERS, gltf, list, tiny_image};
 use crate::{Bench, assert_says};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use framemill::assets::{AssetError, AssetsBuilder, ErrorKind, Limits, Memory, Request};
 use framemill::data::DataLoader;
-use framemill::gltf::Model;
+use framemill::gltf::{GltfSettings, Model};
 use framemill::image::Image;
 use jpeg_encoder::SamplingFactor;
 use png::{BitDepth, ColorType};
@@ -17,7 +17,7 @@ use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// What a new manager allocates for its first load, whatever the file.
-const MANAGER_BYTES: u64 = 64 << 10;
+pub(crate) const MANAGER_BYTES: u64 = 64 << 10;
 
 struct Measured {
     allocated: u64,
@@ -32,8 +32,18 @@ fn measure<T: 'static>(
     file: &[u8],
     set_up: impl FnOnce(AssetsBuilder) -> AssetsBuilder,
 ) -> Measured {
+    measure_request(path, Request::<T>::new(path), file, set_up)
+}
+
+#[track_caller]
+fn measure_request<T: 'static>(
+    path: &str,
+    request: Request<T>,
+    file: &[u8],
+    set_up: impl FnOnce(AssetsBuilder) -> AssetsBuilder,
+) -> Measured {
     let mut bench = Bench::with(&[(path, file)], set_up);
-    let (allocated, result) = peak_of(|| bench.load(Request::<T>::new(path)));
+    let (allocated, result) = peak_of(|| bench.load(request));
     // The file is charged too, but it was allocated before the load.
     let reserved = bench.assets.stats().peak.get(Memory::Ram) - file.len() as u64;
     let start = String::from_utf8_lossy(&file[..file.len().min(80)]);
@@ -43,7 +53,8 @@ fn measure<T: 'static>(
 
 #[track_caller]
 fn model(members: &str) -> Measured {
-    measure::<Model>("a.gltf", gltf(members).as_bytes(), |builder| builder)
+    let request = Request::<Model>::new("a.gltf").settings(GltfSettings::everything());
+    measure_request("a.gltf", request, gltf(members).as_bytes(), |builder| builder)
 }
 
 #[track_caller]
@@ -80,6 +91,14 @@ fn every_list_of_a_model_is_reserved_however_it_is_written() {
         ("meshes", r#"[null,[[{"a":0},null,null,null]]]"#),
         ("buffers", r#"["data:,",0]"#),
         ("bufferViews", "[0,0,0,0]"),
+        ("skins", "0"),
+        ("cameras", "0"),
+        ("animations", "0"),
+        ("animations", r#"{"channels":[0]}"#),
+        ("nodes", r#"{"extras":0}"#),
+        ("samplers", r#"{"name":""}"#),
+        ("materials", r#"{"extensions":{"a":{"Texture":{"index":0}}}}"#),
+        ("scenes", r#"{"nodes":[],"nodes":[]}"#),
         ("accessors", r#"[0,0,0,true,0,"",null]"#),
     ];
     for (name, item) in lists {
@@ -111,6 +130,15 @@ fn long_strings_in_a_model_are_reserved_and_not_quoted_whole() {
         r#""buffers":[{"uri":"data:;base64,@","byteLength":1}]"#,
         r#""buffers":[{"uri":"data:;base64,%20@","byteLength":1}]"#,
         r#""@":0"#,
+        r#""@":0,"@":0,"scenes":0,"scenes":[]"#,
+        r#""extras":"@""#,
+        r#""extensionsUsed":["@"]"#,
+        r#""nodes":[{"extensions":{"@":"@"}}]"#,
+        r#""scenes":[{"name":"@"}]"#,
+        r#""animations":[{"name":"@","channels":[]}]"#,
+        r#""materials":[{"extensions":{"a":{"@Texture":{}}}}]"#,
+        r#""meshes":[{"primitives":[{"attributes":{"POSITION":0,"@":0},"targets":[{"@":1}]}]}],
+           "accessors":[{"componentType":5126,"count":1,"type":"VEC3"}]"#,
     ];
     for place in places {
         for letter in ["A", "\u{7f}", "\\b"] {
@@ -150,6 +178,27 @@ fn accessors_with_little_or_no_data_are_reserved() {
     let Measured { allocated, reserved, result } = model(&members);
     result.unwrap();
     assert!(reserved < allocated + allocated / 4, "{allocated} of {reserved}");
+}
+
+#[test]
+fn all_that_a_character_has_is_reserved_and_then_charged() {
+    for members in CHARACTERS {
+        let members = members(3000);
+        model(&members).result.unwrap();
+
+        let mut bench = Bench::new(&[("a.gltf", gltf(&members).as_bytes())]);
+        let request = Request::<Model>::new("a.gltf").settings(GltfSettings::everything());
+        let (kept, _model) = kept_by(|| bench.load(request).unwrap());
+        let stats = bench.assets.stats();
+        let charged = stats.charged.get(Memory::Ram);
+        // The manager's records of the parts are not charged.
+        let records = MANAGER_BYTES + 2048 * stats.resident as u64;
+        assert!(
+            charged <= kept && kept <= charged + records,
+            "{charged} for {kept}: {}",
+            &members[..80]
+        );
+    }
 }
 
 #[test]
