@@ -105,6 +105,9 @@ mod manual {
     #[cfg(all(feature = "backend", feature = "texture"))]
     #[doc = include_str!("../docs/textures.md")]
     mod textures {}
+    #[cfg(all(feature = "backend", feature = "gltf"))]
+    #[doc = include_str!("../docs/gltf.md")]
+    mod gltf {}
     #[cfg(feature = "pack")]
     #[doc = include_str!("../docs/packs.md")]
     mod packs {}

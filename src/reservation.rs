@@ -32,6 +32,12 @@ impl<'a> Reservation<'a> {
         Ok(())
     }
 
+    /// What has been kept and not released.
+    #[cfg(all(feature = "basis", feature = "image"))]
+    pub(crate) fn used(&self) -> u64 {
+        self.used
+    }
+
     /// Notes that `bytes` which were kept have been freed.
     #[cfg(feature = "image")]
     pub(crate) fn release(&mut self, bytes: u64) {

@@ -112,6 +112,10 @@ impl Image {
         format: PixelFormat,
         room: &mut Reservation<'_>,
     ) -> Result<Self, BoxError> {
+        #[cfg(feature = "basis")]
+        if file.starts_with(&ktx2::MAGIC) {
+            return crate::texture::basis_as_image(file, format, room).await;
+        }
         let error = match Self::decode_strictly(file, format, room).await? {
             Ok(image) => return Ok(image),
             Err(error @ (ImageError::Jpeg(_) | ImageError::NoHeight)) => error,

@@ -63,6 +63,11 @@ impl Ktx {
         self.raw.format.is_none()
     }
 
+    #[cfg(all(feature = "basis", feature = "image"))]
+    pub(super) fn keep_only_first_level(&mut self) {
+        self.levels.truncate(1);
+    }
+
     /// The levels from `first` on. Those of Basis Universal are yet to be transcoded.
     pub(super) async fn read(&self, file: &mut File<'_, '_>, first: u32) -> Result<Data, BoxError> {
         let ranges = &self.levels[first as usize..];

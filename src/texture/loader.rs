@@ -7,8 +7,10 @@ use super::ktx::Ktx;
 #[cfg(feature = "basis")]
 use super::{BasisTarget, basis};
 use super::{Texture, mips};
+#[cfg(feature = "image")]
+use crate::image::{ImageSettings, PixelFormat};
 use crate::reservation::Reservation;
-use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader, Size};
+use framemill_core::assets::{AssetError, BoxError, Bytes, LoadContext, Loader, Size};
 
 /// The settings of [`TextureLoader`]. One file under two settings is two assets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -146,7 +148,7 @@ impl Loader for TextureLoader {
     }
 
     async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Texture, BoxError> {
-        let settings: TextureSettings = cx.settings()?;
+        let settings = settings_of(cx)?;
         let mut room = Reservation::new(cx);
         let mut file = match settings.reading {
             Reading::Whole => File::whole(bytes, &mut room),
@@ -168,6 +170,18 @@ impl Loader for TextureLoader {
         cx.set_size(Size::ram(texture.data.kept));
         Ok(texture)
     }
+}
+
+fn settings_of(cx: &LoadContext) -> Result<TextureSettings, AssetError> {
+    let settings = cx.settings();
+    // A glTF model asks for a file of data as it would for an image.
+    #[cfg(feature = "image")]
+    if settings.is_err()
+        && cx.settings().ok() == Some(ImageSettings::new().format(PixelFormat::Rgba8Linear))
+    {
+        return Ok(TextureSettings::new().linear());
+    }
+    settings
 }
 
 fn wrong_kind(start: &[u8]) -> &'static str {

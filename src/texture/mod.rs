@@ -8,6 +8,8 @@ mod file;
 mod format;
 mod formats;
 mod header;
+#[cfg(all(feature = "basis", feature = "image"))]
+mod image;
 mod ktx;
 mod loader;
 mod mips;
@@ -16,6 +18,8 @@ mod unpack;
 #[cfg(feature = "basis")]
 pub use basis::BasisTarget;
 pub use format::TextureFormat;
+#[cfg(all(feature = "basis", feature = "image"))]
+pub(crate) use image::basis_as_image;
 pub use loader::{TextureLoader, TextureSettings};
 pub use mips::mips;
 

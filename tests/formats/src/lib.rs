@@ -5,13 +5,19 @@
 
 mod archives;
 mod capped;
+mod characters;
 mod data;
 mod ends;
+mod extensions;
+mod fixtures;
+mod ignoring;
 mod images;
 mod jpeg_framing;
 mod models;
+mod mutation;
 mod mutations;
 mod packs;
+mod peer;
 mod reserving;
 mod scaling;
 mod textures;

@@ -2,6 +2,7 @@
 
 mod damaged;
 mod files;
+mod in_models;
 mod streaming;
 
 use crate::Bench;
