@@ -6,6 +6,8 @@ mod files;
 mod heap;
 mod manager;
 mod mass;
+mod model_files;
+mod models;
 mod ours;
 mod plain;
 mod ticks;
@@ -19,6 +21,7 @@ fn main() {
     ticks::enter(&mut entries);
     trees::enter(&mut entries);
     mass::enter(&mut entries);
+    models::enter(&mut entries);
     plain::enter(&mut entries);
     manager::enter(&mut entries);
     bevy::enter(&mut entries);

@@ -136,6 +136,7 @@ const ASSETS: &[Row] = &[
     row("load-large", "ms", &["assets_manager"], 1.0),
     row("load-pack", "ms", &["assets_manager"], 0.9),
     row("load-budget", "ms", &["framemill, no budget"], 1.2),
+    row("load-models", "ms", &["gltf"], 0.8),
     row("lookup-path", "ns", &["assets_manager"], 1.0),
     row("lookup-handle", "ns", &["bevy_asset"], 1.0),
     row("tick-scale", "us", &["framemill, 10,000"], 1.3),
