@@ -35,10 +35,24 @@ fn describe(error: &serde_json::Error, text: &str) -> String {
         return message;
     }
     let what = message.strip_suffix(&format!(" at line {line} column {byte}")).unwrap_or(&message);
+    let row = text.lines().nth(line - 1).unwrap_or_default();
     // The parser counts bytes, and editors count characters.
-    let letters = text.lines().nth(line - 1).unwrap_or_default().char_indices();
-    let column = letters.take_while(|&(at, _)| at < byte).count().max(1);
-    format!("line {line}, column {column}: {what}")
+    let column = row.char_indices().take_while(|&(at, _)| at < byte).count().max(1);
+    let rest = row.get(byte.saturating_sub(1)..).filter(|_| error.is_syntax());
+    format!("line {line}, column {column}: {what}{}", rest.map_or("", hint))
+}
+
+/// Names what other tools write and JSON forbids, given the text from where the parser stopped.
+fn hint(rest: &str) -> &'static str {
+    if rest.starts_with("//") || rest.starts_with("/*") {
+        "; JSON has no comments"
+    } else if rest.starts_with("NaN") || rest.starts_with("Infinity") {
+        "; JSON has no NaN or Infinity"
+    } else if rest.starts_with("```") {
+        "; remove the Markdown fence around the JSON"
+    } else {
+        ""
+    }
 }
 
 /// serde_json has one buffer, for a string with escapes, the digits of a long number or the open

@@ -22,6 +22,7 @@ fn parse<T: DeserializeOwned>(text: &str, meter: &Meter) -> Result<T, String> {
         let what = match error.code {
             // ron's own message advises an option that our caller cannot reach.
             ron::Error::ExceededRecursionLimit => "recursion limit exceeded".into(),
+            _ if text.trim().is_empty() => "the file is empty".into(),
             code => brief(code),
         };
         let at = error.span.start;

@@ -58,6 +58,16 @@ fn errors_give_file_line_and_column() {
     assert_says(load("a.json", b"{\"name\": \"x\"}"), "line 1, column 13: missing field `health`");
     assert_says(load("a.json", b"{\"name\": \"caf\xe9\"}"), "line 1");
     assert_says(load("a.json", b""), "a.json: the file is empty");
+    assert_says(load("a.ron", b""), "the file is empty");
+    for (text, words) in [
+        ("// An orc\n{}", "no comments"),
+        ("{\"name\": \"é\", /* old */}", "no comments"),
+        ("{\"health\": NaN}", "no NaN or Infinity"),
+        ("{\"health\": -Infinity}", "no NaN or Infinity"),
+        ("```json\n{}\n```", "Markdown fence"),
+    ] {
+        assert_says(load("a.json", text.as_bytes()), words);
+    }
 }
 
 #[test]

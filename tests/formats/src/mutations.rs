@@ -10,6 +10,7 @@ use crate::{Bench, Random};
 use framemill::assets::{AssetError, Bytes, ErrorKind, Limits, Memory, Pack, Request};
 use framemill::image::{Image, ImageSettings, PixelFormat};
 use png::{BitDepth, ColorType};
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
@@ -36,8 +37,11 @@ fn mutate(seeds: &[Vec<u8>], tokens: &[&[u8]], check: impl Fn(Vec<u8>, &mut Rand
         let outcome = catch_unwind(AssertUnwindSafe(|| check(file, random)));
         loaded += u64::from(outcome.unwrap_or_else(|_| panic!("mutation {number} failed")));
         slowest = slowest.max(start.elapsed());
+        let tried = number + 1;
+        if tried % 1000 == 0 {
+            println!("{loaded} of {tried} mutations loaded, and the slowest took {slowest:?}");
+        }
     }
-    println!("{loaded} of {count} mutations loaded, and the slowest took {slowest:?}");
     // Mutations that all fail at the first check, or that change nothing, would test little.
     assert!(loaded >= count / 50 && count - loaded >= count / 50);
 }
@@ -100,12 +104,12 @@ fn zip() {
         b"PK\x06\x07",
         b"PK\x07\x08",
     ];
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("mutant.pak");
     mutate(&seeds, &tokens, |file, random| {
-        std::fs::write(&path, &file).unwrap();
+        let mut copy = tempfile::NamedTempFile::new().unwrap();
+        copy.write_all(&file).unwrap();
+        let path = copy.path();
         let most = 8 * file.len() as u64 + MANAGER_BYTES;
-        let (allocated, opened) = peak_of(|| (Pack::new(file), Pack::open(&path)));
+        let (allocated, opened) = peak_of(|| (Pack::new(file), Pack::open(path)));
         assert!(allocated <= most, "{allocated}");
         match opened {
             (Ok(in_memory), Ok(on_disk)) => {

@@ -7,7 +7,9 @@ use framemill::assets::{
 use std::fs;
 use std::io::{Read, Seek, SeekFrom};
 use std::pin::pin;
-use std::task::{Context, Poll, Waker};
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
 
 pub(crate) fn mounted(pack: &Pack) -> Mounts {
     let mounts = Mounts::new();
@@ -16,11 +18,18 @@ pub(crate) fn mounted(pack: &Pack) -> Mounts {
 }
 
 pub(crate) fn finish<T>(future: impl Future<Output = T>) -> T {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
     let mut future = pin!(future);
     loop {
-        match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(result) => return result,
-            Poll::Pending => std::thread::yield_now(),
+            Poll::Pending => thread::park(),
         }
     }
 }
