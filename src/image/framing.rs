@@ -3,12 +3,14 @@
 //! A JPEG is a list of segments, each a marker and a length. A scan's header is followed by its
 //! compressed data, which runs to the next marker (ITU-T T.81, annex B).
 
+use super::scans::Scans;
 use alloc::vec::Vec;
 
 const START_OF_IMAGE: u8 = 0xd8;
 const END_OF_IMAGE: u8 = 0xd9;
 const START_OF_SCAN: u8 = 0xda;
 const NUMBER_OF_LINES: u8 = 0xdc;
+const RESTART_INTERVAL: u8 = 0xdd;
 const END_MARKER: [u8; 2] = [0xff, END_OF_IMAGE];
 /// Eight ones in compressed data, where a zero keeps them from starting a marker.
 const ONES: [u8; 2] = [0xff, 0];
@@ -31,7 +33,9 @@ impl Tidied {
         let mut bytes = Vec::with_capacity(Self::capacity(file));
         let (start, mut rest) = file.split_at_checked(2)?;
         bytes.extend_from_slice(start);
-        let mut frame: Option<Frame> = None;
+        let mut scans = None;
+        let mut height_at = None;
+        let mut restart_interval = 0;
         let mut last_scan_end = 0;
         loop {
             rest = &rest[next_marker(rest)..];
@@ -40,12 +44,13 @@ impl Tidied {
             match segment[1] {
                 // The gaps are the markers of other tables.
                 0xc0..=0xc3 | 0xc5..=0xc7 | 0xc9..=0xcb | 0xcd..=0xcf => {
-                    frame = Some(Frame::new(segment, bytes.len())?);
+                    scans = Some(Scans::new(segment)?);
+                    height_at = Some(bytes.len() + 5);
                     bytes.extend_from_slice(segment);
                 }
                 START_OF_SCAN => {
-                    frame.as_mut()?.add_scan(segment)?;
                     let (data, after) = rest.split_at(next_marker(rest));
+                    scans.as_mut()?.add(segment, data, restart_interval)?;
                     rest = after;
                     bytes.extend_from_slice(segment);
                     bytes.extend_from_slice(if rest.is_empty() {
@@ -57,17 +62,22 @@ impl Tidied {
                 }
                 // A scanner that does not know the height yet writes zero, and gives it here.
                 NUMBER_OF_LINES => {
-                    let height = &mut bytes[frame.as_ref()?.height_at..][..2];
+                    let height = &mut bytes[height_at?..][..2];
                     if height == [0, 0] {
                         height.copy_from_slice(segment.get(4..6)?);
                     }
+                }
+                RESTART_INTERVAL => {
+                    restart_interval = u16::from_be_bytes(*segment.last_chunk()?);
+                    bytes.extend_from_slice(segment);
                 }
                 _ => bytes.extend_from_slice(segment),
             }
         }
         // A scan whose marker is damaged looks like stray bytes, and one that is cut off leaves no
-        // trace, so only the count of coefficients shows that none is missing.
-        if !frame?.is_complete() {
+        // trace, so only counting shows that none is missing.
+        let height = u16::from_be_bytes(*bytes[height_at?..].first_chunk()?);
+        if !scans?.are_complete(height) {
             return None;
         }
         bytes.truncate(last_scan_end);
@@ -118,44 +128,4 @@ fn without_fill(data: &[u8]) -> &[u8] {
     }
     // What remains of the end marker.
     data[..end].strip_suffix(&[0xff]).unwrap_or(&data[..end])
-}
-
-/// The picture's header, and what its scans have supplied so far.
-struct Frame {
-    /// Where the height is in the copy.
-    height_at: usize,
-    is_progressive: bool,
-    /// For each component's id, a bit for each of its 64 coefficients that is not yet exact.
-    missing: [u64; 256],
-}
-
-impl Frame {
-    fn new(segment: &[u8], at: usize) -> Option<Self> {
-        let mut missing = [0; 256];
-        for component in segment.get(10..)?.chunks(3) {
-            missing[usize::from(component[0])] = u64::MAX;
-        }
-        let is_progressive = matches!(segment[1], 0xc2 | 0xc6 | 0xca | 0xce);
-        Some(Self { height_at: at + 5, is_progressive, missing })
-    }
-
-    fn add_scan(&mut self, segment: &[u8]) -> Option<()> {
-        let (components, &[first, last, precision]) = segment.get(5..)?.split_last_chunk()?;
-        let supplied = if !self.is_progressive {
-            u64::MAX
-        } else if precision & 0xf == 0 {
-            (first..=last.min(63)).fold(0, |bits, coefficient| bits | 1 << coefficient)
-        } else {
-            // It leaves the lowest bits to a later scan.
-            0
-        };
-        for component in components.chunks(2) {
-            self.missing[usize::from(component[0])] &= !supplied;
-        }
-        Some(())
-    }
-
-    fn is_complete(&self) -> bool {
-        self.missing == [0; 256]
-    }
 }

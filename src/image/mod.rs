@@ -3,6 +3,7 @@
 mod decode;
 mod framing;
 mod metadata;
+mod scans;
 
 use crate::reservation::Reservation;
 use alloc::vec::Vec;

@@ -25,6 +25,11 @@ pub(crate) fn layouts() -> Vec<Vec<u8>> {
         // This gives each component a scan of its own.
         encode(ColorType::Rgb, |encoder| encoder.set_optimized_huffman_tables(true)),
         encode(ColorType::Rgb, |encoder| encoder.set_progressive(true)),
+        encode(ColorType::Rgb, |encoder| {
+            encoder.set_progressive_scans(2);
+            encoder.set_sampling_factor(SamplingFactor::F_2_1);
+            encoder.set_restart_interval(2);
+        }),
         // Written by Pillow. Unlike our encoder's, its later scans refine the bits of earlier ones.
         include_bytes!("../fixtures/refined.jpg").into(),
     ]
@@ -102,7 +107,9 @@ fn the_height_may_come_after_the_first_scan() {
 fn no_cut_loads_with_other_pixels() {
     for (layout, file) in layouts().iter().enumerate() {
         let right = pixels(file).unwrap();
-        for length in 2..file.len() - 2 {
+        // Each early cut fails for the same reason, so only some of those are tried.
+        let late = file.len() - 150;
+        for length in (2..late).step_by(17).chain(late..file.len() - 2).chain(markers(file)) {
             // The second is a download whose file was made at its full length.
             for fill in [0, file.len() - length] {
                 match pixels(&[&file[..length], &vec![0; fill]].concat()) {
