@@ -117,7 +117,7 @@ impl Header {
         };
         match (channels, is_deep) {
             (4, false) => {}
-            (3, false) => widen(&mut pixels, 3, |rgb| [rgb[0], rgb[1], rgb[2], 255]),
+            (3, false) => add_alpha(&mut pixels),
             (_, false) => widen(&mut pixels, channels, |pixel| rgba(channels, |i| pixel[i], 255)),
             (_, true) => widen::<8>(&mut pixels, channels << u8::from(was_deep), |pixel| {
                 // PNG is big-endian, and a byte repeated is that fraction of the full range.
@@ -174,6 +174,23 @@ fn widen<const N: usize>(buffer: &mut [u8], size: usize, convert: impl Fn(&[u8])
     for index in (0..buffer.len() / N).rev() {
         let pixel = convert(&buffer[index * size..][..size]);
         buffer[index * N..][..N].copy_from_slice(&pixel);
+    }
+}
+
+/// As [`widen`] for RGB, the usual case, but four pixels at a time in a register.
+fn add_alpha(buffer: &mut [u8]) {
+    let count = buffer.len() / 4;
+    for index in (count - count % 4..count).rev() {
+        buffer.copy_within(3 * index..3 * index + 3, 4 * index);
+        buffer[4 * index + 3] = 255;
+    }
+    for block in (0..count / 4).rev() {
+        // The last four of these bytes are not the block's, and are shifted out or covered by alpha.
+        let packed = u128::from_le_bytes(buffer[12 * block..][..16].try_into().expect("16 bytes"));
+        let pixels = buffer[16 * block..][..16].as_chunks_mut::<4>().0;
+        for (index, pixel) in pixels.iter_mut().enumerate() {
+            *pixel = ((packed >> (24 * index)) as u32 | 0xff00_0000).to_le_bytes();
+        }
     }
 }
 

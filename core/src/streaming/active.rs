@@ -23,6 +23,9 @@ impl Drop for Claim {
 pub(super) struct Active {
     pub(super) reason: Reason,
     pub(super) base: Claim,
+    /// The base's first asset. A tile seldom has another, and every walk asks whether each tile is
+    /// ready, so this copy saves a cache miss a tile.
+    first: Option<UntypedId>,
     rank: Rank,
     name: AssetPath,
     /// The distance that ranks go by. It lags the apparent one by up to a step, so that a trembling
@@ -80,9 +83,11 @@ impl Active {
         assets: &SharedAssets,
     ) -> Self {
         let name = region.name();
+        let base = assets.group(&name, &mut region.specs(), rank);
         Self {
             reason,
-            base: Claim(assets.group(&name, &mut region.specs(), rank)),
+            first: base.members().first().copied(),
+            base: Claim(base),
             rank,
             name,
             anchor: sight.apparent.to_gain,
@@ -178,8 +183,11 @@ impl Active {
     /// Whether its assets and coarsest levels can all be read.
     pub(super) fn is_ready(&self, assets: &SharedAssets) -> bool {
         // What is required is never evicted, so its assets, which may be many, need no second look.
-        (self.rank.is_required() && self.reported.phase == Phase::Ready)
-            || self.base.0.members().iter().all(|&id| assets.is_ready(id))
+        if self.rank.is_required() && self.reported.phase == Phase::Ready {
+            return true;
+        }
+        let others = self.base.0.members().iter().skip(1);
+        self.first.iter().chain(others).all(|&id| assets.is_ready(id))
     }
 
     /// Whether it has been asked for its children, and has none.

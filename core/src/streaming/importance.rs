@@ -42,6 +42,7 @@ pub struct Importance {
     tolerance: f32,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a view is set every frame, so it must not allocate")]
 enum Measure {
     Distance,
     View(View),
