@@ -14,12 +14,16 @@
 //! dependencies, and is published by [`Assets::tick`], after its [`Finisher`] if it has one.
 
 pub use framemill_core::assets::*;
-#[cfg(all(feature = "backend", not(target_family = "wasm")))]
+#[cfg(all(feature = "backend", not(all(target_family = "wasm", target_os = "unknown"))))]
 pub use framemill_std::{BlockingSink, BlockingSource, Folder, IoThreads};
-#[cfg(all(feature = "backend", target_family = "wasm"))]
+#[cfg(all(feature = "backend", target_family = "wasm", target_os = "unknown"))]
 pub use framemill_wasm::Folder;
 
-#[cfg(all(feature = "pack", feature = "backend", not(target_family = "wasm")))]
+#[cfg(all(
+    feature = "pack",
+    feature = "backend",
+    not(all(target_family = "wasm", target_os = "unknown"))
+))]
 pub use crate::pack::native::PackWriter;
 #[cfg(feature = "pack")]
 pub use crate::pack::{Pack, PackOptions};

@@ -41,15 +41,15 @@ mod reservation;
 
 pub use framemill_core::jobs::Pool;
 pub use framemill_core::{graph, jobs, platform, streaming, tasks, trace};
-#[cfg(all(feature = "backend", not(target_family = "wasm")))]
-pub use framemill_std::{Pinning, PoolBuilder, StartError, pool};
-#[cfg(all(feature = "backend", target_family = "wasm"))]
-pub use framemill_wasm::{Pinning, PoolBuilder, StartError, pool};
+#[cfg(all(feature = "backend", not(all(target_family = "wasm", target_os = "unknown"))))]
+pub use framemill_std::{Frame, Frames, Pinning, PoolBuilder, StartError, pool, run};
+#[cfg(all(feature = "backend", target_family = "wasm", target_os = "unknown"))]
+pub use framemill_wasm::{Frame, Frames, Pinning, PoolBuilder, StartError, pool, run};
 
-/// What only a browser has: its frame loop and its console.
-#[cfg(all(feature = "backend", target_family = "wasm"))]
+/// What only a browser has: its event loop and its console.
+#[cfg(all(feature = "backend", target_family = "wasm", target_os = "unknown"))]
 pub mod web {
-    pub use framemill_wasm::{Frame, Frames, log_to_console, spawn};
+    pub use framemill_wasm::{Frame, Frames, log_to_console, on_page, spawn};
 }
 
 /// The manual's code blocks, as tests.
@@ -113,4 +113,7 @@ mod manual {
     mod packs {}
     #[doc = include_str!("../docs/platforms.md")]
     mod platforms {}
+    #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/web.md")]
+    mod web {}
 }

@@ -5,6 +5,7 @@
 mod builder;
 mod fence;
 mod folder;
+mod frames;
 mod io_threads;
 mod pinning;
 mod placement;
@@ -12,5 +13,6 @@ mod platform;
 
 pub use builder::{PoolBuilder, StartError, pool};
 pub use folder::Folder;
+pub use frames::{Frame, Frames, run};
 pub use io_threads::{BlockingSink, BlockingSource, IoThreads};
 pub use pinning::Pinning;

@@ -1,32 +1,50 @@
 //! The native backend's way to make a pool, so that the same code compiles for a browser.
 
-use framemill_core::jobs::{Config, Pool};
+use core::fmt;
+use framemill_core::jobs::{Config, Pool, TooManyWorkers};
+use std::sync::Arc;
 
-/// A pool with no workers, timed by `performance.now`. Background jobs run in [`Pool::pump`].
+type Hook = Arc<dyn Fn(usize) + Send + Sync>;
+
+/// A pool with a worker for each core but the page's, if the `web-threads` feature is on and the page
+/// allows threads. Otherwise it has none, and background jobs run in [`Pool::pump`].
 pub fn pool() -> Pool {
-    Pool::single_threaded(crate::global::now, Config::new())
+    PoolBuilder::new().build().unwrap_or_else(|_| single_threaded(Config::new()))
 }
 
-/// Sets up a [`Pool`]. A browser has one thread, so only [`config`](Self::config) has an effect.
-#[derive(Clone, Debug, Default)]
+fn single_threaded(config: Config) -> Pool {
+    Pool::single_threaded(crate::global::now, config)
+}
+
+/// Sets up a [`Pool`]. Where there are no threads, only [`config`](Self::config) has an effect.
+#[derive(Clone, Default)]
 #[must_use]
 pub struct PoolBuilder {
-    config: Config,
+    pub(crate) workers: Option<usize>,
+    pub(crate) name: Option<String>,
+    pub(crate) stack_size: Option<usize>,
+    pub(crate) on_start: Option<Hook>,
+    pub(crate) on_stop: Option<Hook>,
+    pub(crate) config: Config,
 }
 
-/// Why a pool could not be started, which in a browser never happens.
+/// Why a pool could not be started.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum StartError {}
+pub enum StartError {
+    /// More threads were asked for than a pool can track.
+    #[error(transparent)]
+    TooManyWorkers(#[from] TooManyWorkers),
+}
 
-/// Where workers were pinned. In a browser there are none.
+/// Where workers were pinned, which a browser never does.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pinning(());
+pub struct Pinning(Vec<Option<usize>>);
 
 impl Pinning {
-    /// Each worker's core: an empty list.
+    /// Each worker's core: `None` for all of them.
     pub fn cores(&self) -> &[Option<usize>] {
-        &[]
+        &self.0
     }
 }
 
@@ -36,19 +54,19 @@ impl PoolBuilder {
         Self::default()
     }
 
-    /// Has no effect: the pool has no workers.
-    pub fn workers(self, _workers: usize) -> Self {
-        self
+    /// How many Web Workers to use; by default one fewer than the browser says it can run at once.
+    pub fn workers(self, workers: usize) -> Self {
+        Self { workers: Some(workers), ..self }
     }
 
-    /// Has no effect.
-    pub fn name(self, _name: impl Into<String>) -> Self {
-        self
+    /// Names the threads `name-0`, `name-1` and so on in a trace; `framemill` by default.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
     }
 
-    /// Has no effect.
-    pub fn stack_size(self, _bytes: usize) -> Self {
-        self
+    /// The size of each worker's stack in bytes; 2 MiB by default.
+    pub fn stack_size(self, bytes: usize) -> Self {
+        Self { stack_size: Some(bytes), ..self }
     }
 
     /// Has no effect.
@@ -57,28 +75,52 @@ impl PoolBuilder {
         self
     }
 
-    /// Has no effect.
-    pub fn on_start(self, _hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-        self
+    /// Runs `hook` with the worker's number on each worker, before its first job. The page cannot wait
+    /// for a worker, so that may be after the pool is returned.
+    pub fn on_start(self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        Self { on_start: Some(Arc::new(hook)), ..self }
     }
 
-    /// Has no effect.
-    pub fn on_stop(self, _hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-        self
+    /// Runs `hook` with the worker's number on each worker that has started, after its last job.
+    pub fn on_stop(self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        Self { on_stop: Some(Arc::new(hook)), ..self }
     }
 
-    /// Sets what is the same on every backend: capacities and the seed.
+    /// Sets what is the same on every backend: capacities, spin time and the seed.
     pub fn config(self, config: Config) -> Self {
-        Self { config }
+        Self { config, ..self }
     }
 
-    /// Makes the pool.
+    /// Makes the pool. It can be used at once, and its workers join in as they start.
+    ///
+    /// # Errors
+    /// If there are threads, and more than 1,000 are asked for.
     pub fn build(self) -> Result<Pool, StartError> {
-        Ok(Pool::single_threaded(crate::global::now, self.config))
+        #[cfg(feature = "threads")]
+        if crate::threads::are_available() {
+            return crate::threads::build_pool(self);
+        }
+        Ok(single_threaded(self.config))
     }
 
-    /// Makes the pool, with an empty report.
+    /// Makes the pool, with a report that no worker is pinned.
+    ///
+    /// # Errors
+    /// As [`build`](Self::build).
     pub fn build_with_report(self) -> Result<(Pool, Pinning), StartError> {
-        Ok((self.build()?, Pinning(())))
+        let pool = self.build()?;
+        let cores = vec![None; pool.workers()];
+        Ok((pool, Pinning(cores)))
+    }
+}
+
+impl fmt::Debug for PoolBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PoolBuilder")
+            .field("workers", &self.workers)
+            .field("name", &self.name)
+            .field("stack_size", &self.stack_size)
+            .field("config", &self.config)
+            .finish_non_exhaustive()
     }
 }

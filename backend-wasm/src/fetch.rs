@@ -67,15 +67,17 @@ impl Folder {
 impl Source for Folder {
     fn read(&self, read: Read) {
         let url = self.url(read.path());
-        crate::spawn(async move {
-            let read = Rc::new(RefCell::new(read));
-            let result = fetch(&url, &read).await;
-            let result = result
-                .map_err(|error| SourceError::new(error.kind(), format!("GET {url}: {error}")));
-            // The timer's share went with `fetch`; otherwise dropping the read would fail it.
-            if let Some(read) = Rc::into_inner(read) {
-                read.into_inner().finish(result);
-            }
+        crate::on_page(|| {
+            crate::spawn(async move {
+                let read = Rc::new(RefCell::new(read));
+                let result = fetch(&url, &read).await;
+                let result = result
+                    .map_err(|error| SourceError::new(error.kind(), format!("GET {url}: {error}")));
+                // The timer's share went with `fetch`; otherwise dropping the read would fail it.
+                if let Some(read) = Rc::into_inner(read) {
+                    read.into_inner().finish(result);
+                }
+            })
         });
     }
 

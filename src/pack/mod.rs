@@ -6,12 +6,12 @@ mod entry;
 mod index;
 mod memory;
 mod names;
-#[cfg(all(feature = "backend", not(target_family = "wasm")))]
+#[cfg(all(feature = "backend", not(all(target_family = "wasm", target_os = "unknown"))))]
 pub(crate) mod native;
 mod raw;
 #[cfg(test)]
 mod tests;
-#[cfg(all(feature = "backend", target_family = "wasm"))]
+#[cfg(all(feature = "backend", target_family = "wasm", target_os = "unknown"))]
 mod web;
 
 use alloc::{boxed::Box, format, vec::Vec};

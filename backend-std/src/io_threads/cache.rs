@@ -11,6 +11,10 @@ use std::{io, thread};
 /// A thread that has had no task for this long ends.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);
 
+/// WASI and Emscripten have files but, unless built for them, no threads. The caller reads there.
+pub(super) const HAS_THREADS: bool =
+    cfg!(any(not(target_family = "wasm"), target_feature = "atomics"));
+
 /// Work that may block for good. No task ever waits for another to end.
 pub(super) trait Task: Send + Sync {
     fn run(self: Arc<Self>);
@@ -53,6 +57,9 @@ impl Drop for Lease {
 
 /// Has `task` run on an idle thread, or else on a new one.
 pub(super) fn run(task: Arc<dyn Task>) {
+    if !HAS_THREADS {
+        return task.run();
+    }
     let mut cache = lock(&CACHE);
     cache.tasks.push_back(task);
     let has_idle_thread = cache.tasks.len() <= cache.idle;

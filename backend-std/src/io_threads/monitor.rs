@@ -23,6 +23,9 @@ struct State {
 static STATE: Mutex<State> = Mutex::new(State { added: Vec::new(), is_running: false });
 
 pub(super) fn add(source: Weak<dyn Monitored>) {
+    if !cache::HAS_THREADS {
+        return;
+    }
     let mut state = lock(&STATE);
     state.added.push(source);
     let was_running = std::mem::replace(&mut state.is_running, true);

@@ -1,7 +1,7 @@
 //! The city in a browser: the same game code, on a canvas, streamed over HTTP.
 //!
 //! `?frames=N` stops the flight after N steps and shows the state hash, which is the one that
-//! `city --frames N` prints.
+//! `city --frames N` prints. `?pixels=N` fixes the size of the picture.
 
 #![cfg(target_family = "wasm")]
 
@@ -11,7 +11,7 @@ mod panel;
 
 use city::{Game, STEP, layout::MOUNT};
 use framemill::assets::{Assets, BoxError, Folder};
-use framemill::{Pool, web::Frames};
+use framemill::{Frames, Pool};
 use input::Input;
 use page::{Canvas, element, show};
 use panel::Panel;
@@ -27,18 +27,32 @@ const DECODING: [Duration; 2] = [Duration::from_millis(12), Duration::from_milli
 
 #[wasm_bindgen(start)]
 fn start() {
-    framemill::web::log_to_console();
-    framemill::web::spawn(async {
-        if let Err(error) = run(&framemill::pool()).await {
+    framemill::run(async {
+        let result = run(&framemill::pool()).await;
+        if let Err(error) = &result {
             show("status", format_args!("The demo stopped: {error}"));
             let _ = element("loading").remove_attribute("hidden");
         }
+        result
     });
 }
 
+fn whole_number_in_query(name: &str) -> Result<Option<u32>, String> {
+    let number = page::query(name).map(|text| text.parse()).transpose();
+    number.map_err(|error| format!("?{name}= takes a whole number: {error}"))
+}
+
+/// Decodes on the page, if there is no worker to do it.
+fn decode(pool: &Pool, allowance: Duration) {
+    if pool.workers() == 0 {
+        pool.pump(allowance);
+    }
+}
+
 async fn run(pool: &Pool) -> Result<(), BoxError> {
-    let last_step = page::query("frames").map(|text| text.parse::<u32>()).transpose();
-    let last_step = last_step.map_err(|error| format!("?frames= takes a whole number: {error}"))?;
+    let last_step = whole_number_in_query("frames")?;
+    let fixed_pixels = whole_number_in_query("pixels")?.map(|pixels| pixels.max(1) as f32);
+    show("threads", pool.workers() + 1);
     let mut game =
         Game::new(Game::assets(Assets::builder(pool).mount(MOUNT, Folder::new("city"))))?;
     let (mut frames, mut panel, input) = (Frames::new(), Panel::new(), Input::listen());
@@ -48,7 +62,7 @@ async fn run(pool: &Pool) -> Result<(), BoxError> {
         frames.next().await;
         panel.apply(&mut game)?;
         game.tick();
-        pool.pump(DECODING[0]);
+        decode(pool, DECODING[0]);
         panel.show_failures(&mut game);
         let _ = element("progress").set_attribute("value", &game.progress().to_string());
         if game.progress() >= 1.0 || game.assets.is_idle() {
@@ -63,7 +77,7 @@ async fn run(pool: &Pool) -> Result<(), BoxError> {
         let began = pool.now();
         panel.apply(&mut game)?;
         game.tick();
-        pool.pump(DECODING[1]);
+        decode(pool, DECODING[1]);
         panel.show_failures(&mut game);
         if !frame.is_visible() {
             continue;
@@ -78,7 +92,7 @@ async fn run(pool: &Pool) -> Result<(), BoxError> {
                 show("hash", game.state_hash());
             }
         }
-        let size = view.fit(pixels);
+        let size = view.fit(fixed_pixels.unwrap_or(pixels));
         game.draw(pool, size);
         view.put(game.picture().as_flattened(), size[0]);
         let work = pool.now() - began;

@@ -1,7 +1,7 @@
 //! The elements of `index.html`.
 
 use std::fmt::Display;
-use wasm_bindgen::{Clamped, JsCast};
+use wasm_bindgen::JsCast;
 use web_sys::{
     CanvasRenderingContext2d, Element, HtmlCanvasElement, HtmlInputElement, ImageData, Window,
 };
@@ -66,7 +66,8 @@ impl Canvas {
     }
 
     pub(crate) fn put(&self, rgba: &[u8], width: usize) {
-        let image = ImageData::new_with_u8_clamped_array(Clamped(rgba), width as u32);
+        // A canvas takes no pixels from memory that threads share, so they are copied out of it.
+        let image = ImageData::new_with_js_u8_clamped_array(&rgba.into(), width as u32);
         image
             .and_then(|image| self.context.put_image_data(&image, 0.0, 0.0))
             .expect("the picture has whole rows");

@@ -5,6 +5,8 @@
 
 mod frames;
 mod http;
+#[cfg(feature = "threads")]
+mod threads;
 
 use framemill::{Pool, PoolBuilder, jobs::Config};
 use framemill_acceptance::{Backend, Counting, HeapStats};
@@ -19,8 +21,8 @@ static HEAP: Counting<System> = Counting::new(System);
 type AsyncCase = (&'static str, fn() -> Pin<Box<dyn Future<Output = ()>>>);
 
 macro_rules! async_cases {
-    ($($module:ident::$name:ident),* $(,)?) => {
-        &[$((stringify!($name), || Box::pin($module::$name()))),*]
+    ($($(#[$only:meta])? $module:ident::$name:ident),* $(,)?) => {
+        &[$($(#[$only])? (stringify!($name), || Box::pin($module::$name()))),*]
     };
 }
 
@@ -28,6 +30,15 @@ macro_rules! async_cases {
 const ASYNC_CASES: &[AsyncCase] = async_cases![
     frames::frames_follow_the_display,
     frames::frames_go_on_in_a_hidden_tab,
+    frames::frames_keep_to_a_limit,
+    #[cfg(feature = "threads")]
+    threads::threads_serve_one_pool_after_another,
+    #[cfg(feature = "threads")]
+    threads::a_pool_works_before_its_threads_start,
+    #[cfg(feature = "threads")]
+    threads::reads_asked_for_on_a_worker_end,
+    #[cfg(feature = "threads")]
+    threads::threads_share_one_clock,
     http::http_faults_are_clear,
     http::reload_passes_the_browsers_cache,
     http::fetches_are_bounded_and_aborted,
@@ -38,7 +49,7 @@ struct Browser;
 
 impl Backend for Browser {
     fn pool_with(&self, config: Config) -> Pool {
-        PoolBuilder::new().config(config).build().unwrap()
+        PoolBuilder::new().workers(2).config(config).build().unwrap()
     }
 
     fn heap(&self) -> &HeapStats {
@@ -62,6 +73,9 @@ pub fn names() -> Vec<String> {
 pub async fn run(name: String) {
     // Not `log_to_console`, because cases install a logger of their own.
     std::panic::set_hook(Box::new(|panic| console::error_1(&panic.to_string().into())));
+    // A case never returns to the event loop, so the threads for all its pools must be running.
+    #[cfg(feature = "threads")]
+    threads::start(6).await;
     match framemill_acceptance::cases().find(|case| case.name == name) {
         Some(case) => (case.run)(&Browser),
         None => ASYNC_CASES.iter().find(|case| case.0 == name).expect("no such case").1().await,

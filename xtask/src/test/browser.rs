@@ -1,11 +1,11 @@
-//! The `browser` leg.
+//! The `browser` and `web-threads` legs.
 
 use super::{Report, Runner, city, digests, native};
 use crate::process::{self, which};
 use crate::setup::{self, Missing, Toolchain, WASM};
-use crate::web;
+use crate::web::{self, Threads};
 use anyhow::Result;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const RUNNER: &str = "framemill-browser-tests";
 
@@ -22,36 +22,62 @@ fn chromium() -> Result<PathBuf> {
 }
 
 pub(super) fn run(report: &mut Report) -> Result<()> {
-    let (chromium, toolchain) = (chromium()?, Toolchain::with_target(WASM)?);
-    native::reference(report);
-    let folder = crate::target_dir().join("web");
-
-    let module =
-        web::build(&format!("-p {RUNNER}"), "sanitize")?.join("framemill_browser_tests.wasm");
-    process::read(web::tool("bind").arg(module).arg(folder.join("suite")))?;
-    let mut suite = web::tool("suite");
-    report.suite("Chromium", Runner::Portable, suite.arg(&chromium).arg(folder.join("suite")));
-
+    let chromium = chromium()?;
+    suite(report, &chromium, Threads::One)?;
     report.tests("the server", &mut setup::cargo("test -p xtask-web"));
 
-    let minimal = web::build(&format!("-p {RUNNER} --example minimal"), "small")?;
+    let minimal = web::build(&format!("-p {RUNNER} --example minimal"), "small", Threads::One)?;
     let minimal = minimal.join("examples/minimal.wasm");
-    report.measure("minimal module", web::tool("bind").arg(&minimal).arg(folder.join("minimal")));
+    let mut bind = web::tool("bind");
+    report.measure("minimal module", bind.arg(&minimal).arg(folder(Threads::One).join("minimal")));
     report.check("minimal module", lacks_unicode_tables(&std::fs::read(&minimal)?));
 
-    let site = folder.join("demo");
-    report.measure("demo", &mut web::write_site(&site)?);
+    demo(report, &chromium, Threads::One)?;
+
+    // The code for threads compiles on stable Rust too, where it finds that it cannot have any.
+    let packages = format!("-p framemill-wasm -p web -p {RUNNER} --lib --examples");
+    for features in ["", "--all-features"] {
+        let lint = format!("clippy -q --target {WASM} {packages} {features} -- -D warnings");
+        report.command("clippy", &mut Toolchain::with_target(WASM)?.cargo(&lint));
+    }
+    Ok(())
+}
+
+pub(super) fn with_threads(report: &mut Report) -> Result<()> {
+    let chromium = chromium()?;
+    suite(report, &chromium, Threads::Many)?;
+    demo(report, &chromium, Threads::Many)?;
+
+    let sites = [Threads::One, Threads::Many].map(|threads| folder(threads).join("demo"));
+    process::read(&mut web::write_site(&sites[0], Threads::One)?)?;
+    report.measure("the speed-up", web::tool("speed-up").arg(&chromium).args(sites));
+    Ok(())
+}
+
+/// Where the pages of a build go.
+fn folder(threads: Threads) -> PathBuf {
+    crate::target_dir().join(if threads == Threads::One { "web" } else { "web/threads" })
+}
+
+fn suite(report: &mut Report, chromium: &Path, threads: Threads) -> Result<()> {
+    native::reference(report);
+    let module = web::build(&format!("-p {RUNNER}"), "sanitize", threads)?;
+    let site = folder(threads).join("suite");
+    process::read(web::tool("bind").arg(module.join("framemill_browser_tests.wasm")).arg(&site))?;
+    report.suite("Chromium", Runner::Portable, web::tool("suite").arg(chromium).arg(site));
+    Ok(())
+}
+
+fn demo(report: &mut Report, chromium: &Path, threads: Threads) -> Result<()> {
+    let site = folder(threads).join("demo");
+    report.measure("demo", &mut web::write_site(&site, threads)?);
     if !report.has_run("release") {
         city::fly(report, 1);
     }
     let mut demo = web::tool("demo");
-    demo.arg(&chromium).arg(site).arg(city::FRAMES).arg(folder.join("screenshots"));
+    demo.arg(chromium).arg(site).arg(city::FRAMES).arg(folder(threads).join("screenshots"));
     report.tests("the demo", &mut demo);
     report.require_digests("the demo", &[digests::OF_THE_CITY]);
-
-    let packages = format!("-p framemill-wasm -p web -p {RUNNER}");
-    let lint = format!("clippy -q --target {WASM} {packages} --lib --examples -- -D warnings");
-    report.command("clippy", &mut toolchain.cargo(&lint));
     Ok(())
 }
 

@@ -31,11 +31,16 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
         report.command(target, &mut Toolchain::with_target(target)?.cargo(&args));
     }
 
+    // WASI gets the native backend. It has no watcher, pinning or mapping.
+    let target = "wasm32-wasip1";
+    let args = format!("clippy -q -p framemill --features pack --target {target} -- -D warnings");
+    report.command(target, &mut Toolchain::with_target(target)?.cargo(&args));
+
     // A Cortex-M0 has no compare-and-swap, so its program must tell portable-atomic what to do.
     let target = "thumbv6m-none-eabi";
     let args = "check -q -Zbuild-std=core,alloc -p framemill --no-default-features";
     let mut check = Toolchain::with_source()?.unstable_cargo(args);
-    check.args(["--features", "pack", "--target", target]);
+    check.args(["--features", "pack,basis", "--target", target]);
     report
         .command(target, check.env("RUSTFLAGS", "--cfg portable_atomic_unsafe_assume_single_core"));
     Ok(())

@@ -49,6 +49,7 @@ const LEGS: &[Leg] = &[
 /// The legs that run only by name or with `--all`, so that the default run stays short.
 #[rustfmt::skip]
 const HEAVY_LEGS: &[Leg] = &[
+    Leg { name: "web-threads", summary: "the suite and the demo in Chromium, on Web Workers", run: browser::with_threads },
     Leg { name: "big-world", summary: "a flight over a million assets, optimised", run: big_world::run },
     Leg { name: "integrations", summary: "the terrain and textures on a software GPU, the tile game, hecs and Box2D", run: integrations::run },
 ];

@@ -1,7 +1,7 @@
 //! Uses the web demo as a person would: by its keys, pointer and controls, and by what it shows.
 
 use crate::browser::Browser;
-use crate::{report, server};
+use crate::{report, server, site};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use std::path::Path;
@@ -18,7 +18,7 @@ pub(crate) fn run(chromium: &Path, folder: &Path, frames: &str, pictures: &Path)
             return request.send("200 OK", "", region.to_string().as_bytes());
         }
         let is_broken = request.path.starts_with("/broken/");
-        request.send_file(&folder, if is_broken { "/broken/" } else { "/some/sub-path/" })
+        site::send(request, &folder, if is_broken { "/broken/" } else { "/some/sub-path/" })
     })?;
     let url = format!("{server}/some/sub-path/");
     std::fs::create_dir_all(pictures)?;
@@ -33,12 +33,12 @@ pub(crate) fn run(chromium: &Path, folder: &Path, frames: &str, pictures: &Path)
     Ok(results == [true; 5])
 }
 
-fn text(page: &mut Browser, id: &str) -> Result<String> {
+pub(crate) fn text(page: &mut Browser, id: &str) -> Result<String> {
     let text = page.eval(&format!("document.getElementById('{id}').textContent"))?;
     Ok(text.as_str().unwrap_or_default().to_owned())
 }
 
-fn number(page: &mut Browser, id: &str) -> Result<f64> {
+pub(crate) fn number(page: &mut Browser, id: &str) -> Result<f64> {
     text(page, id)?.parse().with_context(|| format!("#{id} shows no number"))
 }
 
@@ -61,7 +61,7 @@ fn click(page: &mut Browser, id: &str, across: f64) -> Result<()> {
     mouse(page, "mouseReleased", at)
 }
 
-fn open(page: &mut Browser, url: &str, [width, height]: [u32; 2]) -> Result<()> {
+pub(crate) fn open(page: &mut Browser, url: &str, [width, height]: [u32; 2]) -> Result<()> {
     let is_phone = width < height;
     let scale = 1 + u32::from(is_phone);
     let screen =

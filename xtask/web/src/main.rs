@@ -5,7 +5,9 @@ mod browser;
 mod demo;
 mod faults;
 mod server;
+mod site;
 mod suite;
+mod threads;
 
 use anyhow::{Context, Result, bail};
 use std::io::Write;
@@ -52,7 +54,7 @@ fn main() -> Result<ExitCode> {
         ["serve", folder, port] => {
             let folder = Path::new(folder).to_owned();
             let port = port.parse().with_context(|| format!("`{port}` is not a port"))?;
-            let url = server::start(port, move |request| request.send_file(&folder, "/"))?;
+            let url = server::start(port, move |request| site::send(request, &folder, "/"))?;
             println!("The demo is at {url}/ (Ctrl-C stops the server)");
             loop {
                 std::thread::park();
@@ -61,6 +63,9 @@ fn main() -> Result<ExitCode> {
         ["suite", chromium, folder] => suite::run(chromium.as_ref(), folder.as_ref())?,
         ["demo", chromium, folder, frames, pictures] => {
             demo::run(chromium.as_ref(), folder.as_ref(), frames, pictures.as_ref())?
+        }
+        ["speed-up", chromium, one_thread, threads] => {
+            threads::measure_demo(chromium.as_ref(), one_thread.as_ref(), threads.as_ref())?
         }
         _ => bail!("run `cargo xtask web` or `cargo xtask test browser`"),
     };

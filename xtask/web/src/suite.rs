@@ -2,49 +2,75 @@
 
 use crate::browser::Browser;
 use crate::faults::Faults;
-use crate::{report, server};
+use crate::site::{HTML, ISOLATION};
+use crate::{report, server, threads};
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use std::path::Path;
 
+/// A browser, and the server that has the suite's module.
+pub(crate) struct Suite {
+    pub(crate) page: Browser,
+    url: String,
+}
+
+impl Suite {
+    /// Calls one of the module's functions. A panic leaves a module unusable, so each call gets a new
+    /// one, in the empty page at `path`.
+    pub(crate) fn call(&mut self, path: &str, function: &str) -> Result<Value> {
+        self.page.open(&format!("{}{path}", self.url))?;
+        self.page.console.clear();
+        self.page.eval("import('./framemill_browser_tests.js').then(m => (window.suite = m).default()).then(() => 0)")?;
+        self.page.eval(&format!("suite.{function}"))
+    }
+
+    pub(crate) fn has_said(&self, level: &str, words: &str) -> bool {
+        self.page.console.iter().any(|(said, text)| said == level && text.contains(words))
+    }
+}
+
 pub(crate) fn run(chromium: &Path, folder: &Path) -> Result<bool> {
-    let (folder, faults) = (folder.to_owned(), Faults::default());
-    let url =
-        server::start(0, move |request| match request.path.clone().strip_prefix("/faults/") {
-            Some(name) => faults.answer(name, request),
-            None if request.path == "/" => {
-                request.send("200 OK", "Content-Type: text/html\r\n", b"tests")
+    let folder = folder.to_owned();
+    let faults = Faults::default();
+    let url = server::start(0, move |request| {
+        let headers = match request.path.clone().as_str() {
+            "/" => HTML.into(),
+            "/isolated" => format!("{HTML}{ISOLATION}"),
+            "/no-workers" => {
+                format!("{HTML}{ISOLATION}Content-Security-Policy: worker-src 'none'\r\n")
             }
-            None => request.send_file(&folder, "/"),
-        })?;
-    let mut page = Browser::start(chromium)?;
-    // A panic leaves a module unusable, so each case gets a new one.
-    let call = |page: &mut Browser, function: &str| {
-        page.open(&url)?;
-        page.console.clear();
-        page.eval("import('./framemill_browser_tests.js').then(m => (window.suite = m).default()).then(() => 0)")?;
-        page.eval(&format!("suite.{function}"))
-    };
+            path if path.starts_with("/faults/") => {
+                return faults.answer(&path["/faults/".len()..], request);
+            }
+            _ => return request.send_file(&folder, "/"),
+        };
+        request.send("200 OK", &headers, b"tests")
+    })?;
+    let mut suite = Suite { page: Browser::start(chromium)?, url };
+    let has_threads = suite.call("/", "play !== undefined")? == true;
+    let path = if has_threads { "/isolated" } else { "/" };
 
     let mut passed = true;
-    for name in call(&mut page, "names()")?.as_array().context("the suite lists no cases")? {
-        page.set_hidden(name == "frames_go_on_in_a_hidden_tab")?;
-        let result = call(&mut page, &format!("run({name})"));
-        for (_, text) in &page.console {
+    for name in suite.call(path, "names()")?.as_array().context("the suite lists no cases")? {
+        suite.page.set_hidden(name == "frames_go_on_in_a_hidden_tab")?;
+        let result = suite.call(path, &format!("run({name})"));
+        for (_, text) in &suite.page.console {
             if result.is_err() || text.starts_with("digest ") {
                 println!("{text}");
             }
         }
         passed &= report(name.as_str().unwrap_or_default(), result.map(drop));
     }
+    passed &= report("panics_and_logs_reach_the_console", panics_and_logs(&mut suite));
+    if has_threads {
+        passed &= threads::run(&mut suite);
+    }
+    Ok(passed)
+}
 
-    let trapped = call(&mut page, "warn_and_panic()").is_err();
-    let said = |level: &str, words: &str| {
-        page.console.iter().any(|(l, t)| l == level && t.contains(words))
-    };
-    let check = || {
-        ensure!(trapped, "the panic did not stop the module");
-        ensure!(said("warning", "a warning") && said("error", "on purpose"), "{:?}", page.console);
-        Ok(())
-    };
-    Ok(passed & report("panics_and_logs_reach_the_console", check()))
+fn panics_and_logs(suite: &mut Suite) -> Result<()> {
+    ensure!(suite.call("/", "warn_and_panic()").is_err(), "the panic did not stop the module");
+    let has_both = suite.has_said("warning", "a warning") && suite.has_said("error", "on purpose");
+    ensure!(has_both, "{:?}", suite.page.console);
+    Ok(())
 }

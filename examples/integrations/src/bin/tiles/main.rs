@@ -1,37 +1,30 @@
-//! A tile game that plays itself through three levels. Only this file knows the platform.
+//! A tile game that plays itself through three levels, on a desktop or in a browser.
 
 mod game;
 mod level;
 mod player;
 mod screen;
 
+use framemill::Frames;
+use framemill::assets::BoxError;
 use game::Game;
 use screen::Screen;
 
-#[cfg(not(target_family = "wasm"))]
 fn main() -> std::process::ExitCode {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/assets");
-    let mut game = Game::new(folder, Screen::new(|text| println!("{text}")));
-    loop {
-        match game.frame() {
-            Ok(true) => std::thread::sleep(std::time::Duration::from_millis(16)),
-            Ok(false) => return std::process::ExitCode::SUCCESS,
-            Err(error) => {
-                eprintln!("{error}");
-                return std::process::ExitCode::FAILURE;
-            }
-        }
-    }
+    framemill::run(play())
 }
 
-#[cfg(target_family = "wasm")]
-fn main() {
-    framemill::web::log_to_console();
-    framemill::web::spawn(async {
-        let mut game = Game::new("assets", Screen::new(|text| log::info!("{text}")));
-        let mut frames = framemill::web::Frames::new();
-        while game.frame().inspect_err(|error| log::error!("{error}")).unwrap_or(false) {
-            frames.next().await;
-        }
-    });
+async fn play() -> Result<(), BoxError> {
+    // A page has neither the checkout's folder nor a terminal.
+    let mut game = if cfg!(target_family = "wasm") {
+        Game::new("assets", Screen::new(|text| log::info!("{text}")))
+    } else {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/assets");
+        Game::new(folder, Screen::new(|text| println!("{text}")))
+    };
+    let mut frames = Frames::new().at_most(60);
+    while game.frame()? {
+        frames.next().await;
+    }
+    Ok(())
 }
