@@ -19,6 +19,7 @@ fn single_threaded(config: Config) -> Pool {
 /// Sets up a [`Pool`]. Where there are no threads, only [`config`](Self::config) has an effect.
 #[derive(Clone, Default)]
 #[must_use]
+#[cfg_attr(not(feature = "threads"), allow(dead_code, reason = "only threads call the hooks"))]
 pub struct PoolBuilder {
     pub(crate) workers: Option<usize>,
     pub(crate) name: Option<String>,
