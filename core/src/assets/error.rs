@@ -8,6 +8,7 @@ use alloc::format;
 use alloc::string::{String, ToString};
 use core::error::Error;
 use core::fmt;
+use core::time::Duration;
 
 /// Any error. `?` converts to it, and so does `"text".into()`.
 pub type BoxError = Box<dyn Error + Send + Sync>;
@@ -64,6 +65,8 @@ pub enum ErrorKind {
 pub struct SourceError {
     kind: ErrorKind,
     message: Cow<'static, str>,
+    /// In milliseconds, so that it fits beside `kind`. Zero is none.
+    retry_after: u32,
 }
 
 impl SourceError {
@@ -71,7 +74,7 @@ impl SourceError {
     /// [`Transient`](ErrorKind::Transient) and [`TimedOut`](ErrorKind::TimedOut) have it retried,
     /// and the others fail it.
     pub fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), retry_after: 0 }
     }
 
     /// This source has no such file.
@@ -88,6 +91,24 @@ impl SourceError {
     /// The class of the error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// Asks that the read be retried no sooner than `delay` from now, as a busy server may. The
+    /// manager waits a minute at most.
+    #[must_use]
+    pub fn with_retry_after(self, delay: Duration) -> Self {
+        Self { retry_after: u32::try_from(delay.as_millis()).unwrap_or(u32::MAX), ..self }
+    }
+
+    /// The delay that [`with_retry_after`](Self::with_retry_after) has set.
+    pub fn retry_after(&self) -> Option<Duration> {
+        (self.retry_after > 0).then(|| Duration::from_millis(self.retry_after.into()))
+    }
+
+    /// The same error, with `context` and a colon before its message.
+    #[must_use]
+    pub fn context(self, context: impl fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message).into(), ..self }
     }
 }
 

@@ -55,6 +55,7 @@ pub use runtime::loader::Loader;
 pub use server::AssetServer;
 pub use shared::SharedAssets;
 pub use size::{Memory, Size};
+pub use source::{FileInfo, Relay};
 pub use source::{Interest, MemorySource, MountId, Mounts, Read, ReadAt, Reader, Source};
 pub use source::{Save, SaveSink};
 pub use text::{TextError, decode_text};

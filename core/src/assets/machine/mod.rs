@@ -84,6 +84,7 @@ impl Machine {
             outages: Default::default(),
             budget: state::budget::Budget::new(config.budget),
             scan: Default::default(),
+            reloaded: Default::default(),
             reloads: Default::default(),
             remakes: Default::default(),
             edits: Default::default(),
@@ -278,6 +279,7 @@ impl Machine {
         let owners = &mut self.owners;
         owners.clock.set(now);
         names::refresh_mounts(owners);
+        owners.reloaded.add(&changed);
         owners.scan.add_changes(changed);
         owners.budget.begin_tick(owners.outbox.totals().loads);
         deadlines::expire_reads(owners);

@@ -1,10 +1,10 @@
 //! Sources under prefixes.
 
+use super::SaveSink;
 use super::journal::Journal;
 use super::route::{Mounted, Table};
 use super::{Answer, Mount, Read, ReadPolicy, Reader, Requester, Route, Signal, Source};
-use super::{SaveSink, Spelling};
-use crate::assets::{AssetError, AssetPath, Bytes, ErrorKind, Limits, PathError, SourceError};
+use crate::assets::{AssetError, AssetPath, Bytes, ErrorKind, PathError, SourceError};
 use crate::sync::Ordering::{Acquire, Release};
 use crate::sync::{Arc, AtomicBool, AtomicU32};
 use alloc::boxed::Box;
@@ -85,7 +85,7 @@ impl Mounts {
         }
     }
 
-    /// Reads a whole file under the default [`Limits`], with no budget, retry or time-out.
+    /// Reads a whole file under the default [`Limits`](crate::assets::Limits), with no budget, retry or time-out.
     /// Dropping the future cancels the read.
     pub async fn read(&self, path: &str) -> Result<Bytes, AssetError> {
         self.fetch(parse(path)?, None).await
@@ -138,8 +138,7 @@ impl Mounts {
     }
 
     async fn fetch(&self, path: AssetPath, range: Option<Range<u64>>) -> Result<Bytes, AssetError> {
-        let policy =
-            ReadPolicy { max_size: Limits::new().file_size(), spelling: Spelling::Lenient };
+        let policy = ReadPolicy::default();
         let mut search = Search::new(self.route(), &path);
         loop {
             let (mount, offset) = search.next_mount()?;

@@ -1,14 +1,17 @@
 //! One read, on its way through a source.
 
-use super::{Interest, InterestGuard};
-use crate::assets::{AssetPath, Bytes, ErrorKind, SourceError};
+use super::relay::Relayed;
+use super::{Interest, InterestGuard, Relay};
+use crate::assets::{AssetPath, Bytes, ErrorKind, Limits, SourceError};
 use crate::sync::{Arc, AtomicBool, AtomicUsize, Ordering::Relaxed};
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
+use core::hash::{BuildHasher, Hash};
 use core::ops::Range;
+use foldhash::quality::FixedState;
 
 /// Whoever started a read: a manager, or a future of [`Mounts`](super::Mounts).
 pub(crate) trait Requester: Send + Sync {
@@ -23,18 +26,29 @@ pub(crate) struct Signal {
     requester: Arc<dyn Requester>,
     /// Written by the starter.
     cancelled: AtomicBool,
+    /// Written by the starter.
+    timed_out: AtomicBool,
     /// Written by the source.
     received: AtomicUsize,
 }
 
 impl Signal {
     pub(crate) fn new(id: u32, requester: Arc<dyn Requester>) -> Arc<Self> {
-        let (cancelled, received) = (AtomicBool::new(false), AtomicUsize::new(0));
-        Arc::new(Self { id, requester, cancelled, received })
+        Arc::new(Self {
+            id,
+            requester,
+            cancelled: AtomicBool::new(false),
+            timed_out: AtomicBool::new(false),
+            received: AtomicUsize::new(0),
+        })
     }
 
     pub(crate) fn cancel(&self) {
         self.cancelled.store(true, Relaxed);
+    }
+
+    pub(crate) fn time_out(&self) {
+        self.timed_out.store(true, Relaxed);
     }
 
     pub(crate) fn received(&self) -> u64 {
@@ -62,6 +76,8 @@ pub(crate) struct Answer {
     pub(crate) id: u32,
     /// The bytes, and how many to charge for them.
     pub(crate) result: Result<(Payload, u64), SourceError>,
+    /// The bytes that a deferred payload holds until it is run, which are charged too.
+    pub(crate) input_len: u64,
     /// The reservation that was refused, which overrides `result`.
     pub(crate) refused: Option<u64>,
     pub(crate) found_as: Option<AssetPath>,
@@ -74,6 +90,17 @@ pub(crate) struct Answer {
 pub(crate) struct ReadPolicy {
     pub(crate) max_size: u64,
     pub(crate) spelling: Spelling,
+    pub(crate) needs_fresh: bool,
+}
+
+impl Default for ReadPolicy {
+    fn default() -> Self {
+        Self {
+            max_size: Limits::new().file_size(),
+            spelling: Spelling::Lenient,
+            needs_fresh: false,
+        }
+    }
 }
 
 /// What becomes of a file whose name differs by letter case or Unicode form.
@@ -93,17 +120,24 @@ pub(crate) enum Spelling {
 /// here returns an error, stop and pass that error to [`finish`](Self::finish). Dropping a read
 /// fails it.
 pub struct Read {
-    /// `None` once answered.
-    signal: Option<Arc<Signal>>,
+    starter: Starter,
     path: AssetPath,
     /// Where the mount's prefix ends in `path`.
     offset: usize,
     range: Option<Range<u64>>,
     policy: ReadPolicy,
     granted: u64,
+    input_len: u64,
     refused: Option<u64>,
     found_as: Option<AssetPath>,
     interest: Option<InterestGuard>,
+}
+
+/// Who is to have a read's answer.
+enum Starter {
+    Requester(Arc<Signal>),
+    Source(Box<Relayed>),
+    Answered,
 }
 
 impl Read {
@@ -115,17 +149,107 @@ impl Read {
         policy: ReadPolicy,
         granted: u64,
     ) -> Self {
-        let signal = Some(signal);
+        let mut read = Self::started_by(Starter::Requester(signal), path, range);
+        read.offset = offset;
+        read.policy = policy;
+        read.granted = granted;
+        read
+    }
+
+    fn started_by(starter: Starter, path: AssetPath, range: Option<Range<u64>>) -> Self {
         Self {
-            signal,
+            starter,
             path,
-            offset,
+            offset: 0,
             range,
-            policy,
-            granted,
+            policy: ReadPolicy::default(),
+            granted: 0,
+            input_len: 0,
             refused: None,
             found_as: None,
             interest: None,
+        }
+    }
+
+    /// A read for one source to pass to another, whose answer goes to `relay`. Work that the other
+    /// source leaves to [a job](Self::finish_in_job) runs at once instead.
+    ///
+    /// ```
+    /// # use framemill_core::assets::*;
+    /// /// Serves the files of another source with their bits inverted.
+    /// struct Inverted<S>(S);
+    /// struct Invert(Read);
+    ///
+    /// impl<S: Source> Source for Inverted<S> {
+    ///     fn read(&self, read: Read) {
+    ///         let path = AssetPath::new(read.path()).expect("a read's path is canonical");
+    ///         self.0.read(Read::relayed(path, read.range(), Invert(read)));
+    ///     }
+    /// }
+    ///
+    /// impl Relay for Invert {
+    ///     fn reserve(&mut self, total: u64) -> Result<(), SourceError> {
+    ///         self.0.reserve(2 * total)
+    ///     }
+    ///     fn progress(&self, received: u64) {
+    ///         self.0.progress(received);
+    ///     }
+    ///     fn is_cancelled(&self) -> bool {
+    ///         self.0.is_cancelled()
+    ///     }
+    ///     fn finish(self: Box<Self>, result: Result<Bytes, SourceError>, _: FileInfo) {
+    ///         let invert = |bytes: Bytes| Vec::from_iter(bytes.iter().map(|byte| !byte)).into();
+    ///         self.0.finish(result.map(invert));
+    ///     }
+    /// }
+    ///
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::new(&pool, Inverted(MemorySource::new().with("a", &[!b'A'])));
+    /// let text = assets.load::<String>("a");
+    /// assert_eq!(assets.wait(&text, &mut ())?, "A");
+    /// # Ok::<(), AssetError>(())
+    /// ```
+    pub fn relayed(path: AssetPath, range: Option<Range<u64>>, relay: impl Relay) -> Self {
+        let relayed =
+            Relayed { relay: Box::new(relay), file: Default::default(), needs_length: false };
+        Self::started_by(Starter::Source(Box::new(relayed)), path, range)
+    }
+
+    /// Makes a [relayed](Self::relayed) read [need the file's length](Self::needs_length).
+    #[must_use]
+    pub fn needing_length(mut self) -> Self {
+        if let Starter::Source(relayed) = &mut self.starter {
+            relayed.needs_length = true;
+        }
+        self
+    }
+
+    /// Makes the read [need a fresh copy](Self::needs_fresh_copy).
+    #[must_use]
+    pub fn needing_fresh_copy(mut self) -> Self {
+        self.policy.needs_fresh = true;
+        self
+    }
+
+    /// Whether the source should find the file's length and pass it to [`span`](Self::span), even
+    /// if that takes more work. A source that has to fetch a whole file for any range of it should
+    /// not, and is then asked for the whole file once.
+    pub fn needs_length(&self) -> bool {
+        matches!(&self.starter, Starter::Source(relayed) if relayed.needs_length)
+    }
+
+    /// Whether the file may have changed, as one that has been reloaded may. A source with a cache
+    /// must then check that its copy is current.
+    pub fn needs_fresh_copy(&self) -> bool {
+        self.policy.needs_fresh
+    }
+
+    /// Reports something that changes whenever the file does, such as an `ETag`. It lets a pack
+    /// see that two ranges are of the same file without a further read.
+    pub fn found_version(&mut self, version: impl Hash) {
+        if let Starter::Source(relayed) = &mut self.starter {
+            relayed.file.get_mut().version = Some(FixedState::default().hash_one(version));
         }
     }
 
@@ -139,12 +263,15 @@ impl Read {
         self.range.clone()
     }
 
-    /// The bytes to deliver from a file of `file_len` bytes.
+    /// The bytes to deliver from a file of `file_len` bytes. A [`Relay`] learns the length from this.
     ///
     /// # Errors
     ///
     /// If the range starts beyond the file.
     pub fn span(&self, file_len: u64) -> Result<Range<u64>, SourceError> {
+        if let Starter::Source(relayed) = &self.starter {
+            relayed.file.lock().length = Some(file_len);
+        }
         match self.range {
             None => Ok(0..file_len),
             Some(Range { start, end }) if start <= file_len => {
@@ -166,39 +293,54 @@ impl Read {
     /// yet. In the last case the manager makes room and starts the read again.
     pub fn reserve(&mut self, total: u64) -> Result<(), SourceError> {
         let limit = self.policy.max_size;
-        if total > limit {
+        if total > limit && !matches!(self.starter, Starter::Source(_)) {
             let message = format!("{total} bytes is over the file size limit of {limit}");
             return Err(SourceError::new(ErrorKind::TooLarge, message));
         }
         if self.is_cancelled() {
             return Err(SourceError::new(ErrorKind::Cancelled, "the read was cancelled"));
         }
-        if total > self.granted {
-            if !self
-                .signal
-                .as_ref()
-                .is_some_and(|signal| signal.requester.reserve(signal.id, total))
-            {
+        if total <= self.granted {
+            return Ok(());
+        }
+        match &mut self.starter {
+            Starter::Requester(signal) if !signal.requester.reserve(signal.id, total) => {
                 // A file that keeps outgrowing its reservation must not restart once a chunk.
-                let growing = self.signal.as_ref().is_some_and(|signal| signal.received() > 0);
+                let growing = signal.received() > 0;
                 self.refused = Some(if growing { limit.min(total + total / 4) } else { total });
                 return Err(SourceError::new(ErrorKind::Cancelled, "the read must wait for room"));
             }
-            self.granted = total;
+            Starter::Source(relayed) => relayed.relay.reserve(total)?,
+            Starter::Requester(_) | Starter::Answered => {}
         }
+        self.granted = total;
         Ok(())
     }
 
     /// Reports the bytes received so far. A read whose count grows does not time out.
     pub fn progress(&self, received: u64) {
-        if let Some(signal) = &self.signal {
-            signal.received.store(usize::try_from(received).unwrap_or(usize::MAX), Relaxed);
+        match &self.starter {
+            Starter::Requester(signal) => {
+                signal.received.store(usize::try_from(received).unwrap_or(usize::MAX), Relaxed);
+            }
+            Starter::Source(relayed) => relayed.relay.progress(received),
+            Starter::Answered => {}
         }
     }
 
     /// Whether nobody waits for the read any more. Drop it then, to free its slot.
     pub fn is_cancelled(&self) -> bool {
-        self.signal.as_ref().is_none_or(|signal| signal.cancelled.load(Relaxed))
+        match &self.starter {
+            Starter::Requester(signal) => signal.cancelled.load(Relaxed) || self.has_timed_out(),
+            Starter::Source(relayed) => relayed.relay.is_cancelled(),
+            Starter::Answered => true,
+        }
+    }
+
+    /// Whether the read was cancelled for making no progress. A source that shares one transfer
+    /// among several reads should then start that again.
+    pub fn has_timed_out(&self) -> bool {
+        matches!(&self.starter, Starter::Requester(signal) if signal.timed_out.load(Relaxed))
     }
 
     /// Reports that the file's real path, relative to the source's root, is `actual`, which
@@ -276,6 +418,18 @@ impl Read {
         self.send(Ok((Payload::Deferred(Box::new(work)), len)));
     }
 
+    /// Like [`finish_in_job`](Self::finish_in_job), for work that makes its bytes from others,
+    /// such as compressed ones. Those stay charged while the job waits for its turn.
+    pub fn finish_in_job_from(
+        mut self,
+        input: Bytes,
+        len: u64,
+        work: impl FnOnce(Bytes) -> Result<Bytes, SourceError> + Send + 'static,
+    ) {
+        self.input_len = input.len() as u64;
+        self.finish_in_job(len, move || work(input));
+    }
+
     pub(crate) fn send(mut self, result: Result<(Payload, u64), SourceError>) {
         self.reply(result);
     }
@@ -286,16 +440,29 @@ impl Read {
         }
     }
 
+    /// Ends the read, and returns the answer if that is for a requester. A relay has it at once.
     fn answer(
         &mut self,
         result: Result<(Payload, u64), SourceError>,
     ) -> Option<(Arc<Signal>, Answer)> {
-        let result = result.and_then(|(payload, len)| self.reserve(len).map(|()| (payload, len)));
-        let signal = self.signal.take()?;
+        let result = result.and_then(|(payload, len)| {
+            self.reserve(len.saturating_add(self.input_len))?;
+            Ok((payload, len))
+        });
+        let signal = match core::mem::replace(&mut self.starter, Starter::Answered) {
+            Starter::Requester(signal) => signal,
+            Starter::Source(relayed) => {
+                let bytes = result.and_then(|(payload, _)| payload.into_bytes());
+                relayed.relay.finish(bytes, relayed.file.into_inner());
+                return None;
+            }
+            Starter::Answered => return None,
+        };
         let refused = self.refused.filter(|_| result.is_err());
         let answer = Answer {
             id: signal.id,
             result,
+            input_len: self.input_len,
             refused,
             found_as: self.found_as.take(),
             interest: self.interest.take(),
@@ -311,7 +478,7 @@ fn with_length(bytes: Bytes) -> (Payload, u64) {
 
 impl Drop for Read {
     fn drop(&mut self) {
-        if self.signal.is_some() {
+        if !matches!(self.starter, Starter::Answered) {
             self.reply(Err(SourceError::new(ErrorKind::Io, "the source dropped the read")));
         }
     }

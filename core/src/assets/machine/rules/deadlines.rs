@@ -85,7 +85,7 @@ pub(crate) fn probe_sources(owners: &mut Owners, effects: &mut Effects, fuel: &m
         let range = record.key().range().filter(|_| record.key().path == path.as_str());
         let offset = path.below(&source.prefix).expect("the mount covered the path");
         let signal = owners.flights.start(Purpose::Probe(record.node().id), mount);
-        let policy = read::policy(&owners.config, record, path);
+        let policy = read::policy(owners, record, path);
         effects.add_read(source, Read::new(signal, path.clone(), offset, range, policy, 0));
         owners.outages.probing(mount, id);
     }

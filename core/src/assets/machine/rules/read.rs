@@ -2,7 +2,7 @@
 
 use super::{commit, outcome, step};
 use crate::assets::identity::rank::Rank;
-use crate::assets::machine::protocol::{Config, Decoded, Effects, FileRange, RecordId};
+use crate::assets::machine::protocol::{Decoded, Effects, FileRange, RecordId};
 use crate::assets::machine::protocol::{SourceId, Work};
 use crate::assets::machine::state::flights::Purpose;
 use crate::assets::machine::state::inputs::{Input, Supply};
@@ -16,6 +16,7 @@ use alloc::boxed::Box;
 use alloc::collections::BinaryHeap;
 use alloc::format;
 use core::cmp::Reverse;
+use core::time::Duration;
 
 /// While memory is plentiful each read starts with this much charged, so that the thread reading
 /// a small file never needs the lock to reserve it.
@@ -24,6 +25,9 @@ const CREDIT: u64 = 16 << 10;
 /// With this many loads waiting for a tick, only more urgent ones start. It is more than a tick
 /// shows, so that throughput does not depend on the frame rate.
 const MOST_ENDED: usize = 1 << 14;
+
+/// A source that asks for a longer pause is tried sooner, so that its loads do fail in the end.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// The mounts for which a load or a request is waiting. One may be given twice.
 fn waited_for(owners: &Owners) -> impl Iterator<Item = Option<SourceId>> {
@@ -167,7 +171,7 @@ fn dispatch(owners: &mut Owners, id: RecordId, mut fetch: Fetch, effects: &mut E
     loads.set_step(id, Step::Reading(fetch, ReadId(signal.id)));
     let mount = owners.routing.get(mount).expect("the routing has just given it");
     let offset = file.path.below(&mount.prefix).expect("the mount covers the path");
-    let policy = policy(&owners.config, &owners.records[id], &file.path);
+    let policy = policy(owners, &owners.records[id], &file.path);
     let read = Read::new(signal, file.path, offset, file.range, policy, granted);
     effects.add_read(mount, read);
 }
@@ -193,7 +197,8 @@ fn generate(owners: &mut Owners, id: RecordId, mut fetch: Fetch) {
 }
 
 /// How the file at `path` is to be read for a record.
-pub(crate) fn policy(config: &Config, record: &Record, path: &str) -> ReadPolicy {
+pub(crate) fn policy(owners: &Owners, record: &Record, path: &str) -> ReadPolicy {
+    let config = &owners.config;
     let spelling = if record.key().generator_key().is_some() && record.key().path == path {
         // Code made the name, so one that is nearly the same is another key's.
         Spelling::Exact
@@ -202,7 +207,11 @@ pub(crate) fn policy(config: &Config, record: &Record, path: &str) -> ReadPolicy
     } else {
         Spelling::Lenient
     };
-    ReadPolicy { max_size: config.limits.file_size(), spelling }
+    ReadPolicy {
+        max_size: config.limits.file_size(),
+        spelling,
+        needs_fresh: owners.reloaded.covers(path),
+    }
 }
 
 /// A source asks that a read may hold `total` bytes.
@@ -282,7 +291,10 @@ fn answer_load(owners: &mut Owners, id: RecordId, answer: Answer) {
             owners.loads.set_step(id, Step::Blocked(Block::new(want, Resume::Read(fetch))));
         }
         (None, Err(error)) => read_failed(owners, id, fetch, error),
-        (None, Ok(payload)) => deliver(owners, id, fetch, Ok(payload)),
+        (None, Ok(payload)) => {
+            owners.loads[id].used += Size::ram(answer.input_len);
+            deliver(owners, id, fetch, Ok(payload));
+        }
     }
 }
 
@@ -309,6 +321,7 @@ pub(crate) fn read_failed(owners: &mut Owners, id: RecordId, mut fetch: Fetch, e
     }
     if fetch.failures < owners.config.retries {
         let delay = owners.config.backoff.saturating_mul(1 << fetch.failures.min(10));
+        let delay = delay.max(error.retry_after().unwrap_or_default().min(LONGEST_RETRY_AFTER));
         fetch.failures += 1;
         owners.outbox.count_retry();
         let due = owners.clock.now().saturating_add(delay);

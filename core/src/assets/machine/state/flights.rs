@@ -207,7 +207,7 @@ impl Flights {
                 *last_alive = now;
             }
             if now.saturating_sub(*last_alive) > timeout {
-                flight.signal.cancel();
+                flight.signal.time_out();
                 expired.push(ReadId(flight.signal.id));
             }
         }

@@ -15,6 +15,7 @@ pub(super) mod loads;
 pub(super) mod outages;
 pub(super) mod outbox;
 pub(super) mod records;
+pub(super) mod reloaded;
 pub(super) mod reloads;
 pub(super) mod remakes;
 pub(super) mod routing;
@@ -43,6 +44,7 @@ pub(crate) struct Owners {
     pub(super) outages: outages::Outages,
     pub(super) budget: budget::Budget,
     pub(super) scan: scan::Scan,
+    pub(super) reloaded: reloaded::Reloaded,
     pub(super) reloads: reloads::Reloads,
     pub(super) remakes: remakes::Remakes,
     pub(super) edits: edits::Edits,

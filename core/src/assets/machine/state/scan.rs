@@ -35,8 +35,7 @@ impl Sweep {
     }
 
     pub(crate) fn has_changed(&self, path: &str) -> bool {
-        let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
-        ["", path].into_iter().chain(folders).any(|name| self.changed.contains(name))
+        is_among(path, &self.changed)
     }
 
     pub(crate) fn has_changed_any(&mut self, inputs: &Inputs) -> bool {
@@ -49,6 +48,12 @@ impl Sweep {
         }
         has_changed
     }
+}
+
+/// Whether `names` has the file at `path`, or a folder that it is in.
+pub(super) fn is_among(path: &str, names: &BTreeSet<AssetPath>) -> bool {
+    let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+    ["", path].into_iter().chain(folders).any(|name| names.contains(name))
 }
 
 /// What a walk loads again.
