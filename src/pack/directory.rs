@@ -2,7 +2,8 @@
 
 use super::end::{self, Directory, End};
 use super::index::{Index, IndexBuilder};
-use super::raw::{self, CENTRAL_SIGNATURE, LOCAL_HEADER, LOCAL_SIGNATURE, has_signature, number};
+use super::raw::{self, CENTRAL_SIGNATURE, LOCAL_HEADER, LOCAL_SIGNATURE};
+use super::raw::{LONGEST_LOCAL_HEADER, has_signature, number};
 use super::{PackOptions, damaged};
 use alloc::{format, vec::Vec};
 use framemill_core::assets::{ErrorKind, ReadAt, SourceError};
@@ -14,7 +15,6 @@ const SIGNED_SIGNATURE: &[u8; 4] = b"PK\x05\x05";
 /// A record's length without its name, extra fields and comment.
 const RECORD_LENGTH: usize = 46;
 const LONGEST_RECORD: u64 = RECORD_LENGTH as u64 + 3 * u16::MAX as u64;
-const LONGEST_LOCAL_HEADER: u64 = LOCAL_HEADER as u64 + 2 * u16::MAX as u64;
 
 pub(super) fn read(file: &impl ReadAt, options: PackOptions) -> Result<Index, SourceError> {
     let Some(end) = End::find(file, file.size())? else {

@@ -11,6 +11,10 @@ use framemill_core::assets::{ReadAt, SourceError};
 pub(super) const SIGNATURE: &[u8; 4] = b"PK\x05\x06";
 pub(super) const LENGTH: usize = 22;
 const LONGEST: u64 = LENGTH as u64 + u16::MAX as u64;
+/// Where the record is looked for first.
+const USUAL_LENGTH: u64 = 1 << 10;
+/// How much of the end of a usual archive [`End::find`] reads.
+pub(super) const USUAL_TAIL: u64 = USUAL_LENGTH + LONGEST;
 /// How far back the record is looked for. A signed program has other bytes after its archive.
 const SEARCH_LENGTH: u64 = 1 << 20;
 
@@ -84,6 +88,11 @@ impl End {
         }))
     }
 
+    /// The directory and these records, if the size that they state is true.
+    pub(super) fn stated_place(&self) -> Range<u64> {
+        self.place.start.saturating_sub(self.directory_size)..self.place.end
+    }
+
     pub(super) fn directory(&self, file: &impl ReadAt) -> Result<Directory, SourceError> {
         let end = self.place.start;
         let stated = self.directory_offset;
@@ -107,7 +116,7 @@ impl End {
 
 fn last_signature(file: &impl ReadAt, size: u64) -> Result<Option<u64>, SourceError> {
     // Nearly every archive has it in the last few bytes, which spares reading the rest.
-    for length in [1 << 10, SEARCH_LENGTH] {
+    for length in [USUAL_LENGTH, SEARCH_LENGTH] {
         let from = size.saturating_sub(length);
         let tail = read_range(file, from..size)?;
         if let Some(at) = tail.windows(SIGNATURE.len()).rposition(|bytes| bytes == SIGNATURE) {

@@ -9,10 +9,13 @@ mod names;
 #[cfg(all(feature = "backend", not(target_family = "wasm")))]
 pub(crate) mod native;
 mod raw;
+mod streamed;
 #[cfg(test)]
 mod tests;
 #[cfg(all(feature = "backend", target_family = "wasm"))]
 mod web;
+
+pub use streamed::StreamedPack;
 
 use alloc::{boxed::Box, format, vec::Vec};
 use core::fmt;

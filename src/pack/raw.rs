@@ -8,6 +8,7 @@ use framemill_core::assets::{ErrorKind, ReadAt, SourceError};
 /// Starts the header that comes before an entry's data.
 pub(super) const LOCAL_SIGNATURE: &[u8; 4] = b"PK\x03\x04";
 pub(super) const LOCAL_HEADER: usize = 30;
+pub(super) const LONGEST_LOCAL_HEADER: u64 = LOCAL_HEADER as u64 + 2 * u16::MAX as u64;
 /// Starts an entry's record in the directory.
 pub(super) const CENTRAL_SIGNATURE: &[u8; 4] = b"PK\x01\x02";
 

@@ -6,10 +6,11 @@ use framemill_core::assets::{ErrorKind, SourceError};
 use std::path::Path;
 
 impl Pack {
-    /// Always fails, since a browser has no files. Fetch the pack and call [`new`](Self::new).
+    /// Always fails, since a browser has no files. Use a
+    /// [`StreamedPack`](super::StreamedPack).
     pub fn open(path: impl AsRef<Path>) -> Result<Self, SourceError> {
         let path = path.as_ref().display();
-        let message = format!("{path}: a browser has no files; fetch the pack and use `Pack::new`");
+        let message = format!("{path}: a browser has no files; use `StreamedPack::new`");
         Err(SourceError::new(ErrorKind::Unsupported, message))
     }
 }

@@ -20,6 +20,7 @@ mod packs;
 mod peer;
 mod reserving;
 mod scaling;
+mod streamed;
 mod textures;
 
 use framemill::assets::{AssetError, Assets, AssetsBuilder, Bytes, Handle, MemorySource, Request};
