@@ -62,6 +62,12 @@ impl Folder {
         self.start_watcher(Some(interval))
     }
 
+    /// Has no effect here. In a browser, it takes the status 403 to mean that there is no such file.
+    #[must_use]
+    pub fn forbidden_means_missing(self) -> Self {
+        self
+    }
+
     /// Whether a watcher is running.
     pub fn is_watched(&self) -> bool {
         self.0.source().watcher.get().is_some()

@@ -32,6 +32,13 @@ const ASYNC_CASES: &[AsyncCase] = async_cases![
     http::reload_passes_the_browsers_cache,
     http::fetches_are_bounded_and_aborted,
     http::mip_levels_stream_over_http,
+    http::packs_stream_over_http,
+    http::forbidden_may_mean_missing,
+    http::a_404_without_cors_is_explained,
+    http::retry_after_is_obeyed,
+    http::a_relative_base_stays_put,
+    http::only_a_reload_revalidates,
+    http::ranges_survive_gzip_and_hidden_headers,
 ];
 
 struct Browser;

@@ -1,13 +1,15 @@
 //! The server's half of the HTTP cases; the other half is in `tests/browser/src/http.rs`.
 
-use crate::server::Request;
+mod packs;
+
+use crate::server::{self, Request};
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 /// How often each thing has happened. A case asks for `count/THING`.
-#[derive(Default)]
-pub(crate) struct Faults(Mutex<HashMap<String, usize>>);
+#[derive(Clone, Default)]
+pub(crate) struct Faults(Arc<Mutex<HashMap<String, usize>>>);
 
 impl Faults {
     fn count(&self, thing: &str, more: usize) -> usize {
@@ -15,6 +17,19 @@ impl Faults {
         let count = counts.entry(thing.into()).or_default();
         *count += more;
         *count
+    }
+
+    /// Starts a server on another port, and so of another origin, and returns its URL. Under
+    /// `/cors/` it allows any page, but exposes no header. Elsewhere it sends no CORS header at all.
+    fn start_other_origin(&self) -> anyhow::Result<String> {
+        let faults = self.clone();
+        server::start(0, move |request| match request.path.clone().strip_prefix("/cors/faults/") {
+            Some(name) => {
+                request.headers += "Access-Control-Allow-Origin: *\r\n";
+                faults.answer(name, request)
+            }
+            None => request.send("404 Not Found", "", b"no such file"),
+        })
     }
 
     /// Answers a request for `name` in the way that its name says.
@@ -28,6 +43,39 @@ impl Faults {
             ("cached", _) => {
                 let head = "HTTP/1.1 200 OK\r\nConnection: close\r\nCache-Control: max-age=3600";
                 write!(request.socket, "{head}\r\nContent-Length: 1\r\n\r\n{visit}")
+            }
+            ("immutable", _) => {
+                let head = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 1";
+                let cache = "Cache-Control: max-age=3600, immutable";
+                write!(request.socket, "{head}\r\n{cache}\r\n\r\n{visit}")
+            }
+            ("other-origin", _) => {
+                let url = self.start_other_origin().map_err(io::Error::other)?;
+                request.send("200 OK", "", url.as_bytes())
+            }
+            ("packs", rest) => packs::answer(self, rest, request),
+            ("add", thing) => {
+                request.send("200 OK", "", self.count(thing, 1).to_string().as_bytes())
+            }
+            ("retry-after", _) if visit > 1 => request.send("200 OK", "", &body),
+            ("retry-after", "seconds") => {
+                request.send("429 Too Many Requests", "Retry-After: 20\r\n", b"")
+            }
+            ("retry-after", _) => {
+                let headers = "Date: Sun, 06 Nov 1994 08:49:10 GMT\r\n\
+                    Retry-After: Sun, 06 Nov 1994 08:49:30 GMT\r\n";
+                request.send("503 Service Unavailable", headers, b"")
+            }
+            // As S3 does, which serves ranges of the bytes that it was given.
+            ("stored-gzipped", _) => {
+                request.send_range("Content-Encoding: gzip\r\n", &crate::gzip(&body)?)
+            }
+            ("short-ranges", _) => {
+                let is_bounded = |&(_, last): &(usize, usize)| last < usize::MAX;
+                if let Some((first, last)) = request.range.filter(is_bounded) {
+                    request.range = Some((first, last.min(first + 4)));
+                }
+                request.send_range("", &body)
             }
             ("echo", rest) => request.send("200 OK", "", rest.as_bytes()),
             ("forbidden", _) => request.send("403 Forbidden", "", b"the token has expired"),

@@ -6,12 +6,15 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::{Component, Path};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 pub(crate) struct Request {
     /// Decoded, without the query.
     pub(crate) path: String,
     /// The first and last byte asked for.
-    range: Option<(usize, usize)>,
+    pub(crate) range: Option<(usize, usize)>,
+    /// Headers that go on the answer, whatever it is. Each ends in CRLF.
+    pub(crate) headers: String,
     pub(crate) socket: TcpStream,
 }
 
@@ -51,13 +54,19 @@ impl Request {
                 str::from_utf8(header.value).ok()?.strip_prefix("bytes=")?.split_once('-')?;
             Some((first.parse().ok()?, last.parse().unwrap_or(usize::MAX)))
         });
-        Some(Self { path: path.decode_utf8_lossy().into_owned(), range, socket })
+        Some(Self {
+            path: path.decode_utf8_lossy().into_owned(),
+            range,
+            headers: String::new(),
+            socket,
+        })
     }
 
     /// Sends the status line and `headers`, each of which ends in CRLF.
     pub(crate) fn send_head(&mut self, status: &str, headers: &str) -> io::Result<()> {
         let always = "Connection: close\r\nCache-Control: no-store\r\n";
-        self.socket.write_all(format!("HTTP/1.1 {status}\r\n{always}{headers}\r\n").as_bytes())
+        let head = format!("HTTP/1.1 {status}\r\n{always}{}{headers}\r\n", self.headers);
+        self.socket.write_all(head.as_bytes())
     }
 
     pub(crate) fn send(&mut self, status: &str, headers: &str, body: &[u8]) -> io::Result<()> {
@@ -89,7 +98,8 @@ impl Request {
         let name = name.map(|name| Path::new(if name.is_empty() { "index.html" } else { name }));
         let inside =
             |name: &&Path| name.components().all(|part| matches!(part, Component::Normal(_)));
-        let Some(body) = name.filter(inside).and_then(|name| std::fs::read(folder.join(name)).ok())
+        let Some((body, tag)) =
+            name.filter(inside).and_then(|name| read_tagged(&folder.join(name)))
         else {
             return self.send("404 Not Found", "", b"no such file");
         };
@@ -100,8 +110,17 @@ impl Request {
             Some("css") => "text/css",
             _ => "application/octet-stream",
         };
-        self.send_range(&format!("Content-Type: {kind}\r\n"), &body)
+        self.send_range(&format!("Content-Type: {kind}\r\nETag: \"{tag}\"\r\n"), &body)
     }
+}
+
+/// A file's bytes, and a tag that changes when it does.
+fn read_tagged(path: &Path) -> Option<(Vec<u8>, String)> {
+    let mut file = std::fs::File::open(path).ok()?;
+    let modified = file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    let mut body = Vec::new();
+    file.read_to_end(&mut body).ok()?;
+    Some((body, format!("{:x}", modified.as_nanos())))
 }
 
 #[cfg(test)]
