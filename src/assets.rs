@@ -22,4 +22,4 @@ pub use framemill_wasm::Folder;
 #[cfg(all(feature = "pack", feature = "backend", not(target_family = "wasm")))]
 pub use crate::pack::native::PackWriter;
 #[cfg(feature = "pack")]
-pub use crate::pack::{Pack, PackOptions, StreamedPack};
+pub use crate::pack::{Pack, PackEntry, PackOptions, StreamedPack};

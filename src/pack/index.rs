@@ -21,6 +21,10 @@ impl Index {
         self.entries.iter().map(|(path, _)| path.as_str())
     }
 
+    pub(super) fn named_entries(&self) -> impl ExactSizeIterator<Item = (&str, &Entry)> {
+        self.entries.iter().map(|(path, entry)| (path.as_str(), entry))
+    }
+
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries.iter().map(|(_, entry)| entry)
     }

@@ -60,6 +60,18 @@ impl Pack {
         self.index.paths()
     }
 
+    /// The files in the pack with their sizes, in the archive's order.
+    ///
+    /// ```no_run
+    /// for entry in framemill::assets::Pack::open("base.pak")?.entries() {
+    ///     println!("{} has {} bytes", entry.path(), entry.size());
+    /// }
+    /// # Ok::<(), framemill::assets::SourceError>(())
+    /// ```
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = PackEntry<'_>> {
+        self.index.named_entries().map(|(path, entry)| PackEntry { path, entry })
+    }
+
     fn with_source(index: Arc<Index>, source: impl Source) -> Self {
         Self { index, source: Arc::from(Box::new(source) as Box<dyn Source>) }
     }
@@ -101,6 +113,35 @@ impl Source for Pack {
 impl fmt::Debug for Pack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pack").field("files", &self.paths().len()).finish_non_exhaustive()
+    }
+}
+
+/// What a pack's directory says of one file.
+#[derive(Clone, Copy, Debug)]
+pub struct PackEntry<'a> {
+    path: &'a str,
+    entry: &'a entry::Entry,
+}
+
+impl<'a> PackEntry<'a> {
+    /// The file's canonical path.
+    pub fn path(&self) -> &'a str {
+        self.path
+    }
+
+    /// The file's length in bytes.
+    pub fn size(&self) -> u64 {
+        self.entry.size
+    }
+
+    /// The bytes that its data takes in the pack.
+    pub fn packed_size(&self) -> u64 {
+        self.entry.packed_size
+    }
+
+    /// Whether it is not compressed, and so can be read in pieces.
+    pub fn is_stored(&self) -> bool {
+        self.entry.is_stored()
     }
 }
 

@@ -33,15 +33,19 @@ impl Content {
         })
     }
 
+    fn size(&self) -> io::Result<u64> {
+        match self {
+            Self::File(file) => Ok(fs::metadata(file)?.len()),
+            Self::Bytes(bytes) => Ok(bytes.len() as u64),
+        }
+    }
+
     /// Whether its entry needs Zip64 sizes, which the header must say before the data is written.
     fn is_large(&self, deflate: bool, buffer: &mut [u8]) -> io::Result<bool> {
-        let size = match self {
-            Self::File(file) => fs::metadata(file)?.len(),
-            Self::Bytes(bytes) => bytes.len() as u64,
-        };
+        let size = self.size()?;
         // Deflate makes some data a little longer, so just under the limit only a trial can tell.
         if deflate && size < zip64::LARGE && size + size / 8 >= zip64::LARGE {
-            let copied = copy(&mut self.open()?, &mut io::sink(), deflate, buffer)?;
+            let copied = copy(&mut self.open()?, &mut io::sink(), deflate, buffer, &mut |_| {})?;
             return Ok(copied.is_large());
         }
         Ok(size >= zip64::LARGE)
@@ -64,12 +68,13 @@ impl Content {
 pub struct PackWriter {
     files: BTreeMap<AssetPath, Content>,
     deflate: Box<dyn Fn(&str) -> bool + Send + Sync>,
+    progress: Box<dyn Fn(u64, u64) + Send + Sync>,
 }
 
 impl PackWriter {
     /// A pack with no files, which stores what it is given.
     pub fn new() -> Self {
-        Self { files: BTreeMap::new(), deflate: Box::new(|_| false) }
+        Self { files: BTreeMap::new(), deflate: Box::new(|_| false), progress: Box::new(|_, _| {}) }
     }
 
     /// Adds every file under `folder`, following links, below `prefix`, which is empty for the
@@ -79,7 +84,30 @@ impl PackWriter {
     /// # Errors
     ///
     /// If the folder cannot be listed, a link leads in a circle, or a name is not a valid path.
-    pub fn folder(mut self, prefix: &str, folder: impl AsRef<Path>) -> io::Result<Self> {
+    pub fn folder(self, prefix: &str, folder: impl AsRef<Path>) -> io::Result<Self> {
+        self.folder_where(prefix, folder, |_| true)
+    }
+
+    /// Like [`folder`](Self::folder), but asks `keep` about each file and folder, by its path in the
+    /// pack. What it refuses is not looked at, so it may be something that could not be packed.
+    ///
+    /// ```no_run
+    /// framemill::assets::PackWriter::new()
+    ///     .folder_where("", "assets", |path| path != ".git")?
+    ///     .progress(|done, total| eprint!("\r{done} of {total} bytes"))
+    ///     .write("game.pak")?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`folder`](Self::folder).
+    pub fn folder_where(
+        mut self,
+        prefix: &str,
+        folder: impl AsRef<Path>,
+        mut keep: impl FnMut(&str) -> bool,
+    ) -> io::Result<Self> {
         let mut pending = vec![(String::from(prefix), PathBuf::from(folder.as_ref()), Vec::new())];
         while let Some((prefix, folder, mut ancestors)) = pending.pop() {
             let real = fs::canonicalize(&folder).map_err(at(&folder))?;
@@ -89,17 +117,18 @@ impl PackWriter {
             ancestors.push(real);
             for child in fs::read_dir(&folder).map_err(at(&folder))? {
                 let file = child.map_err(at(&folder))?.path();
-                let name = file
-                    .file_name()
-                    .and_then(|name| name.to_str())
-                    .filter(|name| !name.contains('\\'));
+                let name = file.file_name().unwrap_or_default();
+                let path = format!("{prefix}/{}", name.display());
+                if !keep(path.trim_start_matches('/')) {
+                    continue;
+                }
+                let name = name.to_str().filter(|name| !name.contains('\\'));
                 let name = name.ok_or_else(|| {
                     at(&file)(invalid("names must be Unicode, with no backslash"))
                 })?;
                 if draft::is_draft(name) {
                     continue;
                 }
-                let path = format!("{prefix}/{name}");
                 let kind = fs::metadata(&file).map_err(at(&file))?.file_type();
                 if kind.is_dir() {
                     pending.push((path, file, ancestors.clone()));
@@ -135,6 +164,12 @@ impl PackWriter {
     /// without a copy.
     pub fn deflate(self, choose: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         Self { deflate: Box::new(choose), ..self }
+    }
+
+    /// Has `report` called during a write, with the bytes of the files that have been read so far,
+    /// and the bytes of them all.
+    pub fn progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        Self { progress: Box::new(report), ..self }
     }
 
     /// Writes the pack beside `target` and then renames it, so a reader sees the old pack or the
@@ -173,16 +208,35 @@ impl PackWriter {
         let large_header = &Cell::new(None);
         let mut archive = ZipArchiveWriter::new(zip64::Output { inner: output, large_header });
         archive.set_comment(COMMENT);
-        let mut buffer = vec![0; 64 << 10];
+        let mut entries = Vec::new();
+        let mut total = 0;
         for (path, content) in &self.files {
             let origin = match content {
                 Content::File(file) if skip(file) => continue,
                 Content::File(file) => file,
                 Content::Bytes(_) => Path::new(path.as_str()),
             };
+            total += content.size().map_err(at(origin))?;
+            entries.push((path, content, origin));
+        }
+        let mut done = 0;
+        let mut advance = |bytes| {
+            done += bytes;
+            (self.progress)(done, total);
+        };
+        let mut buffer = vec![0; 64 << 10];
+        for (path, content, origin) in entries {
             let deflate = (self.deflate)(path);
-            add_entry(&mut archive, large_header, path, content, deflate, &mut buffer)
-                .map_err(at(origin))?;
+            add_entry(
+                &mut archive,
+                large_header,
+                path,
+                content,
+                deflate,
+                &mut buffer,
+                &mut advance,
+            )
+            .map_err(at(origin))?;
         }
         archive.finish().map_err(Error::other)?.flush()
     }
@@ -195,6 +249,7 @@ fn add_entry(
     content: &Content,
     deflate: bool,
     buffer: &mut [u8],
+    advance: &mut dyn FnMut(u64),
 ) -> io::Result<()> {
     if path.contains(':') {
         return Err(invalid("a name in a ZIP archive cannot contain a colon"));
@@ -220,7 +275,7 @@ fn add_entry(
         entry.extra_field(PADDING, &padding, Header::LOCAL).map_err(Error::other)?
     };
     let (mut entry, _) = entry.start().map_err(Error::other)?;
-    let copied = copy(&mut content.open()?, &mut entry, deflate, buffer)?;
+    let copied = copy(&mut content.open()?, &mut entry, deflate, buffer, advance)?;
     if copied.is_large() != is_large {
         return Err(Error::other("its size changed while it was being packed"));
     }
@@ -244,6 +299,7 @@ fn copy(
     output: &mut impl Write,
     deflate: bool,
     buffer: &mut [u8],
+    advance: &mut dyn FnMut(u64),
 ) -> io::Result<Copied> {
     let mut compressor = deflate.then(Box::<CompressorOxide>::default);
     if let Some(compressor) = &mut compressor {
@@ -263,6 +319,7 @@ fn copy(
             Some(compressor) => compress(compressor, chunk, is_last, output)?,
             None => output.write_all(chunk).map(|()| count)?,
         };
+        advance(count);
         if is_last {
             return Ok(Copied { crc: crc.finalize(), size, packed_size });
         }
