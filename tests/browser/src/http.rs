@@ -229,6 +229,20 @@ pub(crate) async fn packs_stream_over_http() {
         assert_eq!(count(&format!("packs/{host}/game.pak")).await, requests, "{host}");
     }
 
+    // The browser keeps ranges of this host's pack, and they must not reach a mount of the next.
+    let cached =
+        || Client::of(StreamedPack::new(Folder::new("faults/packs/cached"), "game.pak").unwrap());
+    let mut old = cached();
+    assert!(old.get("stored-1", None).await.unwrap() == packed("stored-1"));
+    assert!(cached().get("stored-2", None).await.unwrap() == packed("stored-2"));
+    ask("add/releases/cached").await;
+    let mut new = cached();
+    let shifted = Vec::from_iter(packed("stored-1").iter().map(|byte| byte + 1));
+    assert_eq!(new.get("stored-1", Some(9000..9009)).await.unwrap(), shifted[9000..9009]);
+    assert!(new.get("stored-1", None).await.unwrap() == shifted);
+    let error = old.get("stored-3", Some(9000..9009)).await.unwrap_err().to_string();
+    assert!(error.contains("was replaced"), "{error}");
+
     let pack = StreamedPack::new(Folder::new("faults/packs/mips"), "game.pak").unwrap();
     let mut client = Client::of(pack.clone());
     assert_eq!(client.assets.mounts().list("").unwrap_err().kind(), ErrorKind::NotReady);

@@ -13,6 +13,8 @@ pub(crate) struct Request {
     pub(crate) path: String,
     /// The first and last byte asked for.
     pub(crate) range: Option<(usize, usize)>,
+    /// The request line and the headers, in lower case.
+    head: String,
     /// Headers that go on the answer, whatever it is. Each ends in CRLF.
     pub(crate) headers: String,
     pub(crate) socket: TcpStream,
@@ -57,14 +59,20 @@ impl Request {
         Some(Self {
             path: path.decode_utf8_lossy().into_owned(),
             range,
-            headers: String::new(),
+            head: String::from_utf8_lossy(&head).to_ascii_lowercase(),
+            headers: "Cache-Control: no-store\r\n".into(),
             socket,
         })
     }
 
+    /// The value of a header, in lower case, as `name` must be too.
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    }
+
     /// Sends the status line and `headers`, each of which ends in CRLF.
     pub(crate) fn send_head(&mut self, status: &str, headers: &str) -> io::Result<()> {
-        let always = "Connection: close\r\nCache-Control: no-store\r\n";
+        let always = "Connection: close\r\n";
         let head = format!("HTTP/1.1 {status}\r\n{always}{}{headers}\r\n", self.headers);
         self.socket.write_all(head.as_bytes())
     }

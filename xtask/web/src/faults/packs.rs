@@ -42,6 +42,17 @@ pub(super) fn answer(faults: &Faults, path: &str, request: &mut Request) -> io::
             let header = format!("Last-Modified: Sun, 06 Nov 1994 08:49:0{release} GMT\r\n");
             request.send_range(&header, pack)
         }
+        "cached" => {
+            let tag = format!("\"{release}\"");
+            request.headers = format!("Cache-Control: max-age=3600\r\nETag: {tag}\r\n");
+            if request.header("if-none-match") == Some(&tag) {
+                return request.send_head("304 Not Modified", "");
+            }
+            if request.header("if-range").is_some_and(|cached| cached != tag) {
+                request.range = None;
+            }
+            request.send_range("", pack)
+        }
         "ignores-ranges" => request.send("200 OK", "", pack),
         "gzipped" | "gzipped-unseen" => {
             request.send_range("Content-Encoding: gzip\r\n", &crate::gzip(pack)?)
