@@ -26,4 +26,4 @@ pub use framemill_wasm::Folder;
 ))]
 pub use crate::pack::native::PackWriter;
 #[cfg(feature = "pack")]
-pub use crate::pack::{Pack, PackOptions};
+pub use crate::pack::{Pack, PackEntry, PackOptions, StreamedPack};
