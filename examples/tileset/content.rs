@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 /// It is one type of asset, because only the file's bytes tell which of these it is.
 pub(crate) enum Content {
-    Model(Model),
+    Model(Box<Model>),
     Tileset(Arc<Tile>),
 }
 
@@ -54,7 +54,7 @@ impl Loader for ContentLoader {
             return Err("glTF 1.0 is not supported; convert the model to glTF 2.0".into());
         }
         // With this load's context, the meshes become parts of this asset and are charged with it.
-        Ok(Content::Model(GltfLoader::new().load(glb, cx).await?))
+        Ok(Content::Model(Box::new(GltfLoader::new().load(glb, cx).await?)))
     }
 }
 

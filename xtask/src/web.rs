@@ -76,7 +76,7 @@ pub(crate) fn build(selection: &str, profile: &str, threads: Threads) -> Result<
     Ok(folder.join(WASM).join(profile))
 }
 
-/// Writes the page and the city's files into `site`, removing nothing from it. The command that it
+/// Writes the page and the city's pack into `site`, removing nothing from it. The command that it
 /// returns adds the module, and prints its size.
 pub(crate) fn write_site(site: &Path, threads: Threads) -> Result<Command> {
     println!("building the demo");
@@ -85,7 +85,9 @@ pub(crate) fn write_site(site: &Path, threads: Threads) -> Result<Command> {
     for file in ["index.html", "style.css"] {
         fs::copy(root().join("examples/web").join(file), site.join(file))?;
     }
-    run(cargo("run -q --release -p city -- --generate").arg(site.join("city")))?;
+    let city = target_dir().join("web/city");
+    run(cargo("run -q --release -p city -- --generate").arg(&city))?;
+    run(tool("pack").arg(city).arg(site.join("city.pak")))?;
     let mut bind = tool("bind");
     bind.arg(module).arg(site);
     Ok(bind)

@@ -1,4 +1,4 @@
-//! The city in a browser: the same game code, on a canvas, streamed over HTTP.
+//! The city in a browser: the same game code, on a canvas, streamed from a pack over HTTP.
 //!
 //! `?frames=N` stops the flight after N steps and shows the state hash, which is the one that
 //! `city --frames N` prints. `?pixels=N` fixes the size of the picture.
@@ -10,7 +10,7 @@ mod page;
 mod panel;
 
 use city::{Game, STEP, layout::MOUNT};
-use framemill::assets::{Assets, BoxError, Folder};
+use framemill::assets::{Assets, BoxError, Folder, StreamedPack};
 use framemill::{Frames, Pool};
 use input::Input;
 use page::{Canvas, element, show};
@@ -53,8 +53,8 @@ async fn run(pool: &Pool) -> Result<(), BoxError> {
     let last_step = whole_number_in_query("frames")?;
     let fixed_pixels = whole_number_in_query("pixels")?.map(|pixels| pixels.max(1) as f32);
     show("threads", pool.workers() + 1);
-    let mut game =
-        Game::new(Game::assets(Assets::builder(pool).mount(MOUNT, Folder::new("city"))))?;
+    let pack = StreamedPack::new(Folder::new("."), "city.pak")?;
+    let mut game = Game::new(Game::assets(Assets::builder(pool).mount(MOUNT, pack)))?;
     let (mut frames, mut panel, input) = (Frames::new(), Panel::new(), Input::listen());
     let view = Canvas::new("view");
 

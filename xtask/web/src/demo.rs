@@ -3,7 +3,9 @@
 use crate::browser::Browser;
 use crate::{report, server, site};
 use anyhow::{Context, Result, ensure};
+use framemill::assets::{Pack, PackWriter, Source};
 use serde_json::json;
+use std::io::Read;
 use std::path::Path;
 use std::time::Instant;
 
@@ -12,10 +14,10 @@ const MARKUP: &str = "<img src=x id=injected>.png";
 
 pub(crate) fn run(chromium: &Path, folder: &Path, frames: &str, pictures: &Path) -> Result<bool> {
     let folder = folder.to_owned();
+    let broken_pack = with_broken_regions(&folder.join("city.pak"))?;
     let server = server::start(0, move |request| {
-        if request.path.starts_with("/broken/") && request.path.contains("/regions/") {
-            let region = json!({"ground": MARKUP, "lots": []});
-            return request.send("200 OK", "", region.to_string().as_bytes());
+        if request.path == "/broken/city.pak" {
+            return request.send_range("", &broken_pack);
         }
         let is_broken = request.path.starts_with("/broken/");
         site::send(request, &folder, if is_broken { "/broken/" } else { "/some/sub-path/" })
@@ -31,6 +33,24 @@ pub(crate) fn run(chromium: &Path, folder: &Path, frames: &str, pictures: &Path)
         report("demo_shows_names_as_text", names_as_text(page, &format!("{server}/broken/"))),
     ];
     Ok(results == [true; 5])
+}
+
+/// The city's pack, in which every region's ground is a file named [`MARKUP`].
+fn with_broken_regions(pack: &Path) -> Result<Vec<u8>> {
+    let pack = Pack::open(pack)?;
+    let mut writer = PackWriter::new();
+    for path in pack.paths() {
+        let mut bytes = Vec::new();
+        if path.starts_with("regions/") {
+            bytes = json!({"ground": MARKUP, "lots": []}).to_string().into();
+        } else {
+            pack.open(path)?.read_to_end(&mut bytes)?;
+        }
+        writer = writer.file(path, bytes)?;
+    }
+    let mut broken = Vec::new();
+    writer.write_to(&mut broken)?;
+    Ok(broken)
 }
 
 pub(crate) fn text(page: &mut Browser, id: &str) -> Result<String> {

@@ -10,6 +10,7 @@ mod suite;
 mod threads;
 
 use anyhow::{Context, Result, bail};
+use framemill::assets::PackWriter;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
@@ -51,6 +52,9 @@ fn main() -> Result<ExitCode> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let passed = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["bind", module, folder] => bind(module.as_ref(), folder.as_ref()).map(|()| true)?,
+        ["pack", folder, file] => {
+            PackWriter::new().folder("", folder)?.write(file).map(|()| true)?
+        }
         ["serve", folder, port] => {
             let folder = Path::new(folder).to_owned();
             let port = port.parse().with_context(|| format!("`{port}` is not a port"))?;

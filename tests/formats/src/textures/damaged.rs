@@ -3,12 +3,10 @@
 use super::files::{BC1, ETC1S, ETC1S_ARRAY, Packing, RGB, RGBA, Spec, UASTC, four_cc, set_word};
 use super::{files_of, load, shapes};
 use crate::capped::peak_of;
-use crate::{Bench, Random, assert_says};
+use crate::reserving::MANAGER_BYTES;
+use crate::{Bench, assert_says};
 use framemill::assets::{ErrorKind, Limits, Memory, Request};
 use framemill::texture::{BasisTarget, Texture, TextureLoader, TextureSettings};
-
-/// What a new manager allocates for its first load, whatever the file.
-const MANAGER_BYTES: u64 = 64 << 10;
 
 #[test]
 fn errors_name_the_file_and_the_cause() {
@@ -47,7 +45,6 @@ fn errors_name_the_file_and_the_cause() {
     }
 }
 
-/// `FRAMEMILL_MUTATIONS` sets how many files are tried.
 #[test]
 fn no_damage_makes_it_panic_or_pass_its_reservation() {
     let specs = [BC1, RGB].into_iter().flat_map(shapes).map(|(spec, _)| spec);
@@ -56,11 +53,7 @@ fn no_damage_makes_it_panic_or_pass_its_reservation() {
     seeds.push(Spec::flat(RGBA, [9, 9], 2).legacy_dds([0x40, 0, 32, 0xff_0000, 0xff00, 0xff, 0]));
     seeds.extend([ETC1S, ETC1S_ARRAY, UASTC].repeat(6).into_iter().map(Vec::from));
 
-    let count = std::env::var("FRAMEMILL_MUTATIONS").map_or(3_000, |count| count.parse().unwrap());
-    let mut loaded = 0;
-    for seed in 0..count {
-        let mut random = Random(seed);
-        random.below(1);
+    crate::fuzz::run(3000, |random| {
         let mut file = seeds[random.below(seeds.len())].clone();
         if random.below(2) == 0 {
             file = random.damage(&file);
@@ -80,19 +73,19 @@ fn no_damage_makes_it_panic_or_pass_its_reservation() {
         let (allocated, result) =
             peak_of(|| bench.load(Request::<Texture>::new("a.dds").settings(settings)));
         let reserved = bench.assets.stats().peak.get(Memory::Ram) - file.len() as u64;
-        assert!(allocated <= reserved + MANAGER_BYTES, "seed {seed}: {allocated} of {reserved}");
+        assert!(allocated <= reserved + MANAGER_BYTES, "{allocated} of {reserved}");
         match result {
             Ok(handle) => {
                 let texture = bench.assets.get(&handle).unwrap();
                 let bytes: usize = texture.levels().map(|level| level.bytes().len()).sum();
-                assert_eq!(bytes as u64, texture.byte_length(), "seed {seed}");
-                loaded += 1;
+                assert_eq!(bytes as u64, texture.byte_length());
+                true
             }
             Err(error) => {
                 let is_refusal = matches!(error.kind(), ErrorKind::Decode | ErrorKind::TooLarge);
-                assert!(is_refusal && error.path() == "a.dds", "seed {seed}: {error:?}");
+                assert!(is_refusal && error.path() == "a.dds", "{error:?}");
+                false
             }
         }
-    }
-    assert!(0 < loaded && loaded < count, "{loaded} of {count} loaded");
+    });
 }

@@ -1,8 +1,5 @@
 //! glTF files damaged at random, in their JSON and in their bytes. Each must load and be usable, or
-//! fail with an error that names it: quickly, and within what it reserved.
-//!
-//! `GLTF_MUTATION_SECONDS=600` runs for that long instead of a fixed few thousand cases, and
-//! `GLTF_MUTATION_SEED` sets the first seed.
+//! fail with an error that names it, within what it reserved.
 
 use crate::Random;
 use crate::capped::peak_of;
@@ -11,12 +8,6 @@ use crate::reserving::MANAGER_BYTES;
 use framemill::assets::{Assets, ErrorKind, Limits, Memory, Request};
 use framemill::gltf::{GltfSettings, Model, Pose, Primitive};
 use serde_json::{Value, json};
-use std::time::{Duration, Instant};
-
-const QUICK_CASES: u64 = 1500;
-
-/// Far more than a case takes even on a busy machine, and far less than a hang.
-const PATIENCE: Duration = Duration::from_secs(20);
 
 fn seeds() -> Vec<Document> {
     let names = [
@@ -213,10 +204,8 @@ fn use_model(assets: &Assets, model: &Model) {
 fn try_file(file: &[u8], settings: GltfSettings) -> bool {
     let limits = Limits::new().with_decoded_size(16 << 20);
     let mut bench = bench(file, |builder| builder.limits(limits));
-    let began = Instant::now();
     let (allocated, result) =
         peak_of(|| bench.load(Request::<Model>::new("a.glb").settings(settings)));
-    assert!(began.elapsed() < PATIENCE);
     // The file is charged too, but it was allocated before the load.
     let reserved = bench.assets.stats().peak.get(Memory::Ram).saturating_sub(file.len() as u64);
     assert!(allocated <= reserved + MANAGER_BYTES, "it allocated {allocated} of {reserved}");
@@ -232,28 +221,13 @@ fn try_file(file: &[u8], settings: GltfSettings) -> bool {
 
 #[test]
 fn a_damaged_model_loads_or_is_refused_by_name() {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
-    let first = number("GLTF_MUTATION_SEED").unwrap_or(0);
-    let end = number("GLTF_MUTATION_SECONDS")
-        .map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let seeds = seeds();
     let mut places = vec![Vec::new(); seeds.len()];
     seeds.iter().zip(&mut places).for_each(|(seed, places)| pointers(&seed.json, "", places));
 
-    let mut cases = 0;
-    let mut loaded = 0;
-    while end.map_or(cases < QUICK_CASES, |end| Instant::now() < end) {
-        let seed = first + cases;
-        // Neighbouring states give related numbers at first, so the seeds are spread out.
-        let mut random = Random(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    crate::fuzz::run(1500, |random| {
         let which = random.below(seeds.len());
         let file = random.mutate(&seeds[which], &places[which]);
-        let settings = GltfSettings::everything().optional_textures(random.below(2) == 0);
-        let result = std::panic::catch_unwind(|| try_file(&file, settings));
-        loaded += u64::from(result.unwrap_or_else(|_| panic!("GLTF_MUTATION_SEED={seed} fails")));
-        cases += 1;
-    }
-    println!("{cases} damaged files, of which {loaded} loaded");
-    // If nearly all were refused, or nearly none, the damage would not be reaching the checks.
-    assert!((cases / 5..cases * 4 / 5).contains(&loaded), "{loaded} of {cases}");
+        try_file(&file, GltfSettings::everything().optional_textures(random.below(2) == 0))
+    });
 }

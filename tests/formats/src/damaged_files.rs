@@ -1,49 +1,30 @@
 //! Seeded mutations of good files. Each must load or get an error that names it, with no panic and
-//! within its reservation. `FRAMEMILL_MUTATIONS` sets how many each test tries.
+//! within its reservation.
 
 use crate::capped::peak_of;
 use crate::ends::{as_zip64, with_comment};
 use crate::images::{chunk, png};
 use crate::jpeg_framing::{layouts, with_late_height};
 use crate::packs::{finish, mounted, packed, read};
+use crate::reserving::MANAGER_BYTES;
 use crate::{Bench, Random};
 use framemill::assets::{AssetError, Bytes, ErrorKind, Limits, Memory, Pack, Request};
 use framemill::image::{Image, ImageSettings, PixelFormat};
 use png::{BitDepth, ColorType};
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
 
-/// What a new manager allocates for its first load, whatever the file.
-const MANAGER_BYTES: u64 = 64 << 10;
 const LIMITS: Limits = Limits::new().with_file_size(4 << 20).with_decoded_size(4 << 20);
 
 /// Gives `check` mutations of the seeds, in which `tokens` are the bytes that mean most to the
 /// format. It returns whether the file loaded.
 fn mutate(seeds: &[Vec<u8>], tokens: &[&[u8]], check: impl Fn(Vec<u8>, &mut Random) -> bool) {
-    let count = std::env::var("FRAMEMILL_MUTATIONS")
-        .map_or(1000, |count| count.parse().expect("FRAMEMILL_MUTATIONS must be a number"));
-    let mut loaded = 0;
-    let mut slowest = Duration::ZERO;
-    for number in 0..count {
-        let random = &mut Random(number);
-        // The first draws of neighbouring seeds are alike.
-        random.bytes(2);
+    crate::fuzz::run(1000, |random| {
         let mut file = seeds[random.below(seeds.len())].clone();
         for _ in 0..=random.below(3) {
             change(&mut file, tokens, random);
         }
-        let start = Instant::now();
-        let outcome = catch_unwind(AssertUnwindSafe(|| check(file, random)));
-        loaded += u64::from(outcome.unwrap_or_else(|_| panic!("mutation {number} failed")));
-        slowest = slowest.max(start.elapsed());
-        let tried = number + 1;
-        if tried % 1000 == 0 {
-            println!("{loaded} of {tried} mutations loaded, and the slowest took {slowest:?}");
-        }
-    }
-    // Mutations that all fail at the first check, or that change nothing, would test little.
-    assert!(loaded >= count / 50 && count - loaded >= count / 50);
+        check(file, random)
+    });
 }
 
 fn change(file: &mut Vec<u8>, tokens: &[&[u8]], random: &mut Random) {
