@@ -2,7 +2,8 @@
 //! misbehave as no server library would.
 
 use anyhow::{Context, Result};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::fs::{File, Metadata};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::{Component, Path};
 use std::sync::Arc;
@@ -84,20 +85,27 @@ impl Request {
 
     /// Sends `body`, or the part of it that was asked for.
     pub(crate) fn send_range(&mut self, headers: &str, body: &[u8]) -> io::Result<()> {
-        let length = body.len();
-        match self.range {
-            Some((first, _)) if first >= length => self.send(
-                "416 Range Not Satisfiable",
-                &format!("Content-Range: bytes */{length}\r\n"),
-                b"",
-            ),
+        self.send_range_of(headers, io::Cursor::new(body))
+    }
+
+    /// The same for a file, of which only that part is read: a pack is large, and gets many requests.
+    fn send_range_of(&mut self, headers: &str, mut file: impl Read + Seek) -> io::Result<()> {
+        let length = file.seek(SeekFrom::End(0))? as usize;
+        let (status, headers, part) = match self.range {
+            Some((first, _)) if first >= length => {
+                ("416 Range Not Satisfiable", format!("Content-Range: bytes */{length}\r\n"), 0..0)
+            }
             Some((first, last)) if first <= last => {
                 let last = last.min(length - 1);
                 let headers = format!("{headers}Content-Range: bytes {first}-{last}/{length}\r\n");
-                self.send("206 Partial Content", &headers, &body[first..=last])
+                ("206 Partial Content", headers, first..last + 1)
             }
-            _ => self.send("200 OK", headers, body),
-        }
+            _ => ("200 OK", headers.into(), 0..length),
+        };
+        let mut body = vec![0; part.len()];
+        file.seek(SeekFrom::Start(part.start as u64))?;
+        file.read_exact(&mut body)?;
+        self.send(status, &headers, &body)
     }
 
     /// Answers from `folder`, which appears at `prefix`.
@@ -106,8 +114,8 @@ impl Request {
         let name = name.map(|name| Path::new(if name.is_empty() { "index.html" } else { name }));
         let inside =
             |name: &&Path| name.components().all(|part| matches!(part, Component::Normal(_)));
-        let Some((body, tag)) =
-            name.filter(inside).and_then(|name| read_tagged(&folder.join(name)))
+        let Some((file, tag)) =
+            name.filter(inside).and_then(|name| open_tagged(&folder.join(name)))
         else {
             return self.send("404 Not Found", "", b"no such file");
         };
@@ -118,17 +126,16 @@ impl Request {
             Some("css") => "text/css",
             _ => "application/octet-stream",
         };
-        self.send_range(&format!("Content-Type: {kind}\r\nETag: \"{tag}\"\r\n"), &body)
+        self.send_range_of(&format!("Content-Type: {kind}\r\nETag: \"{tag}\"\r\n"), file)
     }
 }
 
-/// A file's bytes, and a tag that changes when it does.
-fn read_tagged(path: &Path) -> Option<(Vec<u8>, String)> {
-    let mut file = std::fs::File::open(path).ok()?;
-    let modified = file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-    let mut body = Vec::new();
-    file.read_to_end(&mut body).ok()?;
-    Some((body, format!("{:x}", modified.as_nanos())))
+/// A file, and a tag that changes when it does.
+fn open_tagged(path: &Path) -> Option<(File, String)> {
+    let file = File::open(path).ok()?;
+    let metadata = file.metadata().ok().filter(Metadata::is_file)?;
+    let modified = metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    Some((file, format!("{:x}", modified.as_nanos())))
 }
 
 #[cfg(test)]
