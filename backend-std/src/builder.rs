@@ -1,6 +1,7 @@
 //! Starting a pool's threads.
 
-use crate::pinning::{Pinning, Pins};
+use crate::core_count::core_count;
+use crate::pinning::{Pin, Pinning, Wanted};
 use crate::placement::register_worker;
 use crate::platform::{Native, Threads, lock};
 use framemill_core::jobs::{Config, Pool, TooManyWorkers};
@@ -32,7 +33,7 @@ pub struct PoolBuilder {
     workers: Option<usize>,
     name: Option<String>,
     stack_size: Option<usize>,
-    pin: bool,
+    pin: Wanted,
     on_start: Option<Hook>,
     on_stop: Option<Hook>,
     config: Config,
@@ -82,9 +83,11 @@ impl PoolBuilder {
         self
     }
 
-    /// Pins each worker to a core of its own, among those that the calling thread may use. One is left
-    /// for the caller, which is never pinned: on Linux the one it is on, and elsewhere the first.
-    /// Workers beyond the cores stay unpinned.
+    /// Pins each worker to a core of its own, among those that the calling thread may use and no other
+    /// pool is pinned to. One is left for the caller, which is never pinned: on Linux and Windows the
+    /// one it is on, and elsewhere the first. Every physical core gets one thread before any gets two.
+    ///
+    /// Workers beyond the cores stay unpinned, and so do all on macOS, which has no way to pin.
     /// [`build_with_report`](Self::build_with_report) says what the system granted.
     ///
     /// It is off by default, because a thread started from a pinned one inherits its single core: a
@@ -93,7 +96,27 @@ impl PoolBuilder {
     /// too, once it has started its other threads, to a core that the report does not list.
     #[cfg(feature = "pin")]
     pub fn pin(mut self, pin: bool) -> Self {
-        self.pin = pin;
+        self.pin = if pin { Wanted::FreeCores } else { Wanted::Unpinned };
+        self
+    }
+
+    /// Like [`pin`](Self::pin), but pins the first worker to the first of `cores`, and so on, whoever
+    /// else uses them. The pool has a worker for each, unless [`workers`](Self::workers) says otherwise.
+    /// Of this and `pin`, the later call counts.
+    ///
+    /// The numbers are the system's. On Windows, a processor's is 64 times its group plus its number
+    /// in the group. A worker whose core does not exist, or is refused, stays unpinned.
+    ///
+    /// ```
+    /// # use framemill_std::PoolBuilder;
+    /// let (pool, pinning) = PoolBuilder::new().pin_to([2, 4, 6]).build_with_report()?;
+    /// assert_eq!(pool.workers(), 3);
+    /// println!("{pinning}");
+    /// # Ok::<(), framemill_std::StartError>(())
+    /// ```
+    #[cfg(feature = "pin")]
+    pub fn pin_to(mut self, cores: impl IntoIterator<Item = usize>) -> Self {
+        self.pin = Wanted::Listed(cores.into_iter().collect());
         self
     }
 
@@ -129,29 +152,33 @@ impl PoolBuilder {
     /// # Errors
     /// As [`build`](Self::build). A core that is refused is no error.
     pub fn build_with_report(self) -> Result<(Pool, Pinning), StartError> {
-        let available = thread::available_parallelism().ok().map(usize::from);
-        let workers = self.workers.unwrap_or(available.map_or(0, |cores| cores - 1));
+        let available = core_count();
+        let workers = self.workers.unwrap_or(match &self.pin {
+            Wanted::Listed(cores) => cores.len(),
+            _ => available.map_or(0, |cores| cores - 1),
+        });
         let is_crowded = available.is_some_and(|cores| workers >= cores);
         let threads = Threads::default();
         let platform = Native::new(threads.clone(), available, self.thread("standby").ok());
         let pool = Pool::new(platform, workers, self.config.clone())?;
-        let pins = if self.pin { Pins::allowed() } else { Pins::default() };
+        let mut pins = self.pin.take(workers).into_iter();
         let mut cores = Vec::new();
         for (index, worker) in (0..workers).map_while(|index| Some((index, pool.worker()?))) {
             let (started, report) = mpsc::channel();
-            let pin = pins.for_worker(index);
+            let pin = pins.next();
             let on_start = self.on_start.clone();
             let on_stop = self.on_stop.clone();
             let failed = |cause| StartError::Thread { worker: index, cause };
             let thread = self.thread(index).and_then(|thread| {
                 thread.spawn(move || {
-                    let core = pin.apply();
+                    // It is held until the thread ends.
+                    let pin = pin.and_then(Pin::apply);
                     register_worker(is_crowded);
                     if let Some(hook) = on_start {
                         hook(index);
                     }
                     // The builder listens for as long as it has not failed.
-                    let _ = started.send(core);
+                    let _ = started.send(pin.as_ref().map(Pin::core));
                     worker.run();
                     if let Some(hook) = on_stop {
                         hook(index);

@@ -24,14 +24,11 @@ pub(crate) fn fence_all_threads() -> bool {
 #[cfg(all(windows, not(miri)))]
 pub(crate) fn fence_all_threads() -> bool {
     use std::sync::atomic::{Ordering::SeqCst, fence};
-
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        safe fn FlushProcessWriteBuffers();
-    }
+    use windows_sys::Win32::System::Threading::FlushProcessWriteBuffers;
 
     fence(SeqCst);
-    FlushProcessWriteBuffers();
+    // SAFETY: it takes no arguments.
+    unsafe { FlushProcessWriteBuffers() };
     fence(SeqCst);
     true
 }

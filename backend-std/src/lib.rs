@@ -3,6 +3,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod builder;
+mod core_count;
 mod fence;
 mod folder;
 mod io_threads;

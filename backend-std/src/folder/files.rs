@@ -46,7 +46,7 @@ impl Files {
         let check_case = IGNORES_CASE && (read.has_strict_names() || cfg!(debug_assertions));
         // Looking for a near name lists the folder again after every save, however large it is.
         let Opened { file, metadata, actual } = if read.needs_exact_name() {
-            check_name(read.path())?;
+            check_name(read.path(), ErrorKind::NotFound)?;
             let opened = self.open_exactly(read.path())?.ok_or_else(|| self.missing())?;
             self.has_saves.store(true, Relaxed);
             opened
@@ -91,7 +91,7 @@ impl Files {
 
     /// `name` is canonical.
     pub(super) fn save(&self, name: &str, bytes: &[u8]) -> Result<(), SourceError> {
-        check_name(name)?;
+        check_name(name, ErrorKind::InvalidName)?;
         if let Some(error) = self.lost_saves() {
             return Err(error);
         }
@@ -115,7 +115,7 @@ impl Files {
             self.root.clone()
         } else {
             let folder = canonical(folder)?;
-            check_name(&folder)?;
+            check_name(&folder, ErrorKind::NotFound)?;
             let actual = self.names.find(&self.root, &folder)?;
             self.join(actual.as_deref().unwrap_or(&folder))
         };
@@ -148,7 +148,7 @@ impl Files {
 
     /// `name` is canonical.
     pub(super) fn open(&self, name: &str, check_case: bool) -> Result<Opened, SourceError> {
-        check_name(name)?;
+        check_name(name, ErrorKind::NotFound)?;
         if !check_case && let Some(opened) = self.open_exactly(name)? {
             return Ok(opened);
         }
@@ -215,9 +215,11 @@ fn canonical(name: &str) -> Result<AssetPath, SourceError> {
         .map_err(|error| SourceError::new(ErrorKind::InvalidName, error.to_string()))
 }
 
-fn check_name(name: &str) -> Result<(), SourceError> {
+/// A name that no file here can have is an error of this `kind`. To a read it is just not found,
+/// since a pack that is mounted below may well have it.
+fn check_name(name: &str, kind: ErrorKind) -> Result<(), SourceError> {
     if cfg!(windows) && name.split('/').any(is_special_on_windows) {
-        return Err(SourceError::new(ErrorKind::InvalidName, "Windows gives it another meaning"));
+        return Err(SourceError::new(kind, "Windows gives this name another meaning"));
     }
     Ok(())
 }
@@ -251,8 +253,10 @@ fn failed_to_open(error: io::Error) -> SourceError {
     error.into()
 }
 
+/// It includes names that the file system cannot hold: too long, or with a `?` on Windows.
 pub(super) fn is_missing(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
+    matches!(error.kind(), NotFound | NotADirectory | InvalidFilename)
 }
 
 /// Streams, devices, and names that lose their last dots and spaces, such as `.. `.

@@ -30,7 +30,7 @@ pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         // Otherwise the rename could reach the disk before the contents do.
         file.sync_all()?;
         drop(file);
-        fs::rename(&unfinished, path)
+        fs::rename(&unfinished, path).map_err(|error| failed_to_rename(error, path))
     };
     if let Err(error) = write() {
         fs::remove_file(&unfinished).ok();
@@ -39,4 +39,14 @@ pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // This makes the rename itself last. Windows and some network drives cannot sync a folder.
     File::open(folder).and_then(|folder| folder.sync_all()).ok();
     Ok(())
+}
+
+/// Windows says "access denied" when another program, such as a virus scanner, has the old file
+/// open. That passes, and we have just written in this folder, so the save is worth another try.
+fn failed_to_rename(error: io::Error, path: &Path) -> io::Error {
+    if cfg!(windows) && error.kind() == io::ErrorKind::PermissionDenied && !path.is_dir() {
+        let message = format!("another program may have the file open: {error}");
+        return io::Error::new(io::ErrorKind::ResourceBusy, message);
+    }
+    error
 }

@@ -2,7 +2,7 @@
 //! mostly idle need no more threads than one does.
 
 use super::lock;
-use crate::placement::Cores;
+use crate::placement::unpin_this_thread;
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -83,10 +83,7 @@ fn start_thread_if_needed(mut cache: MutexGuard<'_, Cache>) {
 }
 
 fn work() {
-    // A thread inherits the cores of the one that started it, which may be a pinned worker.
-    if let Some(cores) = Cores::of_this_process() {
-        cores.give_to_this_thread();
-    }
+    unpin_this_thread();
     let mut cache = lock(&CACHE);
     cache.is_starting = false;
     loop {

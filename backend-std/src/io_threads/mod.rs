@@ -12,6 +12,7 @@ mod saves;
 
 pub use saves::BlockingSink;
 
+use crate::core_count::core_count;
 use batch::{Batch, Slot};
 use cache::{Lease, Task};
 use framemill_core::assets::{Bytes, ErrorKind, Read, Reader, Source, SourceError};
@@ -20,7 +21,7 @@ use queue::Queue;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{fmt, io, thread};
+use std::{fmt, io};
 
 /// A thread takes up to this many reads at once, and reports them together...
 const BATCH: usize = 32;
@@ -84,7 +85,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl<S: BlockingSource> IoThreads<S> {
     /// Uses a thread for each core, but at least 2 and at most 4.
     pub fn new(source: S) -> Self {
-        let threads = thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+        let threads = core_count().map_or(2, |cores| cores.clamp(2, 4));
         let state = Mutex::new(State { batch_size: 1, ..State::default() });
         let shared = Shared {
             source,

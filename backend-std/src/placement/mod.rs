@@ -5,3 +5,11 @@
 mod system;
 
 pub(crate) use system::{Cores, Steering, register_worker};
+
+/// For a thread of ours that is no worker. It has inherited the cores of the thread that started
+/// it, which may be pinned to one.
+pub(crate) fn unpin_this_thread() {
+    if let Some(cores) = Cores::of_this_process() {
+        cores.give_to_this_thread();
+    }
+}

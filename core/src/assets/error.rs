@@ -95,8 +95,13 @@ impl SourceError {
 impl From<std::io::Error> for SourceError {
     fn from(error: std::io::Error) -> Self {
         use std::io::ErrorKind as Io;
+        // ERROR_SHARING_VIOLATION and ERROR_LOCK_VIOLATION, which have no kind of their own: an
+        // editor or a virus scanner has the file for a moment.
+        let is_held = cfg!(windows) && matches!(error.raw_os_error(), Some(32 | 33));
         let kind = match error.kind() {
-            Io::NotFound | Io::NotADirectory => ErrorKind::NotFound,
+            _ if is_held => ErrorKind::Transient,
+            // No file has a name that its file system cannot hold, but another mount's may.
+            Io::NotFound | Io::NotADirectory | Io::InvalidFilename => ErrorKind::NotFound,
             Io::Interrupted | Io::WouldBlock | Io::ResourceBusy | Io::StaleNetworkFileHandle => {
                 ErrorKind::Transient
             }

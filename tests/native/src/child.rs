@@ -2,7 +2,6 @@
 
 use crate::options::Options;
 use clap::Parser;
-use std::process::Command;
 
 const MARK: &str = "FRAMEMILL_CHILD";
 
@@ -13,7 +12,7 @@ pub(crate) fn in_child(case: &str, body: impl FnOnce()) {
         return body();
     }
     let options = Options::parse();
-    let mut child = Command::new(std::env::current_exe().unwrap());
+    let mut child = crate::emulator::this_program();
     child.env(MARK, "1").args(["--exact", case, "--workers", &options.workers.to_string()]);
     if options.stalls.is_some() {
         // The parent does the repeating, since `body` may be able to run only once in a process.

@@ -2,7 +2,11 @@
 //! usual filters and flags of a test program, and `--workers N` and `--stalls SECONDS`.
 
 mod assets;
+#[cfg(any(target_os = "linux", windows))]
 mod child;
+#[cfg(any(target_os = "linux", windows))]
+mod cores;
+mod emulator;
 mod gate;
 mod options;
 mod packs;
@@ -14,7 +18,7 @@ use clap::Parser;
 use framemill::jobs::Config;
 use framemill::{Pool, PoolBuilder};
 use framemill_acceptance::{Backend, Case, Counting, HeapStats};
-use libtest_mimic::Trial;
+use libtest_mimic::{Completion, Trial};
 use options::Options;
 use std::alloc::System;
 use std::collections::BTreeSet;
@@ -42,8 +46,22 @@ const NATIVE: &[&[Case]] = &[
     threads::HANDLES,
     threads::HOSTING,
     threads::LIFECYCLE,
+    #[cfg(any(target_os = "linux", windows))]
+    threads::PINNING,
     threads::SUSPENDED,
     threads::TASKS,
+];
+
+/// The cases of one system, with their kind.
+const OF_THIS_SYSTEM: &[(&str, &[Case])] = &[
+    #[cfg(target_os = "linux")]
+    ("linux", assets::ON_LINUX),
+    #[cfg(target_os = "linux")]
+    ("linux", threads::IDLING),
+    #[cfg(target_os = "linux")]
+    ("linux", threads::PINNING_ON_LINUX),
+    #[cfg(windows)]
+    ("windows", assets::ON_WINDOWS),
 ];
 
 /// The payload of a panic that a case means to cause; it is not printed.
@@ -94,9 +112,12 @@ fn trials(backend: &Arc<Native>) -> Vec<Trial> {
     let mut trials = Vec::new();
     let mut add = |kind: &str, case: Case| {
         let backend = backend.clone();
-        let trial = Trial::test(case.name, move || {
+        let trial = Trial::ignorable_test(case.name, move || {
+            if let Some(reason) = emulator::reason_to_skip(case.name) {
+                return Ok(Completion::ignored_with(reason));
+            }
             backend.run(case);
-            Ok(())
+            Ok(Completion::Completed)
         });
         trials.push(trial.with_kind(kind));
     };
@@ -105,6 +126,9 @@ fn trials(backend: &Arc<Native>) -> Vec<Trial> {
     }
     for case in NATIVE.concat() {
         add("native", case);
+    }
+    for &(system, cases) in OF_THIS_SYSTEM {
+        cases.iter().for_each(|&case| add(system, case));
     }
     // Only a build with debug assertions has hot reload, so each kind of build has its own cases.
     let build = if cfg!(debug_assertions) { "debug" } else { "release" };

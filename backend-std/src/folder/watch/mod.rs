@@ -8,6 +8,7 @@ mod served;
 mod tests;
 
 use super::Files;
+use crate::placement::unpin_this_thread;
 use framemill_core::assets::{Bytes, Read, SourceError};
 use notify::event::{AccessKind, AccessMode, CreateKind, EventKind, ModifyKind};
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
@@ -44,11 +45,18 @@ impl Watcher {
         let (sender, receiver) = channel();
         let served = Arc::new(Served::new(files.clone()));
         let mut watch = Watch::new(served.clone(), sender.clone(), polling);
-        // Before returning, so that no edit after this call is missed.
-        watch.subscribe();
+        let (subscribed, has_subscribed) = channel();
         let builder = thread::Builder::new().name("framemill-watch".into());
-        let thread = builder.spawn(move || while watch.step(&receiver, Duration::MAX) {});
+        let thread = builder.spawn(move || {
+            // First, because subscribing starts one more thread, which inherits this one's cores.
+            unpin_this_thread();
+            watch.subscribe();
+            subscribed.send(()).ok();
+            while watch.step(&receiver, Duration::MAX) {}
+        });
         thread.inspect_err(|error| log::error!("no thread to watch files: {error}")).ok()?;
+        // Before returning, so that no edit after this call is missed.
+        has_subscribed.recv().ok()?;
         Some(Self { served, sender })
     }
 

@@ -1,4 +1,4 @@
-//! Sources whose reads block: what one slow read may hold up, and which threads they use.
+//! Sources whose reads block: what one slow read may hold up.
 
 use crate::gate::Gate;
 use framemill::assets::{Assets, BlockingSource, Bytes, IoThreads, Mounts, Read, SourceError};
@@ -10,7 +10,6 @@ pub(crate) const CASES: &[Case] = cases![
     a_stuck_read_holds_up_none_of_its_batch,
     stuck_reads_do_not_use_up_the_threads,
     stuck_sources_hold_up_no_other,
-    io_threads_do_not_inherit_a_pinned_core,
 ];
 
 /// Reads of names that start with "stuck" last until they are released.
@@ -83,47 +82,3 @@ fn stuck_sources_hold_up_no_other(backend: &dyn Backend) {
     assets.wait_until_idle(&mut ()).unwrap();
     assert!(stuck.iter().all(|handle| assets.is_ready(handle)));
 }
-
-/// The cores that the calling thread may use, where Linux tells.
-fn allowed_cores() -> String {
-    let status = std::fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
-    status.lines().find(|line| line.starts_with("Cpus_allowed_list")).unwrap_or_default().into()
-}
-
-fn io_threads_do_not_inherit_a_pinned_core(_: &dyn Backend) {
-    struct ReportsCores;
-
-    impl BlockingSource for ReportsCores {
-        fn read(&self, _: &mut Read) -> Result<Bytes, SourceError> {
-            Ok(allowed_cores().into())
-        }
-    }
-
-    // A fresh process has no idle I/O thread that the read could use.
-    crate::child::in_child("io_threads_do_not_inherit_a_pinned_core", || {
-        let all = allowed_cores();
-        let pinned = std::thread::spawn(|| {
-            pin_this_thread();
-            let pool = framemill::PoolBuilder::new().workers(0).build().unwrap();
-            let mut assets = Assets::new(&pool, IoThreads::new(ReportsCores));
-            assets.wait(&assets.load::<String>("cores"), &mut ()).unwrap().clone()
-        });
-        assert_eq!(pinned.join().unwrap(), all);
-    });
-}
-
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn pin_this_thread() {
-    // SAFETY: a set of no cores is all zeros.
-    let mut set: libc::cpu_set_t = unsafe { std::mem::zeroed() };
-    // SAFETY: it takes no arguments.
-    let core = usize::try_from(unsafe { libc::sched_getcpu() }).unwrap();
-    // SAFETY: it checks that the set has room for the core.
-    unsafe { libc::CPU_SET(core, &mut set) };
-    // SAFETY: the size is that of `set`.
-    assert_eq!(unsafe { libc::sched_setaffinity(0, size_of_val(&set), &raw const set) }, 0);
-}
-
-#[cfg(not(target_os = "linux"))]
-fn pin_this_thread() {}

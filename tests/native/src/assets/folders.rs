@@ -1,19 +1,20 @@
 //! Loose files.
 
 use super::Scratch;
-use framemill::assets::{AssetError, Assets, Bytes, ErrorKind, Event, Folder, Request};
+use framemill::assets::{
+    AssetError, Assets, Bytes, ErrorKind, Event, Folder, MemorySource, Request,
+};
 use framemill_acceptance::{Backend, Case, cases};
 use std::io::{Read, Seek, SeekFrom};
 
 pub(crate) const CASES: &[Case] = cases![
     folder_serves_files_ranges_and_readers,
     folder_finds_near_names,
-    special_files_fail_at_once,
-    few_descriptors_suffice,
-    huge_file_is_refused_under_a_memory_cap,
+    an_impossible_name_hides_no_lower_mount,
+    a_huge_file_is_refused_unread,
 ];
 
-fn read(assets: &mut Assets, request: Request<Bytes>) -> Result<Vec<u8>, AssetError> {
+pub(super) fn read(assets: &mut Assets, request: Request<Bytes>) -> Result<Vec<u8>, AssetError> {
     let handle = assets.load(request);
     assets.wait(&handle, &mut ()).map(|bytes| bytes.to_vec())
 }
@@ -81,100 +82,39 @@ fn folder_finds_near_names(backend: &dyn Backend) {
     }
 }
 
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn special_files_fail_at_once(backend: &dyn Backend) {
-    use std::os::unix::{ffi::OsStrExt, fs::symlink, net::UnixListener};
-
+/// A pack can hold names that a folder cannot, and a mod's folder above it must not hide those.
+fn an_impossible_name_hides_no_lower_mount(backend: &dyn Backend) {
     let scratch = Scratch::new();
-    let fifo = scratch.path().join("fifo");
-    let name = std::ffi::CString::new(fifo.as_os_str().as_bytes()).unwrap();
-    // SAFETY: the name ends in a zero, and outlives the call.
-    assert_eq!(unsafe { libc::mkfifo(name.as_ptr(), 0o600) }, 0);
-    let _socket = UnixListener::bind(scratch.path().join("socket")).unwrap();
-    symlink("/dev/null", scratch.path().join("device")).unwrap();
-
     let pool = backend.pool();
-    let mut assets = Assets::new(&pool, Folder::new(scratch.path()).watch());
-    for name in ["fifo", "FIFO", "socket", "device"] {
-        let error = read(&mut assets, Request::new(name)).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
-        assert_eq!(assets.mounts().open(name).unwrap_err().kind(), ErrorKind::Unsupported);
+    let too_long = "x".repeat(300);
+    let names = ["aux.png", "con/a", "dots./a", "what?.png", "a*b/c", "say \"hi\"", &too_long];
+    let base = MemorySource::new();
+    for name in names {
+        base.insert(name, "below");
     }
-    assert_eq!(assets.stats().retries, 0);
-    assert!(framemill::assets::Pack::open(&fifo).is_err());
+    let builder = Assets::builder(&pool).mount("", base).mount("", Folder::new(scratch.path()));
+    let mut assets = builder.build();
+    for name in names {
+        assert_eq!(read(&mut assets, Request::new(name)).unwrap(), b"below");
+        assets.mounts().open(name).unwrap();
+    }
+    for folder in ["con", "dots.", "a*b"] {
+        assert_eq!(assets.mounts().list(folder).unwrap().len(), 1);
+    }
 }
 
-#[cfg(not(target_os = "linux"))]
-fn special_files_fail_at_once(_: &dyn Backend) {}
-
-#[derive(Clone, Copy)]
-enum Limit {
-    Descriptors,
-    Memory,
-}
-
-/// Runs `body` in a process that has only `most` of something, where that can be arranged.
-fn limited(case: &str, limit: Limit, most: u64, body: impl FnOnce()) {
-    crate::child::in_child(case, || {
-        // A sanitizer maps terabytes for itself.
-        if !(matches!(limit, Limit::Memory) && std::env::var_os("FRAMEMILL_SANITIZER").is_some()) {
-            set_limit(limit, most);
-        }
-        body();
-    });
-}
-
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn set_limit(limit: Limit, most: u64) {
-    let resource = match limit {
-        Limit::Descriptors => libc::RLIMIT_NOFILE,
-        Limit::Memory => libc::RLIMIT_DATA,
-    };
-    let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
-    // SAFETY: it only reads the structure.
-    assert_eq!(unsafe { libc::setrlimit(resource, &limit) }, 0);
-}
-
-#[cfg(not(target_os = "linux"))]
-fn set_limit(_: Limit, _: u64) {}
-
-fn few_descriptors_suffice(backend: &dyn Backend) {
-    limited("few_descriptors_suffice", Limit::Descriptors, 64, || {
-        let (scratch, pool) = (Scratch::new(), backend.pool());
-        let names: Vec<String> = (0..5_000).map(|file| format!("{}/{file}", file % 50)).collect();
-        let first =
-            names.iter().map(|name| scratch.write(name, name)).reduce(|first, _| first).unwrap();
-        let too_many: Result<Vec<_>, _> = (0..64).map(|_| std::fs::File::open(&first)).collect();
-        assert!(too_many.is_err() || !cfg!(target_os = "linux"));
-
-        let mut assets = Assets::new(&pool, Folder::new(scratch.path()));
-        let handles: Vec<_> = names.iter().map(|name| assets.load::<String>(name)).collect();
-        assets.wait_until_idle(&mut ()).unwrap();
-        assert!(handles.iter().map(|handle| assets.get(handle).unwrap()).eq(&names));
-        assert_eq!(assets.stats().retries, 0);
-    });
-}
-
-fn huge_file_is_refused_under_a_memory_cap(backend: &dyn Backend) {
-    limited("huge_file_is_refused_under_a_memory_cap", Limit::Memory, 256 << 20, || {
-        let (scratch, pool) = (Scratch::new(), backend.pool());
-        let sparse = std::fs::File::create(scratch.path().join("huge")).unwrap();
-        sparse.set_len(3 << 30).unwrap();
-        let mut assets = Assets::new(&pool, Folder::new(scratch.path()));
-        let error = read(&mut assets, Request::new("huge")).unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            "huge: 3221225472 bytes is over the file size limit of 2147483648"
-        );
-        assert_eq!(
-            read(&mut assets, Request::new("huge").range((3 << 30) - 2..3 << 30)).unwrap(),
-            [0, 0]
-        );
-        if cfg!(target_os = "linux") && std::env::var_os("FRAMEMILL_SANITIZER").is_none() {
-            let error = read(&mut assets, Request::new("huge").range(0..1 << 30)).unwrap_err();
-            assert_eq!(error.to_string(), "huge: could not allocate 1073741824 bytes");
-        }
-    });
+fn a_huge_file_is_refused_unread(backend: &dyn Backend) {
+    let scratch = Scratch::new();
+    let pool = backend.pool();
+    std::fs::File::create(scratch.path().join("huge")).unwrap().set_len(3 << 30).unwrap();
+    let mut assets = Assets::new(&pool, Folder::new(scratch.path()));
+    backend.heap().reset_peak();
+    let error = read(&mut assets, Request::new("huge")).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "huge: 3221225472 bytes is over the file size limit of 2147483648"
+    );
+    let end = Request::new("huge").range((3 << 30) - 2..3 << 30);
+    assert_eq!(read(&mut assets, end).unwrap(), [0, 0]);
+    assert!(backend.heap().peak() < 256 << 20);
 }

@@ -12,7 +12,7 @@ use framemill::assets::{
 use framemill_acceptance::assets::voxels::{self, Chunk, Made};
 use framemill_acceptance::{Backend, Case, cases};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 use std::{env, fs, panic, thread};
 
@@ -127,7 +127,7 @@ fn a_kill_leaves_a_whole_file(backend: &dyn Backend) {
     };
     for _ in 0..3 {
         let before = first_byte();
-        let mut victim = Command::new(env::current_exe().unwrap());
+        let mut victim = crate::emulator::this_program();
         victim.env(VICTIM, scratch.path()).args(["--exact", "a_kill_leaves_a_whole_file"]);
         let mut victim = victim.stdout(Stdio::null()).spawn().unwrap();
         // It does nothing but save, so once it has begun any moment is in the middle of one.

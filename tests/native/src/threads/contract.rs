@@ -2,9 +2,9 @@
 
 use super::{pool_of, workers};
 use crate::gate::Gate;
+use framemill::Pool;
 use framemill::graph::Graph;
 use framemill::jobs::{Config, Tuner};
-use framemill::{Pool, PoolBuilder};
 use framemill_acceptance::{Backend, Case, cases};
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -24,8 +24,6 @@ pub(crate) const CASES: &[Case] = cases![
     no_lost_wakeup,
     caller_bound_nodes_stay,
     many_callers_share_one_pool,
-    idle_is_free,
-    barred_workers_sleep,
 ];
 
 fn me() -> ThreadId {
@@ -79,7 +77,7 @@ fn hold_workers(pool: &Pool) -> Arc<Gate> {
 }
 
 /// Every kind of frame work, nested. Returns the threads that took part.
-fn frame(pool: &Pool) -> HashSet<ThreadId> {
+pub(super) fn frame(pool: &Pool) -> HashSet<ThreadId> {
     let threads = Mutex::new(HashSet::new());
     let mut graph = Graph::builder();
     let seen = graph.key::<Mutex<HashSet<ThreadId>>>("seen");
@@ -257,64 +255,4 @@ fn many_callers_share_one_pool(backend: &dyn Backend) {
             });
         }
     });
-}
-
-/// Returns once `count` of the threads named `idler` sleep in the kernel, and nothing wakes them.
-fn wait_until_idlers_sleep(count: usize) {
-    let sleepers = || {
-        let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
-        let statuses =
-            tasks.filter_map(|task| std::fs::read_to_string(task.path().join("status")).ok());
-        let wanted = |line: &&str| line.starts_with("Pid:") || line.contains("ctxt_switches");
-        let lines = |status: String| status.lines().filter(wanted).collect::<String>();
-        let is_asleep = |status: &String| status.contains("idler-") && status.contains("sleeping");
-        statuses.filter(is_asleep).map(lines).collect::<HashSet<_>>()
-    };
-    // A spinning or polling worker would never look the same twice.
-    loop {
-        let before = sleepers();
-        thread::sleep(Duration::from_millis(100));
-        if before.intersection(&sleepers()).count() == count {
-            return;
-        }
-    }
-}
-
-fn idle_is_free(_: &dyn Backend) {
-    if !cfg!(target_os = "linux") {
-        return;
-    }
-    // One worker has a core of its own on most machines, and so learns to spin for longer.
-    for workers in [1, 3] {
-        let pool = PoolBuilder::new().workers(workers).name("idler").build().unwrap();
-        (0..10).for_each(|_| _ = frame(&pool));
-        wait_until_idlers_sleep(workers);
-    }
-}
-
-/// Offers that the cap forbids a worker to take do not keep it spinning.
-fn barred_workers_sleep(_: &dyn Backend) {
-    if !cfg!(target_os = "linux") {
-        return;
-    }
-    // So long a spin that on any machine some offer comes within it.
-    let config = Config::new().background_cap(1).spin(Duration::from_millis(100));
-    let pool = PoolBuilder::new().workers(2).name("idler").config(config).build().unwrap();
-    let forks = Arc::new(Gate::default());
-    let counted = forks.clone();
-    let (keep_forking, stop) = std::sync::mpsc::channel::<()>();
-    // One step, because between steps the other worker could take the job over, and rightly stay up.
-    let fork = move |pool: &Pool| {
-        while stop.try_recv() == Err(std::sync::mpsc::TryRecvError::Empty) {
-            (0..1000).for_each(|_| pool.for_each(0..2, 1, |_| {}));
-            counted.raise();
-        }
-    };
-    pool.spawn(0, fork).unwrap();
-    forks.wait_for(1);
-    let both = Gate::default();
-    pool.for_each(0..2, 1, |_| both.meet(2));
-    wait_until_idlers_sleep(1);
-    forks.wait_for(forks.count() + 1);
-    drop(keep_forking);
 }

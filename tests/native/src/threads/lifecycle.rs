@@ -1,4 +1,4 @@
-//! Panics, drops, the builder and pinning.
+//! Panics, drops and the builder.
 
 use super::{pool_of, workers};
 use crate::Planted;
@@ -26,7 +26,6 @@ pub(crate) const CASES: &[Case] = cases![
     drop_wakes_waiters,
     builder_sets_up_threads,
     bad_input_is_named,
-    pinning_respects_mask,
 ];
 
 pub(super) fn planted(job: impl FnOnce()) -> Planted {
@@ -329,11 +328,4 @@ fn bad_input_is_named(backend: &dyn Backend) {
         let no_such_stack = PoolBuilder::new().workers(1).stack_size(usize::MAX / 4);
         assert!(matches!(error(no_such_stack), StartError::Thread { worker: 0, .. }));
     }
-}
-
-fn pinning_respects_mask(_: &dyn Backend) {
-    #[cfg(target_os = "linux")]
-    crate::child::in_child("pinning_respects_mask", super::affinity::check);
-    #[cfg(not(target_os = "linux"))]
-    assert!(PoolBuilder::new().workers(2).pin(true).build().is_ok());
 }
