@@ -182,6 +182,15 @@ pub(crate) fn program(name: &str, package: &str) -> Result<PathBuf> {
     which(name).ok_or_else(|| Missing { what: name.into(), mend }.into())
 }
 
+/// Makes sure of a file that a Debian package has, installing that if we are root.
+pub(crate) fn file(path: &str, package: &str) -> Result<()> {
+    if !Path::new(path).exists() {
+        apt_install(package);
+    }
+    let mend = format!("sudo apt-get install {package}");
+    if Path::new(path).exists() { Ok(()) } else { Err(Missing { what: path.into(), mend }.into()) }
+}
+
 /// Makes sure that g++ finds a header, installing its Debian package if we are root.
 pub(crate) fn header(name: &str, package: &str) -> Result<()> {
     let compiler = program("g++", "g++")?;

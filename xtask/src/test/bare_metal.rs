@@ -1,57 +1,36 @@
 //! The `bare-metal` leg.
 
+use super::firmware::{Board, Firmware};
 use super::{Report, Runner, native};
-use crate::setup::{self, Toolchain};
 use anyhow::{Context, Result};
-use std::path::Path;
-use std::process::Command;
 
-const TARGET: &str = "thumbv7em-none-eabihf";
+const BOARD: Board =
+    Board { machine: "mps2-an386", target: "thumbv7em-none-eabihf", folder: "examples/bare-metal" };
 const EXAMPLE: &str = "bare-metal-game";
 const RUNNER: &str = "framemill-bare-metal-tests";
 
 pub(super) fn run(report: &mut Report) -> Result<()> {
-    let qemu = setup::program("qemu-system-arm", "qemu-system-arm")?;
-    let toolchain = Toolchain::with_source()?;
+    let firmware = Firmware::set_up(BOARD)?;
     native::reference(report);
-    let cargo = |verb: &str, package: &str, profile: &str| {
-        let args = format!(
-            "{verb} -q -Zbuild-std=core,alloc --target {TARGET} --profile {profile} -p {package}"
-        );
-        let mut command = toolchain.unstable_cargo(&args);
-        // The linker runs in the checkout, and finds `memory.x` by this path.
-        command.env("RUSTFLAGS", "-Clink-arg=-Tlink.x -Clink-arg=-Lexamples/bare-metal");
-        command
-    };
-    let emulate = |firmware: &Path| {
-        let mut command = Command::new(&qemu);
-        let options =
-            "-machine mps2-an386 -display none -semihosting-config enable=on,target=native";
-        command.args(options.split(' ')).arg("-kernel").arg(firmware);
-        command
-    };
-    let folder = toolchain.target_dir().join(TARGET);
-
-    if report.command("build the suite", &mut cargo("build", RUNNER, "sanitize")).is_some() {
-        report.suite("QEMU", Runner::Portable, &mut emulate(&folder.join("sanitize").join(RUNNER)));
+    if let Some(suite) = firmware.build(report, RUNNER, "sanitize") {
+        report.suite("QEMU", Runner::Portable, &mut firmware.emulate(&suite));
     }
-    if report.command("build the example", &mut cargo("build", EXAMPLE, "small")).is_some() {
-        let firmware = folder.join("small").join(EXAMPLE);
-        let lines = report.command("the example", &mut emulate(&firmware)).unwrap_or_default();
+    if let Some(example) = firmware.build(report, EXAMPLE, "small") {
+        let lines = report.command("the example", &mut firmware.emulate(&example));
+        let lines = lines.unwrap_or_default();
         let cleared = lines.iter().filter(|line| line.contains(" cleared in ")).count();
         report.check(
             "its levels",
             if cleared == 2 { Ok(()) } else { Err(format!("{cleared} of 2 cleared")) },
         );
         let (flash, statics) =
-            sizes(&std::fs::read(firmware)?).context("the firmware is not an ELF file")?;
+            sizes(&std::fs::read(example)?).context("the firmware is not an ELF file")?;
         let heap = lines.iter().rfind(|line| line.starts_with("heap")).map_or("", String::as_str);
         report.note(format!(
             "bare-metal example: flash: {flash} bytes, static RAM: {statics} bytes, {heap}"
         ));
     }
-    let mut lint = cargo("clippy", RUNNER, "dev");
-    report.command("clippy", lint.args(["-p", EXAMPLE, "--", "-D", "warnings"]));
+    firmware.lint(report, &[RUNNER, EXAMPLE]);
     Ok(())
 }
 

@@ -1,12 +1,15 @@
 //! `cargo xtask test`: the test matrix.
 
+mod aarch64;
 mod bare_metal;
 mod big_world;
 mod browser;
 mod city;
 mod digests;
+mod dual_core;
 mod examples;
 mod features;
+mod firmware;
 mod integrations;
 mod lint;
 mod loom;
@@ -16,6 +19,7 @@ mod package;
 mod report;
 mod roll_call;
 mod sanitizers;
+mod windows;
 
 use crate::Usage;
 use crate::setup::Missing;
@@ -51,6 +55,9 @@ const LEGS: &[Leg] = &[
 const HEAVY_LEGS: &[Leg] = &[
     Leg { name: "big-world", summary: "a flight over a million assets, optimised", run: big_world::run },
     Leg { name: "integrations", summary: "the terrain and textures on a software GPU, the tile game, hecs and Box2D", run: integrations::run },
+    Leg { name: "windows", summary: "the suite and the native backend's unit tests under Wine", run: windows::run },
+    Leg { name: "aarch64", summary: "the suite for 64-bit Arm Linux in QEMU", run: aarch64::run },
+    Leg { name: "dual-core", summary: "the suite and an example on two Cortex-M33 cores in QEMU", run: dual_core::run },
 ];
 
 const ALL: &str = "--all";

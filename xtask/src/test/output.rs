@@ -7,6 +7,8 @@ pub(super) enum Line<'a> {
     Test { name: &'a str, passed: bool },
     /// `test [KIND] NAME ... ok` from the native runner, or `case NAME ... ok` from another.
     Case { kind: Option<&'a str>, name: &'a str, passed: bool },
+    /// `test [KIND] NAME ... ignored (REASON)`. A case that gives no reason counts as left out.
+    Skipped { name: &'a str, reason: &'a str },
     /// `digest NAME VALUE`
     Digest { name: &'a str, value: &'a str },
     /// `measured TEXT`
@@ -18,6 +20,13 @@ impl<'a> Line<'a> {
         let (word, rest) = line.split_once(' ')?;
         match word {
             "test" => {
+                if let Some((name, reason)) = rest.split_once(" ... ignored (") {
+                    let (_kind, name) = name.split_once(']')?;
+                    return Some(Self::Skipped {
+                        name: name.trim(),
+                        reason: reason.strip_suffix(')')?,
+                    });
+                }
                 let (name, passed) = verdict(rest)?;
                 match name.strip_prefix('[').and_then(|name| name.split_once(']')) {
                     Some((kind, name)) => {

@@ -16,6 +16,7 @@ const LIMIT: Duration = Duration::from_secs(20 * 60);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {
     Passed,
+    Skipped,
     Missing,
     Failed,
 }
@@ -148,6 +149,14 @@ impl Report {
                         self.roll_call.enrol(name, kind);
                     }
                 }
+                Line::Skipped { name, reason } => {
+                    cases.insert(name.to_owned());
+                    self.leg().record_case(name, Outcome::Skipped);
+                    let note = format!("{} skipped {name}: {reason}", self.leg().name);
+                    if !self.notes.contains(&note) {
+                        self.notes.push(note);
+                    }
+                }
                 Line::Digest { name, value } => self.digest(run, name, value),
                 Line::Measured(text) => self.notes.push(text.into()),
             }
@@ -235,6 +244,7 @@ impl Report {
         for name in names {
             let cell = |leg: &&LegResult| match leg.cases.get(name) {
                 Some(Outcome::Passed) => "         ok",
+                Some(Outcome::Skipped) => "    skipped",
                 Some(Outcome::Missing) => "    MISSING",
                 Some(Outcome::Failed) => "     FAILED",
                 None => "          -",
@@ -342,6 +352,29 @@ mod tests {
         );
         assert_eq!(failures(Runner::Release, portable), ["other: run: 1 not run, such as c"]);
         assert_eq!(failures(Runner::Debug, portable), ["other: run: 2 not run, such as c"]);
+    }
+
+    #[test]
+    fn a_case_may_be_skipped_only_with_a_reason() {
+        let failures = |verdict: &str| {
+            let cases = NATIVE_CASES.replace("c ... ok", verdict);
+            failures_beside_native(Runner::Debug, &cases, &digests::OF_THE_SUITE)
+        };
+        assert_eq!(failures("c ... ignored (no seccomp)"), [""; 0]);
+        assert_eq!(failures("c ... ignored"), ["other: run: 1 not run, such as c"]);
+    }
+
+    #[test]
+    fn a_systems_own_cases_are_owed_only_there() {
+        let failures = |runner, more: &str| {
+            let cases = format!("{NATIVE_CASES}\n{more}");
+            failures_beside_native(runner, &cases, &digests::OF_THE_SUITE)
+        };
+        assert_eq!(failures(Runner::Windows, "test [windows] e ... ok"), [""; 0]);
+        assert_eq!(
+            failures(Runner::Windows, "test [linux] e ... ok"),
+            ["native: run: 1 not run, such as e"]
+        );
     }
 
     #[test]

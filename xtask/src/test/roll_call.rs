@@ -12,6 +12,8 @@ pub(super) enum Runner {
     Debug,
     /// The native runner, built without them.
     Release,
+    /// The native runner, built for Windows with debug assertions, and run on another system.
+    Windows,
     /// The runner in a browser or on bare metal.
     Portable,
 }
@@ -19,8 +21,9 @@ pub(super) enum Runner {
 impl Runner {
     fn owes(self, kind: &str) -> bool {
         match self {
-            Self::Debug => kind != "release",
-            Self::Release => kind != "debug",
+            Self::Debug => !matches!(kind, "release" | "windows"),
+            Self::Release => !matches!(kind, "debug" | "windows"),
+            Self::Windows => !matches!(kind, "release" | "linux"),
             Self::Portable => kind == "acceptance",
         }
     }
