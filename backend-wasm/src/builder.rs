@@ -76,6 +76,13 @@ impl PoolBuilder {
         self
     }
 
+    /// Gives the pool a worker for each of `cores`, unless [`workers`](Self::workers) says otherwise.
+    /// None is pinned.
+    #[cfg(feature = "pin")]
+    pub fn pin_to(self, cores: impl IntoIterator<Item = usize>) -> Self {
+        Self { workers: self.workers.or(Some(cores.into_iter().count())), ..self }
+    }
+
     /// Runs `hook` with the worker's number on each worker, before its first job. The page cannot wait
     /// for a worker, so that may be after the pool is returned.
     pub fn on_start(self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
