@@ -1,4 +1,6 @@
 //! The core's [`Platform`] on Web Workers.
+//!
+//! Sound because each thread has a word of its own, and the lock is a mutex held for a whole section.
 
 #![allow(unsafe_code)]
 
