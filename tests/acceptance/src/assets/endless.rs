@@ -53,7 +53,8 @@ fn changes(world: &Streamer) -> Vec<Change> {
 
 fn endless_world_stays_flat(backend: &dyn Backend) {
     let (cells, radius) = if backend.is_small() { (20_000, 60.0) } else { (1_000_000, 160.0) };
-    let budget = 100 * CHUNK_BYTES;
+    // The first tenth of the flight must fill the budget, or the cache's growth would look like a leak.
+    let budget = if backend.is_small() { 10 } else { 100 } * CHUNK_BYTES;
     let mut rig =
         Rig::without_workers(&[], |builder| builder.generator(Chunks).budget(Memory::Ram, budget));
     let asked = Arc::new(AtomicU32::new(0));
