@@ -3,6 +3,7 @@
 
 mod changes;
 mod entry;
+mod identity;
 mod served;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 use super::Files;
 use crate::placement::unpin_this_thread;
 use framemill_core::assets::{Bytes, Read, SourceError};
+use identity::Identity;
 use notify::event::{AccessKind, AccessMode, CreateKind, EventKind, ModifyKind};
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use served::{Served, Writer};
@@ -88,6 +90,8 @@ struct Watch {
     sender: Sender<Message>,
     /// With the root as its events spell it. Without it, the thread polls more often.
     events: Option<(RecommendedWatcher, PathBuf)>,
+    /// The folder that was the root when the events were asked for.
+    watched: Identity,
     wants_events: bool,
     /// How often it polls without events.
     interval: Duration,
@@ -102,6 +106,7 @@ impl Watch {
             served,
             sender,
             events: None,
+            watched: Identity::default(),
             wants_events: polling.is_none(),
             interval: polling.unwrap_or(FALLBACK_POLLING).max(Duration::from_millis(1)),
             backstop: BACKSTOP_POLLING,
@@ -111,6 +116,10 @@ impl Watch {
 
     /// Does what is due, and waits up to `longest` for messages. Returns `false` when told to stop.
     fn step(&mut self, receiver: &Receiver<Message>, longest: Duration) -> bool {
+        if self.events.is_some() && Identity::of(self.served.root()) != self.watched {
+            // The watch went with the folder. Poll until there is a new one.
+            self.events = None;
+        }
         let interval = if self.events.is_some() { self.backstop } else { self.interval };
         if self.polled.elapsed() >= interval {
             if self.events.is_none() {
@@ -140,6 +149,7 @@ impl Watch {
     fn subscribe(&mut self) {
         let root = self.wants_events.then(|| self.served.root().canonicalize());
         let Some(Ok(root)) = root else { return };
+        self.watched = Identity::of(&root);
         let sender = self.sender.clone();
         let forward = move |event| drop(sender.send(Message::Event(event)));
         // The default mask would report our own reads.

@@ -208,7 +208,12 @@ fn tree_refines_without_holes(backend: &dyn Backend) {
         drop(scene.world);
         scene.rig.assert_empties();
     }
-    assert!(evictions > 0 && failures > 0 && finest <= 2, "{evictions}, {failures}, {finest}");
+    assert!(evictions > 0 && failures > 0, "{evictions} evictions, {failures} failures");
+    // A small target tries only the first six seeds, whose flights all end over coarser stretches.
+    assert!(
+        finest <= if backend.is_small() { 4 } else { 2 },
+        "the finest stretch is {finest} long"
+    );
 }
 
 fn a_broken_child_leaves_its_parent(backend: &dyn Backend) {

@@ -133,7 +133,8 @@ fn a_kill_leaves_a_whole_file(backend: &dyn Backend) {
         // It does nothing but save, so once it has begun any moment is in the middle of one.
         let watched = panic::catch_unwind(|| {
             while first_byte().wrapping_sub(before) < 3 {
-                thread::yield_now();
+                // Wine, like Windows on some file systems, cannot replace a file while it is open.
+                thread::sleep(Duration::from_millis(if cfg!(windows) { 10 } else { 0 }));
             }
         });
         victim.kill().unwrap();
@@ -157,7 +158,10 @@ fn save_until_killed(backend: &dyn Backend, root: &Path) -> ! {
             Size::ram(LARGE as u64)
         };
         assets.edit(&large, next).unwrap();
-        assets.flush(&mut ()).unwrap();
+        if let Err(error) = assets.flush(&mut ()) {
+            // There the parent's reads can be in the way of every try. The next round saves again.
+            assert!(cfg!(windows) && error.kind() == ErrorKind::Transient, "{error}");
+        }
     }
 }
 
