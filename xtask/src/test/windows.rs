@@ -32,7 +32,7 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
         report.suite(&format!("{workers} workers"), Runner::Windows, &mut suite);
     }
 
-    // With the runner among the packages, the features are those that were just built.
+    // With the runner among the packages, the backend has hot reload and pinning.
     let mut test = cargo("test", &format!("-p framemill-std -p {RUNNER} --lib"));
     set_up_wine(test.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", &wine), &folder);
     report.tests("unit tests", &mut test);

@@ -5,7 +5,8 @@ use framemill::Pool;
 use framemill::assets::{Assets, Event, Folder, Handle, Size};
 use framemill_acceptance::{Backend, Case, cases};
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
+use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -24,6 +25,19 @@ pub(crate) const CASES: &[Case] = if cfg!(debug_assertions) {
 /// Several of the watcher's quiet periods. No case passes or fails by it: it only gives a wrong
 /// reload the time to happen.
 const PAUSE: Duration = Duration::from_millis(400);
+
+/// The watcher opens a file for a moment at each look. Meanwhile Wine, like Windows on some file
+/// systems, lets nobody replace it or reuse its name, so an editor there has to wait.
+fn once_the_watcher_lets_go(edit: impl Fn() -> io::Result<()>) {
+    while let Err(error) = edit() {
+        assert!(cfg!(windows) && error.kind() == io::ErrorKind::PermissionDenied, "{error}");
+        sleep(Duration::from_millis(1));
+    }
+}
+
+fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) {
+    once_the_watcher_lets_go(|| fs::rename(&from, &to));
+}
 
 struct Editor {
     scratch: Scratch,
@@ -91,14 +105,14 @@ fn editor_saves_reload_once(backend: &dyn Backend) {
     drop(file);
     assert_eq!(editor.reloads_until("slowly in halves"), 1);
 
-    fs::rename(editor.scratch.write("root/deep/.file.tmp", "renamed over"), &path).unwrap();
+    rename(editor.scratch.write("root/deep/.file.tmp", "renamed over"), &path);
     assert_eq!(editor.reloads_until("renamed over"), 1);
 
     fs::remove_file(&path).unwrap();
-    fs::write(&path, "recreated").unwrap();
+    once_the_watcher_lets_go(|| fs::write(&path, "recreated"));
     assert_eq!(editor.reloads_until("recreated"), 1);
 
-    fs::rename(&path, path.with_extension("bak")).unwrap();
+    rename(&path, path.with_extension("bak"));
     fs::write(&path, "backed up first").unwrap();
     assert_eq!(editor.reloads_until("backed up first"), 1);
 
@@ -113,8 +127,8 @@ fn checkouts_and_new_files_reload(backend: &dyn Backend) {
         let text = format!("checkout {round}");
         editor.scratch.write(&format!("new{round}/root/deep/file"), &text);
         editor.scratch.write(&format!("new{round}/root/marker"), "0");
-        fs::rename(base.join(folder), base.join(format!("old{round}"))).unwrap();
-        fs::rename(base.join(format!("new{round}/{folder}")), base.join(folder)).unwrap();
+        rename(base.join(folder), base.join(format!("old{round}")));
+        rename(base.join(format!("new{round}/{folder}")), base.join(folder));
         assert_eq!(editor.reloads_until(&text), 1);
 
         fs::remove_dir_all(base.join(folder)).unwrap();
@@ -138,11 +152,7 @@ fn polling_sees_edits(backend: &dyn Backend) {
     let poll = |folder: Folder| folder.watch_by_polling(Duration::from_millis(20));
     let mut editor = Editor::new(backend, poll);
     for text in ["same length 1", "same length 2"] {
-        fs::rename(
-            editor.scratch.write("next", text),
-            editor.scratch.path().join("root/deep/file"),
-        )
-        .unwrap();
+        rename(editor.scratch.write("next", text), editor.scratch.path().join("root/deep/file"));
         assert_eq!(editor.reloads_until(text), 1);
     }
 }
