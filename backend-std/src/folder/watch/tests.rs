@@ -107,6 +107,8 @@ impl Rig {
 
 impl Drop for Rig {
     fn drop(&mut self) {
+        // Under Wine, deleting a folder does not end while it is watched.
+        self.watch.events = None;
         fs::remove_dir_all(&self.base).ok();
     }
 }
@@ -152,8 +154,14 @@ fn a_replaced_folder_is_still_watched_by_events() {
         assert_eq!(rig.next_changes(), ["deep/file"]);
         assert_events_bring_an_edit(&mut rig);
 
-        fs::remove_dir_all(rig.base.join(folder)).unwrap();
+        // The watch runs meanwhile, since under Wine the deletion waits for it to let go.
+        let doomed = rig.base.join(folder);
+        let deletion = thread::spawn(move || fs::remove_dir_all(doomed));
         assert_eq!(rig.next_changes(), ["deep/file"]);
+        while !deletion.is_finished() {
+            rig.watch.step(&rig.receiver, QUIET);
+        }
+        deletion.join().unwrap().unwrap();
         rig.write("deep/file", "back");
         assert_eq!(rig.next_changes(), ["deep/file"]);
         assert_events_bring_an_edit(&mut rig);
