@@ -38,7 +38,9 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     report.tests("unit tests", &mut test);
 
     let lint = format!("{packages} -p framemill-std --all-targets -- -D warnings");
-    report.command("clippy", &mut cargo("clippy -q", &lint));
+    // On this target the lint also fires for a thread-local that is `const` already.
+    let mistaken = ["-A", "clippy::missing_const_for_thread_local"];
+    report.command("clippy", cargo("clippy -q", &lint).args(mistaken));
     Ok(())
 }
 
