@@ -32,13 +32,15 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
         report.suite(&format!("{workers} workers"), Runner::Windows, &mut suite);
     }
 
-    // With the runner among the packages, the features are those that were just built.
+    // With the runner among the packages, the backend has hot reload and pinning.
     let mut test = cargo("test", &format!("-p framemill-std -p {RUNNER} --lib"));
     set_up_wine(test.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", &wine), &folder);
     report.tests("unit tests", &mut test);
 
     let lint = format!("{packages} -p framemill-std --all-targets -- -D warnings");
-    report.command("clippy", &mut cargo("clippy -q", &lint));
+    // On this target the lint also fires for a thread-local that is `const` already.
+    let mistaken = ["-A", "clippy::missing_const_for_thread_local"];
+    report.command("clippy", cargo("clippy -q", &lint).args(mistaken));
     Ok(())
 }
 
