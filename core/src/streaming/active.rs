@@ -186,8 +186,8 @@ impl Active {
         if self.rank.is_required() && self.reported.phase == Phase::Ready {
             return true;
         }
-        let others = self.base.0.members().iter().skip(1);
-        self.first.iter().chain(others).all(|&id| assets.is_ready(id))
+        let Some(first) = self.first else { return true };
+        assets.is_ready(first) && self.base.0.members()[1..].iter().all(|&id| assets.is_ready(id))
     }
 
     /// Whether it has been asked for its children, and has none.
