@@ -18,7 +18,7 @@ const JITTER: Duration = Duration::from_millis(2);
 pub struct Frames {
     last: Option<Duration>,
     period: Duration,
-    due: Duration,
+    due: Option<Duration>,
 }
 
 /// One turn of the loop.
@@ -44,13 +44,14 @@ impl Frames {
     /// instead, so that loads can go on.
     pub async fn next(&mut self) -> Frame {
         let mut is_visible = next_wake().await;
-        while global::now() + JITTER < self.due {
+        while self.due.is_some_and(|due| global::now() + JITTER < due) {
             is_visible = next_wake().await;
         }
         let now = global::now();
         // Counting from when this frame was due keeps the rate. A frame that is late by a whole period
         // starts afresh, or the next ones would hurry.
-        self.due = if now > self.due + self.period { now } else { self.due } + self.period;
+        let on_time = self.due.filter(|&due| now <= due + self.period);
+        self.due = Some(on_time.unwrap_or(now) + self.period);
         let gap = now.saturating_sub(self.last.replace(now).unwrap_or(now));
         let delta = if is_visible { gap.min(LONGEST_DELTA) } else { Duration::ZERO };
         Frame { delta, is_visible }
