@@ -35,8 +35,9 @@ pub(crate) fn main(args: &[String]) -> Result<bool> {
     // Only the programs that have the chosen rows are built.
     let rows = rows_and_tables(args);
     let wanted = |test: &dyn Fn(&str) -> bool| rows.is_empty() || rows.iter().any(|row| test(row));
-    let about_assets =
-        |row: &str| ["load", "lookup", "tick", "asset"].iter().any(|p| row.starts_with(p));
+    let about_assets = |row: &str| {
+        ["load", "lookup", "tick", "asset", "stream"].iter().any(|p| row.starts_with(p))
+    };
 
     let folder = toolchain.target_dir().join("release");
     let build =
