@@ -44,7 +44,8 @@ pub(super) async fn parse(
 fn write_plain_integers(mut text: &str, plain: &mut impl Write) -> fmt::Result {
     while let Some(start) = text.find(|letter| matches!(letter, '"' | '0'..='9')) {
         let (before, rest) = text.split_at(start);
-        let (mut letters, mut escaped) = (rest.bytes().skip(1), false);
+        let mut letters = rest.bytes().skip(1);
+        let mut escaped = false;
         let inner = if rest.starts_with('"') {
             letters
                 .position(|byte| {

@@ -41,7 +41,8 @@ fn on_a_worker<R: Send>(pool: &Pool, job: impl FnOnce() -> R + Send) -> R {
         has_begun.store(true, SeqCst);
         job()
     };
-    pool.join(hold_the_page, other_half).1
+    let ((), result) = pool.join(hold_the_page, other_half);
+    result
 }
 
 pub(crate) async fn threads_serve_one_pool_after_another() {
@@ -83,7 +84,7 @@ pub(crate) async fn reads_asked_for_on_a_worker_end() {
     .await;
     assert!(assets.get(&script).unwrap().contains("framemill_thread"));
 
-    // Without a manager in between, the source is certainly called on the worker.
+    // The manager may have started that read on the page. This source always passes it to a worker.
     let mut assets = Assets::new(&pool, OnAWorker(Arc::new(Folder::new(".")), pool.spawner()));
     let bytes = assets.load::<Bytes>("framemill_browser_tests.js");
     until(|| {
