@@ -18,7 +18,7 @@ const LONGEST_DELTA: Duration = Duration::from_millis(100);
 /// }
 ///
 /// async fn game() -> Result<(), Box<dyn std::error::Error>> {
-///     let mut frames = framemill::Frames::new().at_most(60);
+///     let mut frames = framemill::Frames::new().max_rate(60);
 ///     let mut height = 0.0;
 ///     while height < 1.0 {
 ///         let frame = frames.next().await;
@@ -59,7 +59,7 @@ impl Frames {
 
     /// Gives at most `rate` frames a second, by sleeping. Zero is no limit.
     #[must_use]
-    pub fn at_most(self, rate: u32) -> Self {
+    pub fn max_rate(self, rate: u32) -> Self {
         Self { period: Duration::from_secs(1).checked_div(rate).unwrap_or_default(), ..self }
     }
 
@@ -101,7 +101,7 @@ mod tests {
     fn a_late_frame_keeps_the_rate_and_a_pause_is_not_made_up() {
         let start = Instant::now();
         let at = |millis| start + Duration::from_millis(millis);
-        let mut frames = Frames::new().at_most(50);
+        let mut frames = Frames::new().max_rate(50);
         assert_eq!(frames.begin_at(at(0)).delta(), Duration::ZERO);
         assert_eq!(frames.begin_at(at(23)).delta(), Duration::from_millis(23));
         assert_eq!(frames.due, Some(at(40)));

@@ -47,6 +47,18 @@ impl Folder {
         self
     }
 
+    /// Has no effect, as for [`watch`](Self::watch).
+    #[must_use]
+    pub fn watch_by_polling(self, _interval: core::time::Duration) -> Self {
+        self
+    }
+
+    /// Has no effect, since the browser decides how many requests run at once.
+    #[must_use]
+    pub fn threads(self, _threads: usize) -> Self {
+        self
+    }
+
     /// Always false.
     pub fn is_watched(&self) -> bool {
         false

@@ -36,7 +36,7 @@ impl Frames {
 
     /// Gives at most `rate` frames a second, by leaving out some of the display's. Zero is no limit.
     #[must_use]
-    pub fn at_most(self, rate: u32) -> Self {
+    pub fn max_rate(self, rate: u32) -> Self {
         Self { period: Duration::from_secs(1).checked_div(rate).unwrap_or_default(), ..self }
     }
 

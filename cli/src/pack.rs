@@ -54,7 +54,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Written> {
         writer = writer.deflate(is_worth_deflating);
     }
     let bar = progress::of_bytes();
-    let writer = writer.progress(move |done, total| {
+    let writer = writer.on_progress(move |done, total| {
         bar.set_length(total);
         bar.set_position(done);
     });

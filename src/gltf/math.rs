@@ -20,6 +20,12 @@ pub struct Transform {
     pub scale: [f32; 3],
 }
 
+impl Default for Transform {
+    fn default() -> Self {
+        Self::IDENTITY
+    }
+}
+
 impl Transform {
     /// The transform that changes nothing.
     pub const IDENTITY: Self =

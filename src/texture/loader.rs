@@ -58,7 +58,7 @@ impl TextureSettings {
     /// Leaves out the levels that have a side of more than `texels`, as for a setting of quality.
     /// The last level is always loaded.
     #[must_use]
-    pub const fn at_most(self, texels: u32) -> Self {
+    pub const fn max_size(self, texels: u32) -> Self {
         Self { largest: texels, ..self }
     }
 }

@@ -32,26 +32,21 @@ pub(super) async fn emit_index(
     Ok(())
 }
 
-/// Streams the mip levels of the file at `path`, whose longest side spans `extent` in the world.
-/// `T` is [`Texture`](super::Texture), or what your finisher makes of one.
-///
-/// The levels up to 64 texels are required. A finer one is read when a texel of the one before
-/// would be larger than a pixel, and goes again when memory is short. Each is a whole texture, with
-/// all the mip levels below it.
-///
-/// ```
-/// # use framemill::streaming::{Bounds, Region};
-/// use framemill::texture::{self, Texture};
-///
-/// let wall = Region::new(Bounds::new([0.0; 3], [4.0, 4.0, 0.2]));
-/// let wall = wall.progressive(texture::mips::<Texture>("brick.ktx2", 4.0));
-/// ```
-pub fn mips<T: 'static>(path: &str, extent: f32) -> Levels<T> {
-    TextureSettings::new().mips(path, extent)
-}
-
 impl TextureSettings {
-    /// Like [`mips`], with these settings.
+    /// Streams the mip levels of the file at `path`, whose longest side spans `extent` in the world.
+    /// `T` is [`Texture`](super::Texture), or what your finisher makes of one.
+    ///
+    /// The levels up to 64 texels are required. A finer one is read when a texel of the one before
+    /// would be larger than a pixel, and goes again when memory is short. Each is a whole texture, with
+    /// all the mip levels below it.
+    ///
+    /// ```
+    /// # use framemill::streaming::{Bounds, Region};
+    /// use framemill::texture::{Texture, TextureSettings};
+    ///
+    /// let wall = Region::new(Bounds::new([0.0; 3], [4.0, 4.0, 0.2]));
+    /// let wall = wall.progressive(TextureSettings::new().mips::<Texture>("brick.ktx2", 4.0));
+    /// ```
     pub fn mips<T: 'static>(self, path: &str, extent: f32) -> Levels<T> {
         let path = String::from(path);
         let request = move |largest, reading| {

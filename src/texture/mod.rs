@@ -21,7 +21,6 @@ pub use format::TextureFormat;
 #[cfg(all(feature = "basis", feature = "image"))]
 pub(crate) use image::basis_as_image;
 pub use loader::{TextureLoader, TextureSettings};
-pub use mips::mips;
 
 use core::fmt;
 use header::Header;

@@ -167,7 +167,7 @@ impl<H: Host> AssetsBuilder<H> {
         self
     }
 
-    /// Sets the budget for one kind of memory. With none, nothing is ever evicted.
+    /// Sets the budget for one kind of memory. With none, nothing is evicted to make room.
     pub fn budget(mut self, memory: Memory, bytes: u64) -> Self {
         self.config.budget.set(memory, bytes);
         self

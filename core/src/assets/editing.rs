@@ -6,10 +6,12 @@ use super::runtime::driver::Driver;
 use super::runtime::waiters::Waiters;
 use super::{AssetError, AssetId, Assets, ErrorKind, Host, Size, UntypedId};
 use alloc::boxed::Box;
+use alloc::format;
 
 impl<H: Host> Assets<H> {
-    /// Changes a ready asset in place. `change` returns the memory that the asset takes afterwards,
-    /// which is charged at once.
+    /// Changes a ready asset in place, and returns what `change` returns. If the asset grows or
+    /// shrinks, `change` must update the size that it is lent. That is charged at once, even past
+    /// the budget, and the next tick evicts to make up for it.
     ///
     /// If this version is [pinned](super::Pinned) or is being encoded, `change` gets a clone, which
     /// takes its place. Both are charged until the original is free, and a finisher unloads each.
@@ -28,9 +30,9 @@ impl<H: Host> Assets<H> {
     ///     .build();
     /// let sign = assets.load::<String>("sign.txt");
     /// assets.wait(&sign, &mut ())?;
-    /// assets.edit(&sign, |text| {
+    /// assets.edit(&sign, |text, size| {
     ///     text.push_str(" closed");
-    ///     Size::ram(text.capacity() as u64)
+    ///     *size = Size::ram(text.capacity() as u64);
     /// })?;
     /// assets.flush(&mut ())?;
     /// assert_eq!(saves.remove("sign.txt"), Some("Harbour closed".into()));
@@ -40,24 +42,28 @@ impl<H: Host> Assets<H> {
     /// # Errors
     ///
     /// If the asset is not ready, or is the file of a generated asset and was requested by its path.
-    pub fn edit<T: Clone + 'static>(
+    pub fn edit<T: Clone + 'static, R>(
         &mut self,
         asset: impl Into<AssetId<T>>,
-        change: impl FnOnce(&mut T) -> Size,
-    ) -> Result<(), AssetError> {
+        change: impl FnOnce(&mut T, &mut Size) -> R,
+    ) -> Result<R, AssetError> {
         let id = asset.into();
-        let Some(change) = self.edit_in_place(id, change)? else { return Ok(()) };
-        let mut copy = self.get(id).expect("it was ready a moment ago").clone();
-        let size = change(&mut copy);
-
+        let change = match self.edit_in_place(id, change)? {
+            InPlace::Done(result) => return Ok(result),
+            InPlace::Pinned(change) => change,
+        };
         let record = RecordId::of(id.untyped());
+        let mut copy = self.get(id).expect("it was ready a moment ago").clone();
+        let mut size = self.shared.driver.inspect(|machine| machine.size_of(record));
+        let result = change(&mut copy, &mut size);
+
         let (original_size, notices) =
             self.shared.driver.update_for_store(|machine| machine.replace_by_copy(record, size));
         self.ticker.apply(notices, &mut self.shared.store);
         let original_size = original_size?;
         let original = self.shared.store.values().show_copy(record, Box::new(copy));
         self.ticker.retire(original, original_size);
-        Ok(())
+        Ok(result)
     }
 
     /// Like [`edit`](Self::edit), for a type that cannot or should not be cloned.
@@ -65,28 +71,31 @@ impl<H: Host> Assets<H> {
     /// # Errors
     ///
     /// As for `edit`; or, with [`ErrorKind::InUse`], if it is pinned or being encoded.
-    pub fn try_edit<T: 'static>(
+    pub fn try_edit<T: 'static, R>(
         &mut self,
         asset: impl Into<AssetId<T>>,
-        change: impl FnOnce(&mut T) -> Size,
-    ) -> Result<(), AssetError> {
+        change: impl FnOnce(&mut T, &mut Size) -> R,
+    ) -> Result<R, AssetError> {
         let id = asset.into();
-        if self.edit_in_place(id, change)?.is_none() {
-            return Ok(());
+        if let InPlace::Done(result) = self.edit_in_place(id, change)? {
+            return Ok(result);
         }
         let message = "it is pinned or being saved; try again later, or let `edit` copy it";
         Err(self.error_about(id.untyped(), ErrorKind::InUse, message))
     }
 
-    /// Hands `change` back if the version is pinned.
-    fn edit_in_place<T: 'static, F: FnOnce(&mut T) -> Size>(
+    fn edit_in_place<T: 'static, R, F: FnOnce(&mut T, &mut Size) -> R>(
         &mut self,
         id: AssetId<T>,
         change: F,
-    ) -> Result<Option<F>, AssetError> {
+    ) -> Result<InPlace<R, F>, AssetError> {
         if self.get(id).is_none() {
-            let state = self.state(id);
-            let message = alloc::format!("it is {state:?}; hold it, and edit it once it is ready");
+            let message = match self.error(id) {
+                Some(error) => format!("it cannot be edited, since its load has failed: {error}"),
+                None => {
+                    format!("it is {:?}; hold it, and edit it once it is ready", self.state(id))
+                }
+            };
             return Err(self.error_about(id.untyped(), ErrorKind::NotReady, &message));
         }
         let record = RecordId::of(id.untyped());
@@ -94,17 +103,16 @@ impl<H: Host> Assets<H> {
         // Those who try to pin it meanwhile must be woken afterwards, even if `change` panics.
         let wake = WakeOnDrop { driver, record };
         let Some(mut value) = self.shared.store.values().borrow_mut(id) else {
-            return Ok(Some(change));
+            return Ok(InPlace::Pinned(change));
         };
         // It counts as edited from now on, so that a panic half-way through loses nothing.
-        let result = driver.update(|machine| machine.begin_edit(record));
-        let size = result.map(|()| change(value.get()));
+        let mut size = driver.update(|machine| machine.begin_edit(record))?;
+        let result = change(value.get(), &mut size);
         drop(value);
         drop(wake);
-        let size = size?;
         let ((), notices) = driver.update_for_store(|machine| machine.resize(record, size));
         self.ticker.apply(notices, &mut self.shared.store);
-        Ok(None)
+        Ok(InPlace::Done(result))
     }
 
     fn error_about(&self, id: UntypedId, kind: ErrorKind, message: &str) -> AssetError {
@@ -153,6 +161,12 @@ impl<H: Host> Assets<H> {
     pub fn flush(&mut self, host: &mut H::Lent<'_>) -> Result<(), AssetError> {
         self.waiter("a save").flush(host)
     }
+}
+
+enum InPlace<R, F> {
+    Done(R),
+    /// The change is handed back, unused.
+    Pinned(F),
 }
 
 struct WakeOnDrop<'a> {

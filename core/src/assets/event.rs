@@ -6,8 +6,10 @@ use super::{AssetError, AssetId, AssetPath, Memory, Size, UntypedId};
 use alloc::vec::Vec;
 use core::any::TypeId;
 use core::fmt;
+use core::hash::{Hash, Hasher};
 
-/// Something that happened in a tick. The path of a part ends in `#label`.
+/// Something that happened in a tick, which displays as a line for a log. The path of a part ends
+/// in `#label`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
@@ -127,6 +129,7 @@ impl Event {
     /// let event = assets.events().next().unwrap();
     /// assert_eq!(event.asset::<String>(), Some(title.id()));
     /// assert_eq!(event.asset::<Bytes>(), None);
+    /// assert!(event.to_string().ends_with("has loaded"));
     /// ```
     pub fn asset<T: 'static>(&self) -> Option<AssetId<T>> {
         match self {
@@ -138,6 +141,35 @@ impl Event {
             | Self::ReloadSkipped { id, asset_type, .. }
             | Self::Reloaded { id, asset_type, .. } => asset_type.is::<T>().then(|| id.typed()),
             _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Loaded { path, .. } => write!(f, "{path} has loaded"),
+            Self::Failed { error, .. } => write!(f, "{error}"),
+            Self::Evicted { path, size, .. } => write!(f, "{path} was evicted, which frees {size}"),
+            Self::Reloaded { path, .. } => write!(f, "{path} was reloaded"),
+            Self::OverBudget { memory, budget, largest } => write!(
+                f,
+                "the required assets do not fit the {memory:?} budget of {budget} bytes; \
+                 the largest are {largest:?}"
+            ),
+            Self::Thrashing { path } => write!(
+                f,
+                "{path} keeps being evicted and loaded again; raise the budget or the unload radius"
+            ),
+            Self::Misnamed { requested, actual } => {
+                write!(f, "{requested:?} was found as {actual:?}; a web server would not find it")
+            }
+            Self::Dropped { count } => write!(f, "{count} events were not read, and were dropped"),
+            Self::Saved { path, .. } => write!(f, "{path} was saved"),
+            Self::SaveFailed { error, .. } => write!(f, "an edit could not be saved: {error}"),
+            Self::ReloadSkipped { path, .. } => {
+                write!(f, "{path} was not reloaded, since it has edits that are not saved")
+            }
         }
     }
 }
@@ -168,6 +200,12 @@ impl AssetType {
 }
 
 impl Eq for AssetType {}
+
+impl Hash for AssetType {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id().hash(state);
+    }
+}
 
 impl fmt::Debug for AssetType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

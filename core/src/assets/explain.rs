@@ -21,10 +21,13 @@ pub struct Explanation {
     pub handles: usize,
     /// Its manual retains.
     pub retains: u64,
+    /// The [pins](super::Pinned) of its present version.
+    pub pins: usize,
     /// The shortest chain of dependents, nearest first, up to one that is held or cached.
     pub kept_by: Vec<AssetPath>,
     /// Its dependencies that are not ready, or the rest of its batch of reloads.
     pub waiting_for: Vec<AssetPath>,
+    pub(crate) is_generated: bool,
     pub(crate) doing: String,
 }
 
@@ -33,13 +36,17 @@ const NAMED: usize = 8;
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { path, doing, size, priority, handles, retains, .. } = self;
-        write!(f, "{path}: {doing}")?;
+        let origin = if self.is_generated { " (generated)" } else { "" };
+        write!(f, "{path}{origin}: {doing}")?;
         list(f, ": ", ", ", &self.waiting_for)?;
         let class = if self.required { "required" } else { "not required" };
         write!(
             f,
             "; {size}; {class}, priority {priority}; handles: {handles}, retains: {retains}"
         )?;
+        if self.pins > 0 {
+            write!(f, ", pins: {}", self.pins)?;
+        }
         list(f, "; kept by ", " <- ", &self.kept_by)
     }
 }

@@ -54,7 +54,7 @@ impl Assets {
 
 impl<H: Host> Assets<H> {
     /// Starts what was requested, and publishes, swaps and frees within the tick's allowance.
-    /// Nothing else changes what a frame can read.
+    /// What a frame can read changes only here, and in the other calls that take `&mut self`.
     ///
     /// It decodes nothing while the pool exists: with no workers, also call [`Pool::pump`] each frame.
     pub fn tick(&mut self, host: &mut H::Lent<'_>) {

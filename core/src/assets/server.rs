@@ -27,7 +27,7 @@ use portable_atomic_util::Weak;
 /// let server = assets.server();
 /// let job = pool.spawn_future(0, async move {
 ///     let name = server.load::<String>("name.txt")?;
-///     Ok::<_, AssetError>(server.pinned(&name).await?.len())
+///     Ok::<_, AssetError>(server.pin_when_ready(&name).await?.len())
 /// })?;
 /// while !job.is_finished() {
 ///     assets.tick(&mut ());
@@ -110,7 +110,9 @@ impl AssetServer {
     /// As [`SharedAssets::explain`](super::SharedAssets::explain).
     pub fn explain(&self, asset: impl Into<UntypedId>) -> Result<Option<Explanation>, AssetError> {
         let id = asset.into();
-        while_open(&*self.driver()?, |machine| machine.explain(id))
+        let driver = self.driver()?;
+        let pins = driver.published.pins(id);
+        while_open(&driver, |machine| machine.explain(id, pins))
     }
 
     /// Memory and counts, as they are now.
@@ -160,7 +162,7 @@ impl AssetServer {
     }
 
     /// Like [`ready`](Self::ready), and pins the asset.
-    pub fn pinned<T: Send + Sync + 'static>(
+    pub fn pin_when_ready<T: Send + Sync + 'static>(
         &self,
         handle: &Handle<T>,
     ) -> impl Future<Output = Result<Pinned<T>, AssetError>> + Send + use<T> {
@@ -189,12 +191,12 @@ impl AssetServer {
     ///
     /// # Errors
     ///
-    /// As for [`block_on`](Self::block_on) and [`pinned`](Self::pinned).
+    /// As for [`block_on`](Self::block_on) and [`pin_when_ready`](Self::pin_when_ready).
     pub fn wait<T: Send + Sync + 'static>(
         &self,
         handle: &Handle<T>,
     ) -> Result<Pinned<T>, AssetError> {
-        self.block_on(self.pinned(handle))
+        self.block_on(self.pin_when_ready(handle))
     }
 
     /// Sleeps until one of the server's futures has ended, for a thread that has no executor.

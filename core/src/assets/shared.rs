@@ -10,6 +10,7 @@ use super::runtime::driver::Driver;
 use super::{AsRequest, AssetError, AssetId, AssetList, AssetPath, Explanation, Group, Handle};
 use super::{AssetServer, Mounts, Pinned, State, Stats, UntypedId};
 use crate::sync::Arc;
+use crate::trace::Trace;
 use alloc::vec::Vec;
 use core::fmt;
 
@@ -209,7 +210,8 @@ impl SharedAssets {
     /// Who keeps the asset in memory, or what it is waiting for; `None` if the id is stale.
     pub fn explain(&self, asset: impl Into<UntypedId>) -> Option<Explanation> {
         let id = asset.into();
-        self.driver.inspect(|machine| machine.explain(id))
+        let pins = self.driver.published.pins(id);
+        self.driver.inspect(|machine| machine.explain(id, pins))
     }
 
     /// The asset and all that it is so far known to require, each after what it needs.
@@ -226,6 +228,10 @@ impl SharedAssets {
     /// The sources, which may be changed at any time.
     pub fn mounts(&self) -> &Mounts {
         &self.mounts
+    }
+
+    pub(crate) fn trace(&self) -> &Trace {
+        self.driver.spawner.trace()
     }
 }
 

@@ -98,8 +98,8 @@ impl GraphBuilder {
     /// ```
     /// # use framemill_core::graph::Graph;
     /// let mut graph = Graph::builder();
-    /// let from_weather = graph.shared_key::<f32>("wind");
-    /// let from_foliage = graph.shared_key::<f32>("wind");
+    /// let from_weather = graph.find_or_add_key::<f32>("wind");
+    /// let from_foliage = graph.find_or_add_key::<f32>("wind");
     /// graph.node("gusts").run(from_weather.write(), |_, wind| *wind += 1.0);
     /// graph.node("sway").after_if_present("gusts").run(from_foliage.read(), |_, wind| {
     ///     println!("leaning by {wind}");
@@ -107,7 +107,7 @@ impl GraphBuilder {
     /// assert!(graph.build()?.find_key::<f32>("wind").is_some());
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn shared_key<T: ?Sized + 'static>(&mut self, name: &str) -> Key<T> {
+    pub fn find_or_add_key<T: ?Sized + 'static>(&mut self, name: &str) -> Key<T> {
         if let Some(key) = self.find_key(name) {
             return key;
         }

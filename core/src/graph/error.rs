@@ -84,7 +84,7 @@ pub enum Fault {
         /// The key.
         key: String,
     },
-    /// [`shared_key`](super::GraphBuilder::shared_key) was asked for a name that has another type.
+    /// [`find_or_add_key`](super::GraphBuilder::find_or_add_key) was asked for a name that has another type.
     #[error("the key {key:?} is asked for as `{asked}`, but already has another type")]
     #[non_exhaustive]
     KeyType {

@@ -144,7 +144,7 @@ impl Graph {
     /// let mut graph = graph.build()?;
     ///
     /// graph.extend(|graph| {
-    ///     let score = graph.shared_key::<u32>("score");
+    ///     let score = graph.find_or_add_key::<u32>("score");
     ///     graph.node("bonus").after("rules").run(score.write(), |_, score| *score *= 10);
     /// })?;
     /// let mut points = 0;

@@ -5,7 +5,7 @@ use super::observer::Reason;
 use super::{Bounds, Region, RegionId, ranks};
 use crate::assets::rank::Rank;
 use crate::assets::request::Spec;
-use crate::assets::{AssetId, AssetPath, Group, SharedAssets, State, UntypedId};
+use crate::assets::{AssetError, AssetId, AssetPath, Group, SharedAssets, State, UntypedId};
 use alloc::vec::Vec;
 use core::any::Any;
 use core::fmt;
@@ -27,7 +27,7 @@ pub(super) struct Active {
     /// ready, so this copy saves a cache miss a tile.
     first: Option<UntypedId>,
     rank: Rank,
-    name: AssetPath,
+    pub(super) name: AssetPath,
     /// The distance that ranks go by. It lags the apparent one by up to a step, so that a trembling
     /// camera does not have two regions take turns to evict each other's detail.
     anchor: f32,
@@ -169,6 +169,11 @@ impl Active {
         self.details.iter_mut().for_each(|detail| detail.wanted.clear());
     }
 
+    /// The assets of all the finer levels that are wanted.
+    pub(super) fn levels(&self) -> impl Iterator<Item = UntypedId> {
+        self.details.iter().flat_map(|detail| &detail.wanted).map(|claim| claim.0.members()[0])
+    }
+
     /// The finest of a ladder's finer levels that is wanted and ready, and its number.
     pub(super) fn finest(
         &self,
@@ -235,6 +240,14 @@ impl<'a> ActiveRegion<'a> {
     /// The [state of the group](Group::state) of its assets and coarsest levels.
     pub fn state(&self, assets: &SharedAssets) -> State {
         self.active.base.0.state(assets)
+    }
+
+    /// Why any of those have failed.
+    pub fn errors<'b>(
+        &self,
+        assets: &'b SharedAssets,
+    ) -> impl Iterator<Item = &'b AssetError> + use<'a, 'b> {
+        self.active.base.0.members().iter().filter_map(|&id| assets.error(id))
     }
 
     /// The asset of an entry, or its coarsest level; `None` if there is no such entry of type `T`.

@@ -21,6 +21,7 @@ pub enum Change {
     /// It has entered, and its assets and coarsest levels are ready.
     Ready,
     /// One of those has failed, and the others have ended. It may be a child in a tree.
+    /// [`ActiveRegion::errors`](super::ActiveRegion::errors) says why.
     Failed,
     /// It has joined the [cover](super::Streamer::cover).
     Shown,

@@ -20,7 +20,7 @@ pub(super) type Cell = [i64; 3];
 type Contents = dyn Fn(Cell, Bounds) -> Option<Region> + Send + Sync;
 
 /// Names a grid of one [`Streamer`](super::Streamer).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct GridId(pub(super) Id);
 
 /// A world without end, in two or three dimensions. A function gives each cell's region when an

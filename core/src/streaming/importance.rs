@@ -1,6 +1,7 @@
 //! How much a region matters to an observer, and so how much detail it gets.
 
 use super::{Observer, Point, Region, StreamError, View};
+use crate::sync::Arc;
 use alloc::boxed::Box;
 use core::fmt;
 
@@ -36,6 +37,7 @@ type Function = dyn Fn(&Region, Point) -> f32 + Send + Sync;
 /// world.set_importance(camera, Importance::view(view, 16.0))?;
 /// # Ok::<(), StreamError>(())
 /// ```
+#[derive(Clone)]
 pub struct Importance {
     measure: Measure,
     /// In pixels for a view, and otherwise for each unit of distance.
@@ -43,10 +45,11 @@ pub struct Importance {
 }
 
 #[allow(clippy::large_enum_variant, reason = "a view is set every frame, so it must not allocate")]
+#[derive(Clone)]
 enum Measure {
     Distance,
     View(View),
-    Function(Box<Function>),
+    Function(Arc<Function>),
 }
 
 impl Importance {
@@ -68,7 +71,8 @@ impl Importance {
         tolerance: f32,
         distance: impl Fn(&Region, Point) -> f32 + Send + Sync + 'static,
     ) -> Self {
-        Self { measure: Measure::Function(Box::new(distance)), tolerance }
+        let distance = Arc::from(Box::new(distance) as Box<Function>);
+        Self { measure: Measure::Function(distance), tolerance }
     }
 
     pub(super) fn checked(self) -> Result<Self, StreamError> {

@@ -135,7 +135,10 @@ impl Streamer {
 
     /// Changes an observer's radii.
     pub fn set_radii(&mut self, id: ObserverId, load: f32, unload: f32) -> Result<(), StreamError> {
-        self.change(id, |observer| (observer.load, observer.unload) = (load, unload))
+        self.change(id, |observer| {
+            observer.load = load;
+            observer.unload = unload;
+        })
     }
 
     /// Changes how an observer weighs regions. A region gets the detail that the most demanding
@@ -173,6 +176,8 @@ impl Streamer {
 impl Streamer {
     /// Requests, ranks and releases for where the observers now are. Call it before the tick.
     pub fn update(&mut self, assets: &SharedAssets) {
+        let trace = assets.trace();
+        let _span = trace.span_of("streaming", "update");
         self.claim_residents(assets);
         if take(&mut self.must_rediscover) {
             self.forget_discoveries();
@@ -194,6 +199,10 @@ impl Streamer {
             self.hold(self.wanted[at], assets);
         }
         self.events.publish();
+        if trace.is_on() {
+            trace.count("regions", self.held.len());
+            trace.count("children in trees", self.regions.child_count());
+        }
     }
 
     fn claim_residents(&mut self, assets: &SharedAssets) {

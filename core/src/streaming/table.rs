@@ -105,6 +105,11 @@ impl Table {
         Some(ActiveRegion { id, region: &entry.region, active })
     }
 
+    /// The region and those above it, up to the root.
+    pub(super) fn lineage(&self, id: RegionId) -> impl Iterator<Item = RegionId> {
+        core::iter::successors(Some(id), |&id| self[id].parent())
+    }
+
     pub(super) fn roots(&self) -> impl Iterator<Item = &Entry> {
         self.entries[Tier::Root as usize].iter()
     }

@@ -14,7 +14,6 @@ use crate::assets::SharedAssets;
 use crate::assets::rank::{Class, Rank};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
-use core::iter::successors;
 use core::mem::replace;
 
 /// Children stay wanted until their parent's error is this many times below what shows.
@@ -114,7 +113,7 @@ impl Refiner<'_> {
     /// Cuts off a line that goes on without end where it begins, since every branch of it would
     /// come to the limit too. That is at the highest region that it repeats, or else at the root.
     fn refuse_endless(&mut self, last: RegionId) {
-        let line: Vec<RegionId> = self.lineage(last).collect();
+        let line: Vec<RegionId> = self.regions.lineage(last).collect();
         let region = |&id: &RegionId| &self.regions[id].region;
         // A finite tree may repeat a region too, but not all the way down to the limit.
         let lowest = &line[..line.len() / 2];
@@ -124,11 +123,6 @@ impl Refiner<'_> {
             Some(&first) => self.refuse(first, StreamError::Cycle),
             None => self.refuse(line[line.len() - 1], StreamError::TooDeep),
         }
-    }
-
-    /// The region and those above it, up to the root.
-    fn lineage(&self, id: RegionId) -> impl Iterator<Item = RegionId> {
-        successors(Some(id), |&id| self.regions[id].parent())
     }
 
     fn node(&mut self, id: RegionId, above: Option<Choice>) -> Node {
@@ -246,8 +240,10 @@ impl Refiner<'_> {
     fn find_children(&mut self, id: RegionId) -> Result<(), TooDeep> {
         let parent = self.regions.active(id).expect("a parent is wanted");
         let branch = parent.region.branch.as_ref().expect("it has children");
+        let span = self.assets.trace().span_of("children", &parent.active.name);
         let children = (branch.find)(parent, self.assets);
-        if !children.is_empty() && self.lineage(id).count() >= MOST_LEVELS {
+        drop(span);
+        if !children.is_empty() && self.regions.lineage(id).count() >= MOST_LEVELS {
             return Err(TooDeep(id));
         }
         let checked = if self.regions.child_count() + children.len() > MOST_CHILDREN {

@@ -2,7 +2,7 @@
 
 use super::Trace;
 use super::ring::{Event, Shape};
-use alloc::{collections::BTreeMap, string::String};
+use alloc::{collections::BTreeMap, string::String, vec::Vec};
 use core::fmt::{self, Display, Formatter, Write};
 use core::time::Duration;
 
@@ -28,13 +28,17 @@ impl Trace {
                 continue;
             }
             let mut row = rows.find_or_write(out, log.first_thread, &log.first_name)?;
+            let mut events = Vec::new();
             for event in &log.events {
                 if let Shape::Handover { thread } = event.shape {
                     row = rows.find_or_write(out, thread, &event.name)?;
                 } else {
-                    id += 1;
-                    write_event(out, event, row, id)?;
+                    events.push((event, row));
                 }
+            }
+            for (event, row) in parents_first(events) {
+                id += 1;
+                write_event(out, event, row, id)?;
             }
         }
         writeln!(out, r#"],"displayTimeUnit":"ns","otherData":{{"lostEvents":{all_lost}}}}}"#)
@@ -63,29 +67,57 @@ impl Rows {
     }
 }
 
+/// A viewer nests spans that begin at the same time in the order of the file. A span is recorded
+/// when it ends, so of two such spans the later one is the parent, and must be written first.
+fn parents_first(recorded: Vec<(&Event, usize)>) -> impl Iterator<Item = (&Event, usize)> {
+    let began = |event: &Event| match event.shape {
+        Shape::Span { began, .. } => Some(began),
+        _ => None,
+    };
+    let (mut spans, others): (Vec<_>, Vec<_>) =
+        recorded.into_iter().partition(|(event, _)| began(event).is_some());
+    spans.reverse();
+    spans.sort_by_key(|(event, _)| began(event));
+    spans.into_iter().chain(others)
+}
+
 fn write_event(out: &mut String, event: &Event, thread: usize, id: usize) -> fmt::Result {
+    // A viewer gives each name of an interval a track, so the path goes into an argument.
+    let is_interval = matches!(event.shape, Shape::Interval { .. });
+    let name = Text(if is_interval { event.category } else { &event.name });
     let mut record = |phase: char, time: Duration, rest: fmt::Arguments| {
         let category = Text(event.category);
-        let name = Text(&event.name);
         let time = Micros(time);
         write!(out, ",\n{{\"ph\":\"{phase}\",\"pid\":1,\"tid\":{thread},")?;
         write!(out, r#""cat":{category},"name":{name},"ts":{time},{rest}}}"#)
     };
     match event.shape {
         Shape::Handover { .. } => Ok(()),
-        Shape::Span { began } => {
+        Shape::Span { began, number } => {
             let length = Micros(event.time.saturating_sub(began));
-            record('X', began, format_args!(r#""dur":{length}"#))
+            match number {
+                Some(number) => record(
+                    'X',
+                    began,
+                    format_args!(r#""dur":{length},"args":{{"number":{number}}}"#),
+                ),
+                None => record('X', began, format_args!(r#""dur":{length}"#)),
+            }
         }
         Shape::Interval { began } => {
-            record('b', began, format_args!(r#""id":{id}"#))?;
+            let path = Text(&event.name);
+            record('b', began, format_args!(r#""id":{id},"args":{{"path":{path}}}"#))?;
             record('e', event.time, format_args!(r#""id":{id}"#))
         }
-        Shape::Instant { bytes } => {
+        Shape::Instant { bytes: None } => record('i', event.time, format_args!(r#""s":"t""#)),
+        Shape::Instant { bytes: Some(bytes) } => {
             record('i', event.time, format_args!(r#""s":"t","args":{{"bytes":{bytes}}}"#))
         }
-        Shape::Counter { bytes } => {
+        Shape::Memory { bytes } => {
             record('C', event.time, format_args!(r#""args":{{"bytes":{bytes}}}"#))
+        }
+        Shape::Count { count } => {
+            record('C', event.time, format_args!(r#""args":{{"count":{count}}}"#))
         }
     }
 }

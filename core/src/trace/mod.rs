@@ -1,8 +1,8 @@
 //! A record of what ran when, for [Perfetto](https://ui.perfetto.dev).
 //!
-//! While it is on, a pool records stolen and background jobs, graph nodes, tasks, loads, evictions
-//! and memory, in a fixed ring for each thread. While it is off, each of those costs a branch. With
-//! the `tracing` feature, the same go to the `tracing` crate's subscriber whether it is on or off.
+//! While it is on, a pool records jobs, graph nodes, tasks, loads, saves, streaming and memory, in a
+//! fixed ring for each thread. While it is off, each of those costs a branch. With the `tracing`
+//! feature, the same go to the `tracing` crate's subscriber at level `DEBUG`, whether it is on or off.
 //!
 //! ```
 //! # use framemill_core::jobs::{Config, Pool};
@@ -75,7 +75,7 @@ impl Trace {
     #[inline]
     pub(crate) fn is_on(&self) -> bool {
         #[cfg(feature = "tracing")]
-        if tracing::enabled!(target: "framemill", tracing::Level::INFO) {
+        if tracing::enabled!(target: "framemill", tracing::Level::DEBUG) {
             return true;
         }
         self.on.load(Relaxed)
@@ -83,13 +83,30 @@ impl Trace {
 
     #[inline]
     pub(crate) fn span_of<'a>(&'a self, category: &'static str, name: &'a str) -> Span<'a> {
+        self.begin(category, name, None)
+    }
+
+    #[inline]
+    pub(crate) fn numbered_span<'a>(
+        &'a self,
+        category: &'static str,
+        name: &'a str,
+        number: u32,
+    ) -> Span<'a> {
+        self.begin(category, name, Some(number))
+    }
+
+    #[inline]
+    fn begin<'a>(&'a self, category: &'static str, name: &'a str, number: Option<u32>) -> Span<'a> {
         Span {
             began: self.on.load(Relaxed).then(|| (self, self.services.now())),
             category,
             name,
+            number,
             #[cfg(feature = "tracing")]
-            _forwarded: tracing::info_span!(target: "framemill", "framemill", category, name)
-                .entered(),
+            _forwarded:
+                tracing::debug_span!(target: "framemill", "framemill", category, name, number)
+                    .entered(),
             stays_on_its_thread: core::marker::PhantomData,
         }
     }
@@ -97,22 +114,29 @@ impl Trace {
     /// Records something that ends now and overlaps other things, such as a load.
     pub(crate) fn interval(&self, category: &'static str, name: &str, began: Duration) {
         #[cfg(feature = "tracing")]
-        tracing::info!(target: "framemill", category, name, time = ?self.services.now().saturating_sub(began));
+        tracing::debug!(target: "framemill", category, name, time = ?self.services.now().saturating_sub(began));
         self.record(category, name, Shape::Interval { began });
     }
 
-    /// Records a moment that concerns some bytes, such as an eviction.
-    pub(crate) fn instant(&self, category: &'static str, name: &str, bytes: u64) {
+    /// Records a moment, such as an eviction, and the bytes that it concerns.
+    pub(crate) fn instant(&self, category: &'static str, name: &str, bytes: Option<u64>) {
         #[cfg(feature = "tracing")]
-        tracing::info!(target: "framemill", category, name, bytes);
+        tracing::debug!(target: "framemill", category, name, bytes);
         self.record(category, name, Shape::Instant { bytes });
     }
 
     /// Records a point on a graph of memory use.
-    pub(crate) fn counter(&self, name: &str, bytes: u64) {
+    pub(crate) fn memory(&self, name: &str, bytes: u64) {
         #[cfg(feature = "tracing")]
-        tracing::info!(target: "framemill", category = "memory", name, bytes);
-        self.record("memory", name, Shape::Counter { bytes });
+        tracing::debug!(target: "framemill", category = "memory", name, bytes);
+        self.record("memory", name, Shape::Memory { bytes });
+    }
+
+    /// Records a point on a graph of how many there are of something.
+    pub(crate) fn count(&self, name: &str, count: usize) {
+        #[cfg(feature = "tracing")]
+        tracing::debug!(target: "framemill", category = "count", name, count);
+        self.record("count", name, Shape::Count { count });
     }
 
     #[inline(never)]
@@ -152,6 +176,7 @@ pub struct Span<'a> {
     began: Option<(&'a Trace, Duration)>,
     category: &'static str,
     name: &'a str,
+    number: Option<u32>,
     #[cfg(feature = "tracing")]
     _forwarded: tracing::span::EnteredSpan,
     /// As a forwarded span must, so that the feature breaks no program.
@@ -162,7 +187,7 @@ impl Drop for Span<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some((trace, began)) = self.began {
-            trace.record(self.category, self.name, Shape::Span { began });
+            trace.record(self.category, self.name, Shape::Span { began, number: self.number });
         }
     }
 }

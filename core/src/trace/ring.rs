@@ -16,15 +16,20 @@ type Name = heapless::String<63, u8>;
 pub(super) enum Shape {
     Span {
         began: Duration,
+        /// Tells apart spans of one name, such as the jobs of one call of `frame_jobs`.
+        number: Option<u32>,
     },
     Interval {
         began: Duration,
     },
     Instant {
+        bytes: Option<u64>,
+    },
+    Memory {
         bytes: u64,
     },
-    Counter {
-        bytes: u64,
+    Count {
+        count: usize,
     },
     /// The events after this one are from `thread`, whose name this one carries.
     Handover {

@@ -94,7 +94,7 @@ impl PackWriter {
     /// ```no_run
     /// framemill::assets::PackWriter::new()
     ///     .folder_where("", "assets", |path| path != ".git")?
-    ///     .progress(|done, total| eprint!("\r{done} of {total} bytes"))
+    ///     .on_progress(|done, total| eprint!("\r{done} of {total} bytes"))
     ///     .write("game.pak")?;
     /// # Ok::<(), std::io::Error>(())
     /// ```
@@ -168,7 +168,7 @@ impl PackWriter {
 
     /// Has `report` called during a write, with the bytes of the files that have been read so far,
     /// and the bytes of them all.
-    pub fn progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+    pub fn on_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
         Self { progress: Box::new(report), ..self }
     }
 

@@ -16,6 +16,7 @@ mod meeting;
 mod rejected;
 pub mod tasks;
 pub mod tools;
+mod trace;
 
 pub use heap::{Counting, HeapStats};
 
@@ -92,6 +93,7 @@ pub fn cases() -> impl Iterator<Item = Case> {
         assets::endless::CASES,
         assets::views::CASES,
         assets::trees::CASES,
+        trace::CASES,
     ];
     groups.iter().flat_map(|group| group.iter().copied())
 }

@@ -57,7 +57,7 @@ twins! {
     send_graph_gains_a_local_node: "let mut g = graph.build().unwrap().into_send().unwrap()" ["", ".into_inner()"] "; g.extend(|_| ());";
     pin_shares_non_sync: "let mut assets = framemill_core::assets::Assets::builder(&pool).build(); let h = assets.add(" ["Cell", "Box"] "::new(0), Default::default()); assets.pin(&h);";
     server_pins_non_send: "let mut assets = framemill_core::assets::Assets::builder(&pool).build(); let h = assets.add(" ["Rc", "Arc"] "::new(0), Default::default()); assets.server().pin(&h);";
-    edit_keeps_its_loan: "let mut assets = framemill_core::assets::Assets::builder(&pool).build(); let (h, mut kept) = (assets.add(0, Default::default()), Vec::new()); assets.edit(&h, |x| { kept.push(" ["x", "*x"] "); Default::default() });";
+    edit_keeps_its_loan: "let mut assets = framemill_core::assets::Assets::builder(&pool).build(); let (h, mut kept) = (assets.add(0, Default::default()), Vec::new()); assets.edit(&h, |x, _| kept.push(" ["x", "*x"] "));";
     task_is_non_send: "TaskList::<G<()>>::new(1)." ["spawn", "spawn_local"] "(0, T(Rc::new(0)));";
     async_reads_non_sync_world: "join_at_end::<G<" ["Cell", "Box"] "<u8>>>().reads_world();";
     task_reads_non_sync_task: "fn f(cx: &Context<G<()>>) { cx.get::<T<" ["Cell", "Box"] "<u8>>>(Which::All); }";

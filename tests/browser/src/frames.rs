@@ -34,7 +34,7 @@ pub(crate) async fn frames_go_on_in_a_hidden_tab() {
 /// A slow machine only gives fewer frames, so it cannot fail this.
 pub(crate) async fn frames_keep_to_a_limit() {
     let pool = framemill::pool();
-    let mut frames = Frames::new().at_most(10);
+    let mut frames = Frames::new().max_rate(10);
     let began = pool.now();
     for _ in 0..6 {
         frames.next().await;

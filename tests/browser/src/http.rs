@@ -7,7 +7,7 @@ use framemill::assets::{
     Source, StreamedPack,
 };
 use framemill::streaming::{Bounds, Observer, Region, Streamer};
-use framemill::texture::{self, Texture, TextureLoader};
+use framemill::texture::{Texture, TextureLoader, TextureSettings};
 use framemill::web::Frames;
 use std::ops::Range;
 use std::time::Duration;
@@ -154,7 +154,7 @@ pub(crate) async fn mip_levels_stream_over_http() {
 
 async fn stream_mip_levels(client: &mut Client) {
     let mut world = Streamer::new(1.0).unwrap();
-    let mips = texture::mips::<Texture>("grey.dds", 1.0);
+    let mips = TextureSettings::new().mips::<Texture>("grey.dds", 1.0);
     world.add_region(Region::new(Bounds::cell([0, 0], 1.0)).progressive(mips)).unwrap();
     let camera = world.add_observer(Observer::new([0.0; 2], 100.0, 100.0)).unwrap();
     for (distance, side) in [(50.0, 64), (10.0, 128), (0.0, 512)] {

@@ -298,7 +298,7 @@ fn a_file_that_is_no_longer_as_large_as_its_header_says_is_an_error() {
 fn the_writer_reports_its_progress_within_a_file() {
     let (sender, reports) = std::sync::mpsc::channel();
     let writer = PackWriter::new().file("a", vec![0; 200_000]).unwrap().file("b", "b").unwrap();
-    let writer = writer.progress(move |done, total| sender.send((done, total)).unwrap());
+    let writer = writer.on_progress(move |done, total| sender.send((done, total)).unwrap());
     writer.write_to(std::io::sink()).unwrap();
     let reports = Vec::from_iter(reports.try_iter());
     assert!(reports.is_sorted() && reports[0].0 < 200_000, "{reports:?}");

@@ -58,21 +58,12 @@ impl Events {
 
 fn warn_of(event: &Event) {
     match event {
-        Event::Failed { error, .. } => log::warn!("{error}"),
-        Event::SaveFailed { error, .. } => log::warn!("an edit could not be saved: {error}"),
-        Event::ReloadSkipped { path, .. } => {
-            log::warn!("{path} was not reloaded, since it has edits that are not saved");
-        }
-        Event::OverBudget { memory, budget, largest } => log::warn!(
-            "the required assets do not fit the {memory:?} budget of {budget} bytes; \
-             the largest are {largest:?}"
-        ),
-        Event::Thrashing { path } => log::warn!(
-            "{path} keeps being evicted and loaded again; raise the budget or the unload radius"
-        ),
-        Event::Misnamed { requested, actual } => {
-            log::warn!("{requested:?} was found as {actual:?}; a web server would not find it");
-        }
+        Event::Failed { .. }
+        | Event::SaveFailed { .. }
+        | Event::ReloadSkipped { .. }
+        | Event::OverBudget { .. }
+        | Event::Thrashing { .. }
+        | Event::Misnamed { .. } => log::warn!("{event}"),
         _ => {}
     }
 }

@@ -150,8 +150,8 @@ impl<H: Host> Ticker<H> {
         }
         if trace.is_on() {
             let charged = driver.inspect(Machine::stats).charged;
-            trace.counter("RAM", charged.get(Memory::Ram));
-            trace.counter("GPU memory", charged.get(Memory::Gpu));
+            trace.memory("RAM", charged.get(Memory::Ram));
+            trace.memory("GPU memory", charged.get(Memory::Gpu));
         }
     }
 }
@@ -322,6 +322,9 @@ impl<H: Host> Stages<H> {
                 guard(spawner, || store.set_error(record, Some(error.clone())));
                 let node = store.node(record);
                 let asset_type = AssetType::of_node(node);
+                if trace.is_on() {
+                    trace.instant("failed load", &node.title(), None);
+                }
                 self.events.push(Event::Failed { id: node.id, error, asset_type });
                 self.driver.wake_waiters_of(record);
             }
@@ -340,7 +343,7 @@ impl<H: Host> Stages<H> {
         let path = node.title();
         let trace = self.driver.spawner.trace();
         if trace.is_on() {
-            trace.instant("evict", &path, size.total());
+            trace.instant("evict", &path, Some(size.total()));
         }
         let asset_type = AssetType::of_node(node);
         self.events.push(Event::Evicted { id: node.id, path, size, asset_type });

@@ -73,7 +73,8 @@ impl<T: 'static> Request<T> {
     }
 
     /// A request for what a [`Generator`](crate::assets::Generator) makes of `key`. The type of `key`
-    /// must be exactly the generator's.
+    /// must be exactly the generator's. Use it where a finisher makes a `T` of what is generated,
+    /// and otherwise [`Generator::request`](crate::assets::Generator::request), which checks the types.
     ///
     /// Its `Eq` runs under the manager's lock, so it must be quick and must not call the manager.
     pub fn generated(key: impl Eq + Hash + Send + Sync + 'static) -> Self {
@@ -148,6 +149,9 @@ impl<T> fmt::Debug for Request<T> {
 
 /// What names an asset of type `T`: a string, an [`AssetPath`], a [`Request`], or a reference to
 /// one of them. It cannot be implemented elsewhere.
+#[diagnostic::on_unimplemented(
+    note = "a file is named by its path, and a generated asset by `Generator::request(key)`"
+)]
 pub trait AsRequest<T> {
     #[doc(hidden)]
     fn wish(&self) -> Wish<'_>;

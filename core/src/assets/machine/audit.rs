@@ -35,7 +35,7 @@ impl Machine {
     /// A line for each record, for the log of a run that has failed.
     pub(crate) fn explain_all(&self) -> Vec<Explanation> {
         let records = &self.owners.records;
-        records.ids().filter_map(|id| self.explain(records[id].node().id)).collect()
+        records.ids().filter_map(|id| self.explain(records[id].node().id, 0)).collect()
     }
 
     fn audit_edits(&self) {

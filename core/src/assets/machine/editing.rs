@@ -63,9 +63,14 @@ impl Machine {
 
 /// For the manager's owner alone.
 impl Machine {
-    /// The asset is ready. Follow this with `resize`, unless the edit panics.
-    pub(crate) fn begin_edit(&mut self, id: RecordId) -> Result<(), AssetError> {
-        edit::begin(&mut self.owners, id)
+    /// Returns the size of the asset, which is ready. Follow this with `resize`, unless the edit panics.
+    pub(crate) fn begin_edit(&mut self, id: RecordId) -> Result<Size, AssetError> {
+        edit::begin(&mut self.owners, id)?;
+        Ok(self.size_of(id))
+    }
+
+    pub(crate) fn size_of(&self, id: RecordId) -> Size {
+        self.owners.records[id].resident_size()
     }
 
     pub(crate) fn resize(&mut self, id: RecordId, size: Size) {

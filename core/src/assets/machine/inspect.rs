@@ -272,7 +272,8 @@ impl Machine {
         order
     }
 
-    pub(crate) fn explain(&self, id: UntypedId) -> Option<Explanation> {
+    /// The machine sees no values, so the caller counts their `pins`.
+    pub(crate) fn explain(&self, id: UntypedId, pins: usize) -> Option<Explanation> {
         let id = self.owners.records.resolve(id)?;
         let record = &self.owners.records[id];
         let retains = self.retained.get(&id).map_or(0, |&(count, _)| count);
@@ -287,8 +288,10 @@ impl Machine {
             required: record.rank().is_required(),
             handles: record.node().holders() as usize - usize::from(retains > 0),
             retains,
+            pins,
             kept_by: self.keepers(id).into_iter().map(|id| self.name(id)).collect(),
             waiting_for: awaited.map(|id| self.name(id)).collect(),
+            is_generated: record.key().generator_key().is_some(),
             doing: self.describe(id),
         })
     }

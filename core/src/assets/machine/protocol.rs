@@ -132,6 +132,8 @@ pub(crate) struct Task {
     pub(crate) key: Key,
     pub(crate) recipe: Recipe,
     pub(crate) work: Work,
+    /// The recipe does not tell, since a generated asset that has been saved is decoded instead.
+    pub(crate) is_generating: bool,
 }
 
 pub(crate) enum Polled {

@@ -294,10 +294,10 @@ impl Run<'_> {
         self.log(format_args!("edit {:?}", self.assets.get(id)));
         let mut records = self.shared.lock();
         records.decodes += 1;
-        let change = |data: &mut Data| {
+        let change = |data: &mut Data, size: &mut Size| {
             data.origin = Origin::Inserted;
             data.decode = records.decodes;
-            Size::ram(data.size)
+            *size = Size::ram(data.size);
         };
         if let Err(error) = self.assets.edit(id, change) {
             return assert_eq!(error.kind(), ErrorKind::NotHeld, "{error}");

@@ -67,7 +67,8 @@ fn decode(driver: &Arc<Driver>, tasks: Vec<Task>) -> usize {
         }
         polls += 1;
         let path = task.key.path.clone();
-        let _span = spawner.trace().span_of("decode", &path);
+        let category = if task.is_generating { "generate" } else { "decode" };
+        let _span = spawner.trace().span_of(category, &path);
         let panicked = |panic| Polled::Done(Err(AssetError::from_panic(&path, &panic)));
         outcomes.push((attempt, spawner.catch(|| poll(driver, task)).unwrap_or_else(panicked)));
     }
@@ -76,7 +77,7 @@ fn decode(driver: &Arc<Driver>, tasks: Vec<Task>) -> usize {
 }
 
 fn poll(driver: &Arc<Driver>, task: Task) -> Polled {
-    let Task { attempt, key, recipe, work } = task;
+    let Task { attempt, key, recipe, work, .. } = task;
     let mut loader = match work {
         Work::Resume(loader) => loader,
         Work::Generate => {

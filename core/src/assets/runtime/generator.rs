@@ -1,7 +1,7 @@
 //! Making assets from keys.
 
 use super::context::LoadContext;
-use crate::assets::BoxError;
+use crate::assets::{BoxError, Request};
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -13,7 +13,7 @@ use core::hash::Hash;
 const LONGEST_SHOWN: usize = 64;
 
 /// Makes an asset from a key instead of a file, in a background job. Ask for it with
-/// [`Request::generated`](crate::assets::Request::generated).
+/// [`request`](Self::request).
 ///
 /// In all else it is like a [`Loader`](crate::assets::Loader).
 ///
@@ -34,7 +34,7 @@ const LONGEST_SHOWN: usize = 64;
 /// }
 ///
 /// let mut assets = Assets::builder(&pool).generator(Hills).build();
-/// let hill = assets.load::<Heights>(Request::generated((1, -2)));
+/// let hill = assets.load(Hills::request((1, -2)));
 /// assert_eq!(assets.wait(&hill, &mut ())?.0.len(), 256);
 /// assert!(hill.path().starts_with("Heights/1_-2~"));
 /// # Ok::<(), AssetError>(())
@@ -52,6 +52,12 @@ pub trait Generator: Send + Sync + 'static {
         key: &Self::Key,
         cx: &mut LoadContext,
     ) -> impl Future<Output = Result<Self::Asset, BoxError>> + Send;
+
+    /// The request for the asset of `key`. It is [`Request::generated`] with both types fixed, so
+    /// that a literal such as `[0, 0]` cannot have another type than the generator's keys.
+    fn request(key: Self::Key) -> Request<Self::Asset> {
+        Request::generated(key)
+    }
 
     /// The folder that its assets are shown in, and saved in. By default that is the name of their
     /// type, so give the old name here if you rename a type that players have saved.

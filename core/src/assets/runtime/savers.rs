@@ -59,7 +59,9 @@ pub(crate) fn encode_next(driver: &Arc<Driver>) -> bool {
 fn encode(driver: &Arc<Driver>, task: SaveTask) {
     let SaveTask { order: SaveOrder { id, path, sink, .. }, encode } = task;
     let record = RecordId::of(id);
-    let _span = driver.spawner.trace().span_of("encode", &path);
+    let trace = driver.spawner.trace();
+    let began = trace.is_on().then(|| driver.spawner.now());
+    let _span = trace.span_of("encode", &path);
     // The pin goes with the closure, so that edits need no copy while the sink is at work.
     let encoded = match driver.spawner.catch(|| encode(&path)) {
         Ok(result) => result.map_err(|error| AssetError::new(&path, ErrorKind::Encode, error)),
@@ -77,6 +79,10 @@ fn encode(driver: &Arc<Driver>, task: SaveTask) {
     let report = move |result: Result<(), SourceError>| {
         let result = result.map_err(|error| AssetError::from_source(&name, error));
         if let Some(driver) = manager.upgrade() {
+            if let Some(began) = began {
+                let category = if result.is_ok() { "save" } else { "failed save" };
+                driver.spawner.trace().interval(category, &name, began);
+            }
             Driver::run(&driver, |machine| machine.saved(record, result));
         } else if let Err(error) = result {
             log::error!("an edit is lost, since its last save failed: {error}");

@@ -101,6 +101,18 @@ impl Published {
         self.0.with(|view| view.slot(id).is_some_and(|slot| slot.value.is_some()))
     }
 
+    /// How many pins the value that is shown has.
+    pub(crate) fn pins(&self, id: UntypedId) -> usize {
+        self.0.with(|view| {
+            let slot = view.slot(id).filter(|_| view.editing != Some(RecordId::of(id)));
+            let value = slot.and_then(|slot| slot.value.as_ref());
+            let address = value.map(|value| address_of(RecordId::of(id), value.pointer()));
+            let version = address.and_then(|address| view.versions.get(&address));
+            // One reference is the table's own.
+            version.map_or(0, |version| Arc::strong_count(version) - 1)
+        })
+    }
+
     /// `None` if there is no such value, or the owner is in the middle of editing it.
     pub(crate) fn pin<T: Send + Sync + 'static>(
         &self,

@@ -138,6 +138,12 @@ impl<T> Deref for Pinned<T> {
     }
 }
 
+impl<T> AsRef<T> for Pinned<T> {
+    fn as_ref(&self) -> &T {
+        self
+    }
+}
+
 impl<T> Clone for Pinned<T> {
     fn clone(&self) -> Self {
         Self { version: self.version.clone(), asset: PhantomData }

@@ -88,7 +88,7 @@ impl<'p> JobBuilder<'p> {
     ///
     /// # Errors
     /// If the background queue is full, or the pool has been dropped.
-    pub fn run_async<F, A>(self, start: F) -> Result<Job<A::Output>, Refused<F>>
+    pub fn run_future<F, A>(self, start: F) -> Result<Job<A::Output>, Refused<F>>
     where
         F: FnOnce(JobContext) -> A + Send + 'static,
         A: Future<Output: Send + 'static> + Send + 'static,

@@ -21,7 +21,7 @@ pub struct JobHandle<'scope, T> {
 }
 
 /// Names a frame job, as a prerequisite that only gives an order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JobId<'scope> {
     pub(super) number: u32,
     /// Invariant, so that it cannot pass for the id of another call's job.

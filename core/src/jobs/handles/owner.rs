@@ -150,6 +150,7 @@ impl<'a> Owner<'a> {
     /// Returns when `job` has returned, and continues the panic that kept it from that.
     pub(super) fn wait(&self, job: u32) {
         self.assert_not_over();
+        let _span = self.schedule.pool.trace().numbered_span("job", "wait for a frame job", job);
         let mut kept = None;
         self.want(job, &mut kept);
         self.work_until_done(job, kept);
@@ -165,6 +166,7 @@ impl<'a> Owner<'a> {
     /// Returns when every job is done, and continues the panic of the first that has one.
     pub(super) fn wait_for_all(&self) {
         self.assert_not_over();
+        let _span = self.schedule.pool.trace().span_of("job", "wait for all frame jobs");
         let jobs = self.settled.get()..self.used.get().jobs as u32;
         let mut kept = None;
         jobs.clone().for_each(|job| self.want(job, &mut kept));

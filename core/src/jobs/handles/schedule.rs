@@ -76,10 +76,12 @@ impl<'a> Schedule<'a> {
         let stored = node.stored.with(|stored| unsafe { *stored }).expect("a job has a closure");
         // SAFETY: the closure stays in the buffer until the owner's offer is over.
         let stored = unsafe { stored.as_ref() };
+        let span = self.pool.trace().numbered_span("job", "frame job", job);
         let guard = FailOnUnwind { schedule: self, node, runner };
         // SAFETY: this thread has claimed the job.
         let outcome = self.pool.scheduler().catch(|| unsafe { stored.run() });
         core::mem::forget(guard);
+        drop(span);
         if let Err(panic) = outcome {
             // SAFETY: this thread has claimed the job, and has not closed its node.
             node.panic.with_mut(|kept| unsafe { *kept = Some(panic) });

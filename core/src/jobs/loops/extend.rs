@@ -48,9 +48,9 @@ impl<T> fmt::Debug for ExtendBuffer<T> {
 }
 
 /// Takes the results of an item in [`Pool::extend`], one by one or through [`Extend`].
-pub struct Sink<'a, T>(&'a mut Vec<T>);
+pub struct Appender<'a, T>(&'a mut Vec<T>);
 
-impl<T> Sink<'_, T> {
+impl<T> Appender<'_, T> {
     /// Adds a result.
     #[inline]
     pub fn push(&mut self, result: T) {
@@ -58,16 +58,16 @@ impl<T> Sink<'_, T> {
     }
 }
 
-impl<T> Extend<T> for Sink<'_, T> {
+impl<T> Extend<T> for Appender<'_, T> {
     #[inline]
     fn extend<I: IntoIterator<Item = T>>(&mut self, results: I) {
         self.0.extend(results);
     }
 }
 
-impl<T> fmt::Debug for Sink<'_, T> {
+impl<T> fmt::Debug for Appender<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sink").finish_non_exhaustive()
+        f.debug_struct("Appender").finish_non_exhaustive()
     }
 }
 
@@ -99,7 +99,7 @@ impl Pool {
         grain: impl Grain,
         output: &mut Vec<T>,
         buffer: &mut ExtendBuffer<T>,
-        body: impl Fn(I::Item, &mut Sink<T>) + Sync,
+        body: impl Fn(I::Item, &mut Appender<T>) + Sync,
     ) {
         let (raw, len) = items.into_raw(Token);
         let segment_len = len.div_ceil(MOST_SEGMENTS).max(1);
@@ -116,7 +116,7 @@ impl Pool {
                 let home = &mut unsafe { segments.item(index) }.results;
                 // Its length changes at every result, and at home it shares a line with its neighbours.
                 let mut results = core::mem::take(home);
-                let gather = |item| body(item, &mut Sink(&mut results));
+                let gather = |item| body(item, &mut Appender(&mut results));
                 // SAFETY: no other segment has these indices.
                 unsafe { raw.for_each(chunk(index, segment_len, len), gather) };
                 *home = results;

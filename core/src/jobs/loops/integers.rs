@@ -29,10 +29,8 @@ where
 #[must_use = "it does nothing until it is given to a loop"]
 pub struct Integers<R>(R);
 
-/// A primitive integer type. It cannot be implemented outside this crate.
-pub trait Integer: Sealed {}
-
-pub trait Sealed: Copy + Ord + Sync {
+/// A primitive integer type.
+pub trait Integer: Copy + Ord + Sync {
     const ZERO: Self;
     const ONE: Self;
 
@@ -44,9 +42,7 @@ pub trait Sealed: Copy + Ord + Sync {
 
 macro_rules! integer_types {
     ($($type:ty)*) => {$(
-        impl Integer for $type {}
-
-        impl Sealed for $type {
+        impl Integer for $type {
             const ZERO: Self = 0;
             const ONE: Self = 1;
 

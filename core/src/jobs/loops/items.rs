@@ -20,6 +20,12 @@ use core::ops::Range;
 /// | a tuple of 2 to 8 of these, all of one length | a tuple of items | a tuple of chunks |
 ///
 /// It cannot be implemented outside this crate.
+#[diagnostic::on_unimplemented(
+    message = "a parallel loop cannot run over `{Self}`",
+    note = "pass `a..b`, a reference to a slice or vector, or a tuple of those",
+    note = "wrap `a..=b`, or a range that is not of `usize`, in `integers(..)`",
+    note = "for any other iterator, call `Pool::for_each_of`"
+)]
 pub trait Items {
     /// What a loop over items passes.
     type Item;

@@ -21,9 +21,9 @@ mod timer;
 
 pub(crate) use burst::Burst;
 pub use chunks::{Chunks, chunks};
-pub use extend::{ExtendBuffer, Sink};
+pub use extend::{Appender, ExtendBuffer};
 pub use grain::{FixedGrain, Grain, Tuner};
-pub use integers::{Integer, Integers, integers};
+pub use integers::{Integers, integers};
 pub use items::Items;
 pub(super) use items::{Exclusive, Raw, Token};
 pub use tiles::{Tile, Tiles, tiles};

@@ -19,6 +19,9 @@ const KEY_COST: Duration = Duration::from_nanos(2);
 /// Floats are in the order of `total_cmp`.
 ///
 /// It cannot be implemented outside this crate.
+#[diagnostic::on_unimplemented(
+    note = "for several keys, sort by each in turn with the most important last, or call `Pool::sort_by`"
+)]
 pub trait SortKey: Sealed {}
 
 pub trait Sealed {

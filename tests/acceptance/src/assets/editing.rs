@@ -94,7 +94,7 @@ fn the_file_changes(backend: &dyn Backend, frames: usize) {
     rig.assets.reload("map").unwrap();
     (0..frames).for_each(|_| rig.frame());
     let was_reloaded = rig.assets.get(&map).unwrap().0 == b"b";
-    rig.assets.edit(&map, |map| map.dig(b'x')).unwrap();
+    rig.assets.edit(&map, |map, _| map.dig(b'x')).unwrap();
     rig.settle();
     assert_eq!(rig.assets.get(&map).unwrap().0, b"x");
     assert_eq!(rig.events(Kind::ReloadSkipped).len(), usize::from(!was_reloaded));
@@ -110,7 +110,7 @@ fn the_game_ends(backend: &dyn Backend, end: fn(Rig)) {
     let held: Vec<_> = (0..40).map(|at| world.dig(at, 100)).collect();
     world.rig.assets.save_all();
     world.rig.tick();
-    world.rig.assets.edit(&held[0], |chunk| chunk.dig(101)).unwrap();
+    world.rig.assets.edit(&held[0], |chunk, _| chunk.dig(101)).unwrap();
     let World { rig, saves, .. } = world;
     end(rig);
 
@@ -125,19 +125,20 @@ fn the_charge_follows_an_edit(backend: &dyn Backend) {
     let mut world = World::new(backend.pool(), ROOMY);
     let chunk = world.chunk(1);
     let rig = &mut world.rig;
-    let grow = |chunk: &mut Chunk| {
+    let grow = |chunk: &mut Chunk, size: &mut Size| {
         chunk.0.extend([0; 500]);
-        chunk.dig(9)
+        *size += Size::ram(500);
+        chunk.0.len()
     };
     let address = rig.assets.get(&chunk).map(core::ptr::from_ref);
     drop(rig.assets.pin(&chunk));
-    rig.assets.try_edit(&chunk, grow).unwrap();
+    assert_eq!(rig.assets.try_edit(&chunk, grow).unwrap(), 1500);
     assert_eq!(rig.assets.get(&chunk).map(core::ptr::from_ref), address);
     assert_eq!(rig.ram(), 1500);
 
     let pin = rig.assets.pin(&chunk).unwrap();
     assert_eq!(rig.assets.try_edit(&chunk, grow).unwrap_err().kind(), ErrorKind::InUse);
-    rig.assets.edit(&chunk, grow).unwrap();
+    assert_eq!(rig.assets.edit(&chunk, grow).unwrap(), 2000);
     rig.settle();
     assert_eq!((pin.0.len(), rig.assets.get(&chunk).unwrap().0.len()), (1500, 2000));
     assert_eq!(rig.ram(), 3500);
@@ -147,6 +148,11 @@ fn the_charge_follows_an_edit(backend: &dyn Backend) {
 
     let loading = rig.assets.load::<Chunk>(Request::generated(2));
     assert_eq!(rig.assets.edit(&loading, grow).unwrap_err().kind(), ErrorKind::NotReady);
+    let broken = rig.assets.load::<Chunk>(Request::generated(i32::MAX));
+    rig.failure(&broken);
+    let error = rig.assets.edit(&broken, grow).unwrap_err().to_string();
+    assert!(error.contains("the world ends here"), "{error}");
+    drop(broken);
     // What has no name is not saved.
     let loose = rig.assets.add(Chunk(Vec::new()), Size::ZERO);
     rig.assets.edit(&loose, grow).unwrap();
@@ -178,7 +184,7 @@ fn a_silent_sink_hangs_nobody(_: &dyn Backend) {
     assert_eq!(world.rig.events(Kind::SaveFailed).len(), 40);
 
     // The saves that it has may still land, and must not land on later ones.
-    held.iter().for_each(|chunk| world.rig.assets.edit(chunk, |chunk| chunk.dig(101)).unwrap());
+    held.iter().for_each(|chunk| world.rig.assets.edit(chunk, |chunk, _| chunk.dig(101)).unwrap());
     assert_eq!(world.rig.flush().unwrap_err().kind(), ErrorKind::TimedOut);
     world.saves.set_save_fault(None);
     world.rig.frame();
@@ -194,10 +200,7 @@ fn what_cannot_be_saved_stays(backend: &dyn Backend) {
         })
     });
     let thing = rig.loaded("a");
-    let rename = |thing: &mut Thing| {
-        thing.text = "edited".into();
-        Size::ZERO
-    };
+    let rename = |thing: &mut Thing, _: &mut Size| thing.text = "edited".into();
     rig.assets.try_edit(&thing, rename).unwrap();
     let id = thing.id();
     drop(thing);
@@ -213,11 +216,7 @@ fn what_cannot_be_saved_stays(backend: &dyn Backend) {
 
     let text = rig.assets.load::<String>("b");
     rig.wait(&text);
-    let clear = |text: &mut String| {
-        text.clear();
-        Size::ZERO
-    };
-    rig.assets.edit(&text, clear).unwrap();
+    rig.assets.edit(&text, |text: &mut String, _| text.clear()).unwrap();
     assert!(rig.flush().unwrap_err().to_string().contains("no sink is mounted"));
     rig.assets.mounts().mount_sink("", MemorySource::new()).unwrap();
     assert_eq!(rig.flush().unwrap_err().kind(), ErrorKind::Encode);
@@ -259,7 +258,7 @@ fn meshes_keep_up_with_endless_digging(_: &dyn Backend) {
     let seen = |rig: &Rig| [0, 1, 2].map(|at| rig.assets.get(&meshes[at]).unwrap().0[2 - at]);
     let mut shown = seen(rig);
     for block in 100..200 {
-        rig.assets.edit(&chunk, |chunk| chunk.dig(block)).unwrap();
+        rig.assets.edit(&chunk, |chunk, _| chunk.dig(block)).unwrap();
         rig.assets.remake_dependents(&chunk);
         rig.clock.advance(FRAME);
         rig.tick();
@@ -285,7 +284,7 @@ fn one_file_has_one_history(backend: &dyn Backend) {
     for (spelling, block) in [("Cave", b'1'), ("cave", b'2'), ("CAVE", b'3'), ("Cave", b'4')] {
         let map = rig.assets.load::<Chunk>(spelling);
         assert_eq!(rig.wait(&map).0, [block - 1]);
-        rig.assets.edit(&map, |map| map.dig(block)).unwrap();
+        rig.assets.edit(&map, |map, _| map.dig(block)).unwrap();
         drop(map);
         rig.settle();
         rig.assets.evict_unused();
@@ -295,11 +294,11 @@ fn one_file_has_one_history(backend: &dyn Backend) {
     // By its path a generated asset would be a second one, so it can only be read.
     let listed = rig.assets.load::<Chunk>(path);
     assert_eq!(rig.wait(&listed).0[0], 100);
-    let error = rig.assets.edit(&listed, |chunk| chunk.dig(101)).unwrap_err();
+    let error = rig.assets.edit(&listed, |chunk, _| chunk.dig(101)).unwrap_err();
     assert!(error.to_string().ends_with("request it by its key"), "{error}");
 
     let inserted = rig.assets.insert("cave", Chunk(b"5".into()), Size::ZERO);
-    rig.assets.edit(&inserted, |map| map.dig(b'6')).unwrap();
+    rig.assets.edit(&inserted, |map, _| map.dig(b'6')).unwrap();
     rig.assets.discard_edits(&inserted);
     assert_eq!(rig.wait(&inserted).0, b"4");
 }
@@ -314,7 +313,7 @@ fn every_edit_has_its_own_try(_: &dyn Backend) {
         let _held: Vec<_> = (0..stuck).map(|at| world.dig(at, 100)).collect();
         assert!(world.rig.flush().is_err());
         let map = world.rig.assets.insert("maps/a", Chunk(b"a".into()), Size::ZERO);
-        world.rig.assets.edit(&map, |map| map.dig(b'b')).unwrap();
+        world.rig.assets.edit(&map, |map, _| map.dig(b'b')).unwrap();
         world.rig.flush().unwrap_err();
         assert_eq!(healthy.remove("a"), Some("b".into()));
     }
@@ -343,7 +342,7 @@ fn a_flush_waits_for_room(_: &dyn Backend) {
     let _bulky = rig.load("bulky");
     rig.frames_until(|rig| rig.ram() > 2 * CHUNK);
     rig.disk.set_latency(SECOND);
-    rig.assets.edit(&chunk, |chunk| chunk.dig(100)).unwrap();
+    rig.assets.edit(&chunk, |chunk, _| chunk.dig(100)).unwrap();
     rig.flush().unwrap();
     assert!(rig.peak(Memory::Ram) <= 3 * CHUNK);
 }
@@ -358,7 +357,7 @@ fn a_remake_is_as_urgent_as_its_nearest_mesh(_: &dyn Backend) {
     world.made.take();
     let _backlog: Vec<_> =
         (100..300).map(|at| rig.assets.load::<Chunk>(Request::generated(at))).collect();
-    rig.assets.edit(&chunk, |chunk| chunk.dig(100)).unwrap();
+    rig.assets.edit(&chunk, |chunk, _| chunk.dig(100)).unwrap();
     rig.assets.remake_dependents(&chunk);
     while rig.assets.get(&near).unwrap().0[1] != 100 {
         rig.tick();
@@ -378,7 +377,7 @@ fn optional_meshes_are_remade_in_place(_: &dyn Backend) {
         let list = (4..=6).map(Request::<Mesh>::generated).fold(AssetList::new(), AssetList::with);
         let meshes = rig.assets.prefetch(&list, 0);
         rig.settle();
-        rig.assets.edit(&chunk, |chunk| chunk.dig(100)).unwrap();
+        rig.assets.edit(&chunk, |chunk, _| chunk.dig(100)).unwrap();
         rig.assets.remake_dependents(&chunk);
         rig.tick();
         rig.assets.set_budget(Memory::Ram, during_remake);

@@ -23,7 +23,7 @@ fn futures_await_the_server(backend: &dyn Backend) {
     let server = rig.assets.server();
     let job = rig.pool.spawn_future(0, async move {
         let a = server.load::<Thing>("a")?;
-        let b = server.pinned(&a).await?.needs[0];
+        let b = server.pin_when_ready(&a).await?.needs[0];
         assert_eq!((server.state(b)?, server.progress(&a)?), (State::Ready, 1.0));
         assert_eq!(server.pin(b)?.unwrap().text, "b");
         assert!(server.pin(b.untyped().typed::<String>()).is_err());
@@ -54,7 +54,7 @@ fn the_server_ends_with_its_manager(backend: &dyn Backend) {
         let a = rig.loaded("a");
         let never = server.load::<Thing>("never").unwrap();
         let job = rig.pool.spawn_future(0, server.ready(&never)).unwrap();
-        let mut unpolled = Box::pin(server.pinned(&a));
+        let mut unpolled = Box::pin(server.pin_when_ready(&a));
         rig.pool.pump(core::time::Duration::MAX);
 
         let Rig { assets, pool: _pool, mut gpu, .. } = rig;

@@ -2,6 +2,7 @@
 
 use super::rig::{FRAME, Rig, Texture, Thing};
 use crate::tools::Dice;
+use crate::trace::{events, field};
 use crate::{Backend, Case, cases};
 use alloc::collections::BTreeSet;
 use alloc::format;
@@ -14,6 +15,7 @@ use framemill_core::streaming::{Refine, Region, RegionId, StreamError, Streamer}
 pub(crate) const CASES: &[Case] = cases![
     tree_refines_without_holes,
     a_broken_child_leaves_its_parent,
+    a_tree_explains_itself,
     children_can_add_to_their_parent,
     an_empty_root_keeps_the_budget,
     a_quiet_tree_allocates_nothing,
@@ -243,6 +245,56 @@ fn a_broken_child_leaves_its_parent(backend: &dyn Backend) {
     assert_eq!(scene.settle_at([60.0, 73.0]).len(), 2);
     assert_eq!(scene.settle_at([60.0, 74.0]).len(), 1);
     assert_eq!(scene.settle_at([60.0, 65.0]).len(), 1);
+}
+
+fn a_tree_explains_itself(_: &dyn Backend) {
+    let files = [("0+64", "say dh"), ("0+32", "say dd"), ("32+32", "say dd"), ("32+16", "")];
+    let rig = Rig::without_workers(&files, |builder| builder);
+    for texture in ["0+64", "0+32", "32+16", "48+16"] {
+        rig.write(&format!("{texture}.texture"), "");
+    }
+    rig.pool.trace().start(600);
+    let mut scene = Scene::new(rig, described(WHOLE, 'd'));
+    let explain =
+        |scene: &Scene, id| scene.world.explain(&scene.rig.assets, id).unwrap().to_string();
+
+    scene.settle_at([60.0, 500.0]);
+    let root = scene.world.active().next().unwrap().id();
+    let name = "the region at [32.0, 0.0, 0.0]";
+    assert_eq!(explain(&scene, root), format!("{name}: shown; no children are wanted"));
+
+    // The file that keeps the root coarse is below a hollow child.
+    scene.settle_at([60.0, 10.0]);
+    let explained = explain(&scene, root);
+    let lines: Vec<&str> = explained.lines().collect();
+    assert_eq!(lines[0], format!("{name}: shown; children: 2, wanted: 2, ready: 2"));
+    assert!(lines.len() == 2 && lines[1].starts_with("  48+16: failed (NotFound)"), "{explained}");
+    let failed = scene.world.events().iter().find(|event| event.change() == Change::Failed);
+    let failed = scene.world.region(failed.unwrap().id()).unwrap();
+    let errors: Vec<&str> = failed.errors(&scene.rig.assets).map(|error| error.path()).collect();
+    assert_eq!(errors, ["48+16"]);
+    let failed = failed.id();
+    assert!(
+        explain(&scene, failed).starts_with("the region at [56.0, 0.0, 0.0], at depth 2: failed")
+    );
+
+    let json = scene.rig.pool.trace().export();
+    let asked: BTreeSet<_> =
+        events(&json, "children").iter().filter_map(|at| field(at, "name")).collect();
+    assert_eq!(asked, [name, "the region at [48.0, 0.0, 0.0]"].into());
+    let counts = events(&json, "count");
+    assert!(counts.last().unwrap().contains(r#""name":"children in trees""#));
+    assert!(counts.last().unwrap().contains(r#""count":4}"#), "{counts:?}");
+
+    scene.rig.write("48+16", "");
+    scene.rig.assets.reload("48+16").unwrap();
+    scene.settle_at([60.0, 10.0]);
+    assert!(explain(&scene, root).contains("its children have its place"));
+    assert!(scene.world.explain(&scene.rig.assets, failed).unwrap().is_shown);
+
+    scene.settle_at([60.0, 1e5]);
+    assert_eq!(explain(&scene, root), format!("{name}: outside the radius of every observer"));
+    assert!(scene.world.explain(&scene.rig.assets, failed).is_none());
 }
 
 /// `root` with sixteen children, which have one file each.

@@ -22,10 +22,9 @@ pub const MESH: u64 = 100;
 pub struct Chunk(pub Vec<u8>);
 
 impl Chunk {
-    /// Sets the first block, and returns the chunk's size.
-    pub fn dig(&mut self, block: u8) -> Size {
+    /// Sets the first block.
+    pub fn dig(&mut self, block: u8) {
         self.0[0] = block;
-        Size::ram(self.0.len() as u64)
     }
 }
 
@@ -116,7 +115,7 @@ impl World {
 
     pub(crate) fn dig(&mut self, at: i32, block: u8) -> Handle<Chunk> {
         let chunk = self.chunk(at);
-        self.rig.assets.edit(&chunk, |chunk| chunk.dig(block)).unwrap();
+        self.rig.assets.edit(&chunk, |chunk, _| chunk.dig(block)).unwrap();
         chunk
     }
 

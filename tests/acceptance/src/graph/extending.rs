@@ -30,13 +30,13 @@ fn run(graph: &mut Graph, pool: &Pool) -> String {
 }
 
 fn weather(graph: &mut GraphBuilder) {
-    let wind = graph.shared_key::<u32>("wind");
+    let wind = graph.find_or_add_key::<u32>("wind");
     graph.node("gusts").before("update").run(wind.write(), |_, wind| *wind += 3);
 }
 
 fn foliage(graph: &mut GraphBuilder) {
-    let wind = graph.shared_key::<u32>("wind");
-    let lean = graph.shared_key::<u32>("lean");
+    let wind = graph.find_or_add_key::<u32>("wind");
+    let lean = graph.find_or_add_key::<u32>("lean");
     let access = (wind.read(), lean.write());
     graph.node("sway").after("update").run(access, |_, (wind, lean)| *lean = 2 * wind);
 }
@@ -82,7 +82,7 @@ fn a_failed_extension_changes_nothing(backend: &dyn Backend) {
     assert_eq!(run(&mut graph, &pool), "o1 ");
 
     let error = graph.extend(|graph| {
-        graph.shared_key::<u8>("log");
+        graph.find_or_add_key::<u8>("log");
         logging(graph.node("new").after("absent"), log, 'n');
     });
     let faults: Vec<_> = error.unwrap_err().faults().iter().map(Fault::to_string).collect();

@@ -1,4 +1,4 @@
-//! Background jobs on a pool with no workers, and the trace.
+//! Background jobs on a pool with no workers.
 
 use crate::tools::pool_with_clock;
 use crate::{Backend, Case, cases};
@@ -10,12 +10,8 @@ use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 use framemill_core::jobs::{Config, Pool};
 
-pub(crate) const CASES: &[Case] = cases![
-    background_runs_when_pumped,
-    equal_priorities_take_turns,
-    job_handles_are_futures,
-    trace_keeps_the_latest_as_text
-];
+pub(crate) const CASES: &[Case] =
+    cases![background_runs_when_pumped, equal_priorities_take_turns, job_handles_are_futures];
 
 fn background_runs_when_pumped(backend: &dyn Backend) {
     let (pool, micros) = pool_with_clock(Config::new());
@@ -97,26 +93,4 @@ fn job_handles_are_futures(_: &dyn Backend) {
     drop(pool);
     assert_eq!(wakes.0.load(Relaxed), 2);
     assert!(matches!(Pin::new(&mut jobs[1]).poll(&mut cx), Poll::Ready(Err(_))));
-}
-
-fn trace_keeps_the_latest_as_text(backend: &dyn Backend) {
-    let (pool, micros) = pool_with_clock(Config::new());
-    let trace = pool.trace();
-    drop(trace.span("before the start"));
-    trace.start(3);
-    let long = "é".repeat(100) + "/end.png";
-    let before = backend.heap().allocations();
-    for name in ["overwritten", "plain", "\"}\\\n</script>", &long] {
-        let _span = trace.span(name);
-        micros.fetch_add(1500, Relaxed);
-    }
-    assert_eq!(backend.heap().allocations(), before);
-    trace.stop();
-    drop(trace.span("after the stop"));
-    let json = trace.export();
-    assert!(!["before", "overwritten", "after"].iter().any(|name| json.contains(name)), "{json}");
-    assert!(json.contains(r#""name":"plain","ts":1500.000,"dur":1500.000}"#), "{json}");
-    assert!(json.contains(r#""name":"\u0022}\u005c\u000a\u003c/script\u003e""#), "{json}");
-    assert!(json.contains("\"…éé") && json.contains("é/end.png\""), "{json}");
-    assert!(json.contains(r#""lostEvents":1"#), "{json}");
 }

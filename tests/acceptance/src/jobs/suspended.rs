@@ -93,7 +93,7 @@ fn futures_run_only_when_woken(backend: &dyn Backend) {
     assert_eq!(pool.pump(Duration::MAX), 5);
 
     let pool = backend.pool();
-    let sum = pool.background(0).run_async(|job| async move {
+    let sum = pool.background(0).run_future(|job| async move {
         let parts: Vec<_> = (0..50).map(|n| job.pool().spawn(0, move |_| n).unwrap()).collect();
         let mut sum = 0;
         for part in parts {

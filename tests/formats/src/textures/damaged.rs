@@ -65,7 +65,7 @@ fn no_damage_makes_it_panic_or_pass_its_reservation() {
         }
         let targets = [BasisTarget::Astc, BasisTarget::Bc7, BasisTarget::Etc2, BasisTarget::Rgba8];
         let loader = TextureLoader::new().add_alpha().basis_target(targets[random.below(4)]);
-        let settings = TextureSettings::new().at_most([20, u32::MAX][random.below(2)]);
+        let settings = TextureSettings::new().max_size([20, u32::MAX][random.below(2)]);
         let limits = Limits::new().with_decoded_size(32 << 20);
         let mut bench =
             Bench::with(&[("a.dds", &file)], |builder| builder.loader(loader).limits(limits));

@@ -104,7 +104,7 @@ fn every_shape_loads_in_every_container() {
             assert_eq!(whole.shape(), shape);
             assert_eq!(whole.format().vulkan(), spec.format.vulkan);
             assert_eq!(whole.format().dxgi().unwrap_or(0), spec.format.dxgi);
-            let smallest = TextureSettings::new().at_most(0);
+            let smallest = TextureSettings::new().max_size(0);
             assert_is(
                 &load_with(&file, TextureLoader::new(), smallest).unwrap(),
                 &spec,
@@ -194,7 +194,7 @@ fn a_texture_is_charged_what_it_keeps() {
             "a copy was made"
         );
         let small =
-            load_with(&file, TextureLoader::new(), TextureSettings::new().at_most(100)).unwrap();
+            load_with(&file, TextureLoader::new(), TextureSettings::new().max_size(100)).unwrap();
         assert_is(&small, &spec, 3);
         assert_eq!(small.bench.assets.stats().charged.get(Memory::Ram), small.byte_length());
     }
@@ -227,7 +227,7 @@ fn basis_universal_is_transcoded() {
                 (whole.format().name(), whole.byte_length()),
                 (name, 9840 * u64::from(layers))
             );
-            let part = load_with(file, loader, TextureSettings::new().at_most(30)).unwrap();
+            let part = load_with(file, loader, TextureSettings::new().max_size(30)).unwrap();
             assert!(
                 part.levels().map(|at| at.bytes()).eq(whole.levels().skip(2).map(|at| at.bytes()))
             );

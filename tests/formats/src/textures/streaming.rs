@@ -5,7 +5,7 @@ use super::files::{BC1, ETC1S, Packing, RGBA, Spec};
 use framemill::PoolBuilder;
 use framemill::assets::{Assets, Folder, Memory, MemorySource, Pack, PackWriter, Source};
 use framemill::streaming::{Bounds, Importance, Observer, ObserverId, Region, Streamer, View};
-use framemill::texture::{self, Texture, TextureLoader, TextureSettings};
+use framemill::texture::{Texture, TextureLoader, TextureSettings};
 
 /// Walls that are 4 wide, along the x axis, and a camera in front of the first.
 struct Street {
@@ -16,15 +16,12 @@ struct Street {
 }
 
 impl Street {
-    fn new(source: impl Source, files: &[&str], settings: Option<TextureSettings>) -> Self {
+    fn new(source: impl Source, files: &[&str], settings: TextureSettings) -> Self {
         let pool = PoolBuilder::new().workers(1).build().unwrap();
         let assets = Assets::builder(&pool).mount("", source).loader(TextureLoader::new()).build();
         let mut world = Streamer::new(4.0).unwrap();
         for (x, file) in (0..).zip(files) {
-            let mips = match settings {
-                Some(settings) => settings.mips(file, 4.0),
-                None => texture::mips::<Texture>(file, 4.0),
-            };
+            let mips = settings.mips::<Texture>(file, 4.0);
             world.add_region(Region::new(Bounds::cell([x, 0, 0], 4.0)).progressive(mips)).unwrap();
         }
         let camera = world.add_observer(Observer::new([0.0; 3], 1e4, 1e4)).unwrap();
@@ -49,7 +46,7 @@ impl Street {
 
 /// Walks up to one wall of 1,000 texels, and checks that it reads little more than it shows.
 fn walk_up(source: impl Source, spec: &Spec) {
-    let mut street = Street::new(source, &["my walls/a%20b.ktx2"], None);
+    let mut street = Street::new(source, &["my walls/a%20b.ktx2"], TextureSettings::new());
     // A texel of the level that is 62 wide is a pixel from 66 away.
     for (distance, first) in [(67.0, 4), (65.0, 3), (17.0, 2), (1.0, 0)] {
         street.widths_from(distance);
@@ -90,7 +87,7 @@ fn fine_levels_give_way_and_coarse_ones_stay() {
     let file = Spec::flat(RGBA, [512, 512], 10).ktx2(Packing::Plain);
     let names = ["0", "1", "2", "3"];
     let source = names.iter().fold(MemorySource::new(), |all, name| all.with(name, file.clone()));
-    let mut street = Street::new(source, &names, None);
+    let mut street = Street::new(source, &names, TextureSettings::new());
     assert_eq!(street.widths_from(1.0), [512; 4]);
     for (budget, expected) in [(2_600_000, [512, 256, 64, 64]), (100_000, [64; 4])] {
         street.assets.set_budget(Memory::Ram, budget);
@@ -102,7 +99,8 @@ fn fine_levels_give_way_and_coarse_ones_stay() {
 #[test]
 fn levels_follow_the_size_on_screen() {
     let file = Spec::flat(BC1, [1024, 1024], 11).dx10_dds();
-    let mut street = Street::new(MemorySource::new().with("a", file), &["a"], None);
+    let mut street =
+        Street::new(MemorySource::new().with("a", file), &["a"], TextureSettings::new());
     let cameras = [(1.0, 1080, 64), (1.0, 2160, 128), (0.1, 1080, 1024)];
     for (fov_y, height, width) in cameras {
         let view = View::perspective(
@@ -125,7 +123,7 @@ fn any_chain_of_levels_streams() {
         .with("stops early", Spec::flat(BC1, [1024, 1024], 4).dx10_dds())
         .with("basis", ETC1S);
     let names = ["small", "no mips", "stops early", "basis"];
-    let mut street = Street::new(files, &names, Some(TextureSettings::new().srgb().at_most(512)));
+    let mut street = Street::new(files, &names, TextureSettings::new().srgb().max_size(512));
     assert_eq!(street.widths_from(500.0), [16, 256, 128, 50]);
     assert_eq!(street.widths_from(0.0), [16, 256, 512, 100]);
     assert!(street.textures().all(|texture| texture.format().is_srgb()));

@@ -33,7 +33,7 @@ fn world(pool: &Pool, root: &Path, made: &Made) -> Assets {
 fn dig(assets: &mut Assets, at: i32, block: u8) -> Handle<Chunk> {
     let chunk = assets.load::<Chunk>(Request::generated(at));
     assets.wait(&chunk, &mut ()).unwrap();
-    assets.edit(&chunk, |chunk| chunk.dig(block)).unwrap();
+    assets.edit(&chunk, |chunk, _| chunk.dig(block)).unwrap();
     chunk
 }
 
@@ -153,9 +153,9 @@ fn save_until_killed(backend: &dyn Backend, root: &Path) -> ! {
     let large = assets.load::<Chunk>("large");
     assets.wait(&large, &mut ()).unwrap();
     loop {
-        let next = |chunk: &mut Chunk| {
+        let next = |chunk: &mut Chunk, size: &mut Size| {
             chunk.0 = vec![chunk.0[0].wrapping_add(1); LARGE];
-            Size::ram(LARGE as u64)
+            *size = Size::ram(LARGE as u64);
         };
         assets.edit(&large, next).unwrap();
         if let Err(error) = assets.flush(&mut ()) {
@@ -188,7 +188,7 @@ fn a_panic_fails_one_save(backend: &dyn Backend) {
     let builder = Assets::builder(&pool).mount_sink("", IoThreads::new(Touchy).threads(1));
     let mut assets = builder.saver(encode).build();
     let texts = ["saver", "sink", "fine"].map(|text| assets.insert(text, text, Size::ZERO));
-    texts.iter().for_each(|text| assets.edit(text, |_| Size::ZERO).unwrap());
+    texts.iter().for_each(|text| assets.edit(text, |_, _| ()).unwrap());
     assert_eq!(assets.flush(&mut ()).unwrap_err().kind(), ErrorKind::Panicked);
     assert_eq!(texts.each_ref().map(|text| assets.is_edited(text)), [true, true, false]);
     texts.iter().for_each(|text| assets.discard_edits(text));

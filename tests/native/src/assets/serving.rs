@@ -61,7 +61,7 @@ fn server_works_from_any_thread(backend: &dyn Backend) {
     let job = pool.spawn_future(0, async move {
         for at in 1..60 {
             let mesh = server.load::<Mesh>(Request::generated(at))?;
-            assert_eq!(server.pinned(&mesh).await?.0[1], at as u8);
+            assert_eq!(server.pin_when_ready(&mesh).await?.0[1], at as u8);
         }
         Ok::<_, AssetError>(())
     });
@@ -127,11 +127,7 @@ fn threads_never_see_half_an_edit(backend: &dyn Backend) {
             }
         });
         for block in 1..=250 {
-            let fill = |chunk: &mut Chunk| {
-                chunk.0.fill(block);
-                Size::ram(CHUNK)
-            };
-            assets.edit(&chunk, fill).unwrap();
+            assets.edit(&chunk, |chunk: &mut Chunk, _| chunk.0.fill(block)).unwrap();
             assets.remake_dependents(&chunk);
             assets.save_all();
             frame(&pool, &mut assets);
@@ -207,7 +203,7 @@ fn a_pin_waits_out_an_edit_that_panics(backend: &dyn Backend) {
             *server.wait(&score).unwrap()
         });
         let edit = AssertUnwindSafe(|| {
-            assets.edit(&score, |score| {
+            assets.edit::<_, ()>(&score, |score, _| {
                 step.meet(2);
                 *score = 2;
                 panic::panic_any(Planted(0))

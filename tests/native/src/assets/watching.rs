@@ -192,10 +192,7 @@ fn a_save_is_not_taken_for_an_edit(backend: &dyn Backend) {
     let mut assets = builder.saver(|text: &String, _| Ok(text.clone().into())).build();
     let file = assets.load::<String>("file");
     assets.wait_until_idle(&mut ()).unwrap();
-    let append = |text: &mut String| {
-        text.push('!');
-        Size::ZERO
-    };
+    let append = |text: &mut String, _: &mut Size| text.push('!');
     assets.edit(&file, append).unwrap();
     assets.flush(&mut ()).unwrap();
     sleep(PAUSE);

@@ -48,7 +48,7 @@ fn with_an_edit(pool: &framemill::Pool, root: &Path, name: &str) -> Assets {
     let builder = builder.saver(|text: &&str, _| Ok((*text).into()));
     let mut assets = builder.retries(0, Duration::ZERO).build();
     let text = assets.insert(name, "new", Size::ZERO);
-    assets.edit(&text, |_| Size::ZERO).unwrap();
+    assets.edit(&text, |_, _| ()).unwrap();
     assets
 }
 

@@ -31,7 +31,15 @@ pub(crate) fn take_tasks(owners: &mut Owners, most: usize, tasks: &mut Vec<Task>
             unreachable!("a load is in the lane for its step");
         };
         let key = records[id].node().to_key();
-        tasks.push(Task { attempt: loads[id].attempt(), key, recipe: loads[id].recipe(), work });
+        let load = &loads[id];
+        let is_generating = load.has_begun_generating;
+        tasks.push(Task {
+            attempt: load.attempt(),
+            key,
+            recipe: load.recipe(),
+            work,
+            is_generating,
+        });
     }
 }
 

@@ -225,13 +225,15 @@ impl<'a> Game<'a> {
         let doing = self.assets.explain(id).unwrap().doing;
         self.tally.add("an edit during its save", doing.contains("being saved").into());
 
-        if let Err(error) = self.assets.try_edit(id, |chunk| chunk.change(stamp, size)) {
+        if let Err(error) =
+            self.assets.try_edit(id, |chunk, charge| *charge = chunk.change(stamp, size))
+        {
             assert_eq!(error.kind(), ErrorKind::InUse);
             self.tally.add("a refused edit", 1);
             if self.rng.bool() {
                 return;
             }
-            self.assets.edit(id, |chunk| chunk.change(stamp, size)).unwrap();
+            self.assets.edit(id, |chunk, charge| *charge = chunk.change(stamp, size)).unwrap();
             self.tally.add("a copy for an edit", 1);
         }
         self.stamps[at] = stamp;

@@ -116,9 +116,9 @@ impl Game {
         while let Some(at) = self.digging.iter().position(|(patch, _)| self.assets.is_ready(patch))
         {
             let (patch, centre) = self.digging.remove(at);
-            self.assets.edit(&patch, |patch| {
+            self.assets.edit(&patch, |patch, size| {
                 patch.dig(centre);
-                digs::SIZE
+                *size = digs::SIZE;
             })?;
             self.assets.remake_dependents(&patch);
         }

@@ -22,7 +22,7 @@ async fn play() -> Result<(), BoxError> {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/assets");
         Game::new(folder, Screen::new(|text| println!("{text}")))
     };
-    let mut frames = Frames::new().at_most(60);
+    let mut frames = Frames::new().max_rate(60);
     while game.frame()? {
         frames.next().await;
     }
