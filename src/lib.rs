@@ -79,6 +79,12 @@ mod manual {
     #[doc = include_str!("../docs/assets.md")]
     mod assets {}
     #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/budget.md")]
+    mod budget {}
+    #[cfg(feature = "backend")]
+    #[doc = include_str!("../docs/custom-loaders.md")]
+    mod custom_loaders {}
+    #[cfg(feature = "backend")]
     #[doc = include_str!("../docs/asset-threads.md")]
     mod asset_threads {}
     #[cfg(feature = "backend")]
