@@ -28,10 +28,10 @@ const CPP_PEERS: [CppPeer; 2] = [
 ];
 
 pub(crate) fn main(args: &[String]) -> Result<bool> {
-    let toolchain = toolchain()?;
     if args == ["--lint"] {
-        return lint(&toolchain).map(|()| true);
+        return lint().map(|()| true);
     }
+    let toolchain = toolchain()?;
     // Only the programs that have the chosen rows are built.
     let rows = rows_and_tables(args);
     let wanted = |test: &dyn Fn(&str) -> bool| rows.is_empty() || rows.iter().any(|row| test(row));
@@ -132,8 +132,8 @@ fn build_cpp(peer: &CppPeer, folder: &Path) -> Result<PathBuf> {
     Ok(program)
 }
 
-/// The test matrix only checks the peers' formatting, because the rest would build them.
-fn lint(toolchain: &Toolchain) -> Result<()> {
+pub(crate) fn lint() -> Result<()> {
+    let toolchain = toolchain()?;
     toolchain.add_clippy()?;
     run(&mut toolchain
         .cargo(&format!("clippy {MANIFEST} --workspace --all-targets -- -D warnings")))?;

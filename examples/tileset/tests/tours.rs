@@ -196,7 +196,7 @@ fn uris_and_contents_in_every_form() {
 }
 
 #[test]
-#[ignore = "slow without --release"]
+#[ignore = "slow without --release; `cargo xtask test big-world` runs it"]
 fn sixteen_thousand_leaves() {
     let site = Site::new(100);
     assert_complete(&site.tour(site.quadtree(ALL, 7), 16 * MIB), 16_384, 16 * MIB);

@@ -30,8 +30,11 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
             "bare-metal example: flash: {flash} bytes, static RAM: {statics} bytes, {heap}"
         ));
     }
-    firmware.lint(report, &[RUNNER, EXAMPLE]);
     Ok(())
+}
+
+pub(super) fn lint(report: &mut Report) -> Result<()> {
+    BOARD.lint(report, &[RUNNER, EXAMPLE])
 }
 
 /// The bytes that a 32-bit ELF file puts in flash, and those that it takes of RAM.

@@ -1,4 +1,4 @@
-//! The `big-world` leg: today's `big_world` example, which checks its own claims.
+//! The `big-world` leg: today's `big_world` example, which checks its own claims, and a large tileset.
 
 use super::Report;
 use crate::setup::cargo;
@@ -10,5 +10,7 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     if report.command("build", &mut cargo(&format!("build {example}"))).is_some() {
         report.command("big_world", &mut cargo(&format!("run {example}")));
     }
+    let tileset = "test --release -p framemill --features gltf --example tileset -- --ignored";
+    report.tests("a large tileset", &mut cargo(tileset));
     Ok(())
 }

@@ -1,13 +1,13 @@
-//! The `browser` and `web-threads` legs.
+//! The `browser`, `web-demo` and `web-threads` legs.
 
 use super::{Report, Runner, city, digests, native};
 use crate::process::{self, which};
-use crate::setup::{self, Missing, Toolchain, WASM};
+use crate::setup::{self, Missing};
 use crate::web::{self, Threads};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 
-const RUNNER: &str = "framemill-browser-tests";
+pub(super) const RUNNER: &str = "framemill-browser-tests";
 
 /// The program in `CHROMIUM`, or one on `PATH`.
 fn chromium() -> Result<PathBuf> {
@@ -25,22 +25,18 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     let chromium = chromium()?;
     suite(report, &chromium, Threads::One)?;
     report.tests("the server", &mut setup::cargo("test -p xtask-web"));
+    Ok(())
+}
 
+pub(super) fn optimised(report: &mut Report) -> Result<()> {
+    let chromium = chromium()?;
     let minimal = web::build(&format!("-p {RUNNER} --example minimal"), "small", Threads::One)?;
     let minimal = minimal.join("examples/minimal.wasm");
     let mut bind = web::tool("bind");
     report.measure("minimal module", bind.arg(&minimal).arg(folder(Threads::One).join("minimal")));
     report.check("minimal module", lacks_unicode_tables(&std::fs::read(&minimal)?));
 
-    demo(report, &chromium, Threads::One)?;
-
-    // The code for threads compiles on stable Rust too, where it finds that it cannot have any.
-    let packages = format!("-p framemill-wasm -p web -p {RUNNER} --lib --examples");
-    for features in ["", "--all-features"] {
-        let lint = format!("clippy -q --target {WASM} {packages} {features} -- -D warnings");
-        report.command("clippy", &mut Toolchain::with_target(WASM)?.cargo(&lint));
-    }
-    Ok(())
+    demo(report, &chromium, Threads::One)
 }
 
 pub(super) fn with_threads(report: &mut Report) -> Result<()> {

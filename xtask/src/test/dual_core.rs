@@ -27,6 +27,9 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
         let is_right = lines.unwrap_or_default().iter().any(|line| line == ANSWER);
         report.check("its answer", if is_right { Ok(()) } else { Err(format!("not {ANSWER}")) });
     }
-    firmware.lint(report, &[RUNNER, EXAMPLE]);
     Ok(())
+}
+
+pub(super) fn lint(report: &mut Report) -> Result<()> {
+    BOARD.lint(report, &[RUNNER, EXAMPLE])
 }

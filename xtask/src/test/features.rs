@@ -1,6 +1,6 @@
 //! The `features` leg: what is compiled but not run.
 
-use super::Report;
+use super::{Report, lint};
 use crate::process::read;
 use crate::setup::{Toolchain, WASM, cargo};
 use anyhow::{Context, Result};
@@ -26,15 +26,14 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     report.command(&format!("Rust {minimum}"), &mut check);
 
     for target in [WASM, "x86_64-pc-windows-msvc", "aarch64-apple-darwin"] {
-        let args =
-            format!("clippy -q -p framemill --all-features --target {target} -- -D warnings");
-        report.command(target, &mut Toolchain::with_target(target)?.cargo(&args));
+        let args = format!("-p framemill --all-features --target {target}");
+        lint::clippy(report, target, &Toolchain::with_target(target)?, &args);
     }
 
     // WASI gets the native backend. It has no watcher, pinning or mapping.
     let target = "wasm32-wasip1";
-    let args = format!("clippy -q -p framemill --features pack --target {target} -- -D warnings");
-    report.command(target, &mut Toolchain::with_target(target)?.cargo(&args));
+    let args = format!("-p framemill --features pack --target {target}");
+    lint::clippy(report, target, &Toolchain::with_target(target)?, &args);
 
     // A Cortex-M0 has no compare-and-swap, so its program must tell portable-atomic what to do.
     let target = "thumbv6m-none-eabi";

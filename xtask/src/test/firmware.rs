@@ -33,7 +33,7 @@ impl Firmware {
         package: &str,
         profile: &str,
     ) -> Option<PathBuf> {
-        let mut build = self.cargo("build");
+        let mut build = self.board.cargo(&self.toolchain, "build");
         build.args(["--profile", profile, "-p", package]);
         report.command(&format!("build {package}"), &mut build)?;
         Some(self.toolchain.target_dir().join(self.board.target).join(profile).join(package))
@@ -45,19 +45,22 @@ impl Firmware {
         command.args(["-semihosting-config", "enable=on,target=native", "-kernel"]).arg(program);
         command
     }
+}
 
-    pub(super) fn lint(&self, report: &mut Report, packages: &[&str]) {
-        let mut lint = self.cargo("clippy");
+impl Board {
+    pub(super) fn lint(&self, report: &mut Report, packages: &[&str]) -> Result<()> {
+        let mut lint = self.cargo(&Toolchain::with_source()?, "clippy");
         for package in packages {
             lint.args(["-p", package]);
         }
-        report.command("clippy", lint.args(["--", "-D", "warnings"]));
+        report.command(&format!("clippy, {}", self.target), lint.args(["--", "-D", "warnings"]));
+        Ok(())
     }
 
-    fn cargo(&self, verb: &str) -> Command {
-        let Board { target, folder, .. } = self.board;
+    fn cargo(&self, toolchain: &Toolchain, verb: &str) -> Command {
+        let Self { target, folder, .. } = self;
         let args = format!("{verb} -q -Zbuild-std=core,alloc --target {target}");
-        let mut command = self.toolchain.unstable_cargo(&args);
+        let mut command = toolchain.unstable_cargo(&args);
         // The linker runs in the checkout, and finds `memory.x` by this path.
         command.env("RUSTFLAGS", format!("-Clink-arg=-Tlink.x -Clink-arg=-L{folder}"));
         command

@@ -34,31 +34,34 @@ struct Leg {
     run: fn(&mut Report) -> Result<()>,
 }
 
+/// Together these must pass in 25 minutes on a fresh machine with two cores.
 #[rustfmt::skip]
 const LEGS: &[Leg] = &[
-    Leg { name: "lint", summary: "rustfmt, clippy, rustdoc and naga, with warnings denied", run: lint::run },
-    Leg { name: "native", summary: "the suite at 0, 1, 2, 7 and 32 workers; cargo test; a short soak", run: native::debug },
-    Leg { name: "release", summary: "the suite, optimised, and with stalls; the city", run: native::release },
-    Leg { name: "examples", summary: "the last release's examples, and the render thread", run: examples::run },
-    Leg { name: "loom", summary: "models of the concurrent code", run: loom::run },
-    Leg { name: "tsan", summary: "the suite under ThreadSanitizer", run: sanitizers::thread },
-    Leg { name: "asan", summary: "the suite under AddressSanitizer", run: sanitizers::address },
-    Leg { name: "browser", summary: "the suite, the HTTP cases and the demo in Chromium", run: browser::run },
-    Leg { name: "bare-metal", summary: "the suite and the example on a Cortex-M4 in QEMU", run: bare_metal::run },
-    Leg { name: "features", summary: "each feature, other targets, the minimum Rust", run: features::run },
+    Leg { name: "lint", summary: "rustfmt, clippy for every backend, rustdoc and naga, with warnings denied", run: lint::run },
+    Leg { name: "native", summary: "the suite at 0, 1 and 7 workers; cargo test; a short soak", run: native::debug },
+    Leg { name: "browser", summary: "the suite and the HTTP cases in Chromium", run: browser::run },
     Leg { name: "api", summary: "the public API against its listings and those of the release", run: package::api },
     Leg { name: "package", summary: "the quick start, from the packaged crates and from git", run: package::package },
+    Leg { name: "loom", summary: "models of the concurrent code", run: loom::run },
 ];
 
 /// The legs that run only by name or with `--all`, so that the default run stays short.
 #[rustfmt::skip]
 const HEAVY_LEGS: &[Leg] = &[
+    Leg { name: "release", summary: "the suite, optimised, at up to 32 workers and with stalls; the city", run: native::release },
+    Leg { name: "examples", summary: "the last release's examples, and the render thread", run: examples::run },
+    Leg { name: "features", summary: "each feature, other targets, the minimum Rust", run: features::run },
+    Leg { name: "tsan", summary: "the suite under ThreadSanitizer", run: sanitizers::thread },
+    Leg { name: "asan", summary: "the suite under AddressSanitizer", run: sanitizers::address },
+    Leg { name: "web-demo", summary: "the demo in Chromium, and the size of a minimal module", run: browser::optimised },
     Leg { name: "web-threads", summary: "the suite and the demo in Chromium, on Web Workers", run: browser::with_threads },
-    Leg { name: "big-world", summary: "a flight over a million assets, optimised", run: big_world::run },
+    Leg { name: "bare-metal", summary: "the suite and the example on a Cortex-M4 in QEMU", run: bare_metal::run },
+    Leg { name: "dual-core", summary: "the suite and an example on two Cortex-M33 cores in QEMU", run: dual_core::run },
+    Leg { name: "big-world", summary: "a flight over a million assets, and a large tileset, optimised", run: big_world::run },
     Leg { name: "integrations", summary: "the terrain and textures on a software GPU, the tile game, hecs and Box2D", run: integrations::run },
     Leg { name: "windows", summary: "the suite and the native backend's unit tests under Wine", run: windows::run },
     Leg { name: "aarch64", summary: "the suite for 64-bit Arm Linux in QEMU", run: aarch64::run },
-    Leg { name: "dual-core", summary: "the suite and an example on two Cortex-M33 cores in QEMU", run: dual_core::run },
+    Leg { name: "peers", summary: "clippy and clang-tidy on the benchmarks", run: lint::peers },
 ];
 
 const ALL: &str = "--all";

@@ -34,7 +34,7 @@ pub(super) fn debug(report: &mut Report) -> Result<()> {
         format!("--workspace --exclude xtask-web --exclude {} --all-features", examples::PACKAGE);
     if report.command("build", &mut cargo(&format!("build -q {all}"))).is_some() {
         let folder = crate::target_dir().join("debug");
-        suite(report, Runner::Debug, &folder, &[0, 2, 7, 32], &[]);
+        suite(report, Runner::Debug, &folder, &[0, 7], &[]);
         // This includes the suite at one worker, which is the runner's default.
         let mut test = cargo(&format!("test {all} --no-fail-fast"));
         report.suite("cargo test", Runner::Debug, &mut test);
@@ -48,7 +48,7 @@ pub(super) fn debug(report: &mut Report) -> Result<()> {
 pub(super) fn release(report: &mut Report) -> Result<()> {
     let folder = crate::target_dir().join("release");
     if report.command("build", &mut cargo(&format!("build -q --release -p {RUNNER}"))).is_some() {
-        suite(report, Runner::Release, &folder, &[0, 1, 7], &[]);
+        suite(report, Runner::Release, &folder, &[0, 1, 2, 7, 32], &[]);
         // With two workers, thieves compete. A case that outlasts the time still runs once.
         let mut stalls = Command::new(folder.join(RUNNER));
         stalls.args(["--workers", "2", "--stalls", "0.1"]).current_dir(crate::root());

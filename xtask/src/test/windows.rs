@@ -10,6 +10,10 @@ use std::process::Command;
 const TARGET: &str = "x86_64-pc-windows-gnu";
 const SHIM: &str = "framemill-wine-shim";
 
+pub(super) fn packages() -> String {
+    format!("-p {RUNNER} -p {SHIM}")
+}
+
 pub(super) fn run(report: &mut Report) -> Result<()> {
     let wine = setup::program("wine", "wine")?;
     setup::program("x86_64-w64-mingw32-gcc", "gcc-mingw-w64-x86-64-win32")?;
@@ -21,8 +25,7 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
         let options = format!("-Zbuild-std --target {TARGET} --profile sanitize");
         toolchain.unstable_cargo(&format!("{verb} {options} {rest}"))
     };
-    let packages = format!("-p {RUNNER} -p {SHIM}");
-    if report.command("build", &mut cargo("build -q", &packages)).is_none() {
+    if report.command("build", &mut cargo("build -q", &packages())).is_none() {
         return Ok(());
     }
     for workers in ["1", "3"] {
@@ -36,11 +39,6 @@ pub(super) fn run(report: &mut Report) -> Result<()> {
     let mut test = cargo("test", &format!("-p framemill-std -p {RUNNER} --lib"));
     set_up_wine(test.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", &wine), &folder);
     report.tests("unit tests", &mut test);
-
-    let lint = format!("{packages} -p framemill-std --all-targets -- -D warnings");
-    // On this target the lint also fires for a thread-local that is `const` already.
-    let mistaken = ["-A", "clippy::missing_const_for_thread_local"];
-    report.command("clippy", cargo("clippy -q", &lint).args(mistaken));
     Ok(())
 }
 
