@@ -106,8 +106,10 @@ fn write_event(out: &mut String, event: &Event, thread: usize, id: usize) -> fmt
         }
         Shape::Interval { began } => {
             let path = Text(&event.name);
-            record('b', began, format_args!(r#""id":{id},"args":{{"path":{path}}}"#))?;
-            record('e', event.time, format_args!(r#""id":{id}"#))
+            // A local id keeps the track with the threads, where a plain one would be set apart.
+            let id = format_args!(r#""id2":{{"local":{id}}}"#);
+            record('b', began, format_args!(r#"{id},"args":{{"path":{path}}}"#))?;
+            record('e', event.time, id)
         }
         Shape::Instant { bytes: None } => record('i', event.time, format_args!(r#""s":"t""#)),
         Shape::Instant { bytes: Some(bytes) } => {
