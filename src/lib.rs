@@ -63,6 +63,8 @@ mod manual {
     mod backends {}
     #[doc = include_str!("../docs/jobs.md")]
     mod jobs {}
+    #[doc = include_str!("../docs/threads.md")]
+    mod threads {}
     #[doc = include_str!("../docs/algorithms.md")]
     mod algorithms {}
     #[doc = include_str!("../docs/handles.md")]
