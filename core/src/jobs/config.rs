@@ -12,6 +12,15 @@ const LARGEST_LIMIT: usize = 32;
 pub(crate) type HelpHook = Arc<dyn Fn(Helper) + Send + Sync>;
 
 /// The settings of a [`Pool`](super::Pool) that mean the same on every backend.
+///
+/// ```
+/// # use framemill_core::jobs::{Config, Pool};
+/// let config = Config::new().background_capacity(1);
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, config);
+/// // A pool with these settings and no workers has room for one waiting job.
+/// assert!(pool.spawn(0, |_| ()).is_ok());
+/// assert!(pool.spawn(0, |_| ()).is_err());
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Config {
@@ -61,21 +70,23 @@ impl Config {
 
     /// Lets up to `count` of the host's threads help while there is work.
     ///
-    /// `hook` is called when work is offered and no worker is idle. It should pass the [`Helper`]
-    /// to one of the host's threads, as in `rayon::spawn(move || helper.help())`. It runs on the
-    /// frame path, so it should be quick, and it must not panic.
+    /// `hook` is called when there is work to share and no worker is idle. It should pass the
+    /// [`Helper`] to one of the host's threads, as in `rayon::spawn(move || helper.help())`. It
+    /// runs inside the call that shares the work, such as a loop or a join, so it should be quick,
+    /// and it must not panic.
     pub fn helpers(mut self, count: usize, hook: impl Fn(Helper) + Send + Sync + 'static) -> Self {
         let hook: Box<dyn Fn(Helper) + Send + Sync> = Box::new(hook);
         self.helpers = Some((count, hook.into()));
         self
     }
 
-    /// Lowers the number of loops, scopes, graph runs and outermost joins that one thread may have on
-    /// offer at once, which is 256 by default (64 on 32-bit targets). Work nested deeper runs inline.
-    /// A low number also saves memory, as the pool keeps fewer queues for large scopes.
+    /// Lowers the number of loops, scopes, graph runs and outermost joins that one thread may share
+    /// with other threads at once, which is 256 by default (64 on 32-bit targets). Work nested
+    /// deeper runs inline. A low number also saves memory, as the pool keeps fewer queues for large
+    /// scopes.
     ///
     /// # Panics
-    /// If `offers` is zero or more than 32.
+    /// If the number is zero or more than 32.
     #[track_caller]
     pub fn queue_capacity(mut self, offers: usize) -> Self {
         assert!(
@@ -123,10 +134,10 @@ impl Config {
     ///
     /// ```
     /// # use framemill_core::jobs::{Config, Pool};
-    /// # use core::time::Duration;
     /// # use std::sync::Mutex;
+    /// # let pool_with = |config| Pool::single_threaded(|| core::time::Duration::ZERO, config);
     /// let order = |seed| {
-    ///     let pool = Pool::single_threaded(|| Duration::ZERO, Config::new().seed(seed));
+    ///     let pool = pool_with(Config::new().seed(seed)); // as by `PoolBuilder::config`
     ///     let log = Mutex::new(Vec::new());
     ///     pool.for_each(0..10, 1, |index| log.lock().unwrap().push(index));
     ///     log.into_inner().unwrap()

@@ -1,4 +1,7 @@
 //! A platform made of loom's threads, and what models observe it with.
+//!
+//! Sound because loom runs one thread at a time and panics before any access that could race, each
+//! of its threads has its own word, and the lock is a mutex held for a whole section.
 
 #![allow(unsafe_code)]
 

@@ -64,12 +64,22 @@ pub struct TooManyWorkers {
 impl Pool {
     /// A pool that does all work on the calling thread: for a browser, a single core or a test.
     /// Background jobs run in [`pump`](Self::pump). Settings about threads are ignored.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::{Config, Pool};
+    /// # use core::time::Duration;
+    /// # fn microseconds_since_boot() -> u64 { 0 }
+    /// let clock = || Duration::from_micros(microseconds_since_boot());
+    /// let pool = Pool::single_threaded(clock, Config::new());
+    /// assert_eq!(pool.workers(), 0);
+    /// assert_eq!(pool.join(|| 1, || 2), (1, 2));
+    /// ```
     pub fn single_threaded(clock: impl Clock, config: Config) -> Self {
         Self::assemble(Box::new(ClockOnly(clock)), None, 0, config)
     }
 
     /// A pool for a backend with threads. It starts none: the backend takes `workers` times from
-    /// [`worker`](Self::worker), and runs each on a thread or core.
+    /// [`worker`](Self::worker), and runs each on a thread or core. [`Platform`] has an example.
     ///
     /// # Errors
     /// If the workers and the threads that `config` makes room for are more than 1,000.
@@ -156,11 +166,11 @@ impl Pool {
     /// This thread's number, below [`thread_index_bound`](Self::thread_index_bound): for scratch space
     /// of each thread's own, and for C libraries. No two threads have the same one at the same time.
     ///
-    /// The thread that made the pool is number 0, and the workers follow. Any other thread has a number
-    /// while it has a seat, which is inside [`scope`](Self::scope), [`frame_jobs`](Self::frame_jobs), a
-    /// graph run or a shared loop. It gets none if [`Config::callers`] threads have one already, nor in
-    /// a seeded or single-threaded pool. Where there is neither a [`Platform`] nor the standard library,
-    /// every caller counts as the maker.
+    /// The thread that made the pool is number 0, and the workers follow. Any other thread has a
+    /// number only while it is inside [`scope`](Self::scope), [`frame_jobs`](Self::frame_jobs), a
+    /// graph run or a loop that is split among threads. It gets none if [`Config::callers`] threads
+    /// have one already, nor in a seeded or single-threaded pool. Where there is neither a
+    /// [`Platform`] nor the standard library, every caller counts as the maker.
     ///
     /// Nested calls see the same number. A thread that calls the pool runs other jobs inside that call,
     /// so it must not hold its scratch space across one.
@@ -198,6 +208,17 @@ impl Pool {
     }
 
     /// A cloneable way to submit background jobs that does not keep the threads alive.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let spawner = pool.spawner();
+    /// assert_eq!(spawner.spawn(0, |_| 7)?.wait()?, 7);
+    ///
+    /// drop(pool);
+    /// assert!(spawner.spawn(0, |_| 7).unwrap_err().is_closed());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn spawner(&self) -> Spawner {
         Spawner::new(self.view())
     }

@@ -24,7 +24,8 @@ pub struct Helper {
 
 impl Pool {
     /// Takes a free place for a worker: one of those given to [`Pool::new`] or
-    /// [`Config::lent_threads`](super::Config::lent_threads).
+    /// [`Config::lent_threads`](super::Config::lent_threads). It returns `None` when all are taken.
+    /// [`Platform`](crate::platform::Platform) has an example.
     pub fn worker(&self) -> Option<Worker> {
         let seat = self.scheduler().seats.take(Role::Worker)?;
         Some(Worker { pool: self.view(), seat: Some(seat) })

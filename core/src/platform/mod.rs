@@ -1,6 +1,9 @@
 //! What a backend supplies: time, a way to sleep, a lock, and unwinding.
 //!
 //! A backend with one thread needs only a [`Clock`]. One with several implements [`Platform`].
+//!
+//! The unsafe code here is sound as long as a backend keeps the promises that [`Platform`] and
+//! [`RawLock`] state, which is why both are unsafe to implement.
 
 #![allow(unsafe_code)]
 
@@ -32,6 +35,38 @@ pub type Panic = Box<dyn Any + Send>;
 
 /// The services a pool needs in order to use several threads.
 ///
+/// ```
+/// # use framemill_core::{jobs::*, platform::*};
+/// # use std::{thread, time::Duration};
+/// # struct Semaphore;
+/// # impl Parker for Semaphore { fn park(&self) { thread::yield_now() } fn unpark(&self) {} }
+/// # impl Clock for Console { fn now(&self) -> Duration { START.elapsed() } }
+/// # static START: std::sync::LazyLock<std::time::Instant> =
+/// #     std::sync::LazyLock::new(std::time::Instant::now);
+/// struct Console; // It also implements `Clock`.
+///
+/// // SAFETY: a thread-local is one thread's alone, and lasts as long as that thread.
+/// unsafe impl Platform for Console {
+///     fn thread_word() -> *const ThreadWord {
+///         thread_local!(static WORD: ThreadWord = const { ThreadWord::new() });
+///         WORD.with(std::ptr::from_ref)
+///     }
+///
+///     fn parker(&self) -> Box<dyn Parker> {
+///         Box::new(Semaphore) // your system's way to sleep
+///     }
+/// }
+///
+/// let pool = Pool::new(Console, 1, Config::new())?;
+/// let worker = pool.worker().unwrap();
+/// let thread = thread::spawn(|| worker.run());
+/// assert_eq!(pool.join(|| 1, || 2), (1, 2));
+///
+/// drop(pool); // This ends `run`.
+/// thread.join().unwrap();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Safety
 ///
 /// [`thread_word`](Self::thread_word) and [`fence_all_threads`](Self::fence_all_threads) must keep
@@ -48,8 +83,8 @@ pub unsafe trait Platform: Clock {
     /// Makes a place for one thread to sleep.
     fn parker(&self) -> Box<dyn Parker>;
 
-    /// Makes a lock for short sections off the frame path. The default spins, which is right only
-    /// where threads are not preempted.
+    /// Makes a lock for short sections, which loops, joins and graph runs never take. The default
+    /// spins, which is right only where threads are not preempted.
     fn lock(&self) -> Box<dyn RawLock> {
         Box::new(SpinLock::default())
     }
@@ -85,8 +120,9 @@ pub unsafe trait Platform: Clock {
     /// Has the effect of a `SeqCst` fence on this thread and, at some point during the call, on every
     /// other thread that uses the pool, as Linux's `membarrier` does. Returns whether it did.
     ///
-    /// It lets an idle thread take the second half of a join with no help from its owner. Without it,
-    /// every join pays for being open to thieves, and costs tens of nanoseconds instead of a few.
+    /// It lets an idle thread take the second half of a join with no help from its owner. Without
+    /// it, every join must synchronise with the other threads, and costs tens of nanoseconds
+    /// instead of a few.
     fn fence_all_threads(&self) -> bool {
         false
     }
@@ -102,7 +138,7 @@ pub trait Parker: Send + Sync {
     /// Blocks until the token is set, then clears it. May also return for no reason.
     fn park(&self);
 
-    /// Sets the token. It is called on the frame path, so it must not allocate or block.
+    /// Sets the token. Loops and joins call it, so it must not allocate or block.
     fn unpark(&self);
 }
 

@@ -9,6 +9,17 @@ use core::time::Duration;
 impl Trace {
     /// What has been recorded, as JSON in Chrome's trace format. `otherData.lostEvents` counts those
     /// that were overwritten. A name longer than 63 bytes keeps its end.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// pool.trace().start(1000);
+    /// pool.spawn(0, |_| ())?.wait()?;
+    /// let json = pool.trace().export(); // Save it, and open it in Perfetto.
+    /// assert!(json.contains(r#""cat":"job""#));
+    /// assert!(json.contains(r#""lostEvents":0"#));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn export(&self) -> String {
         let mut json = String::new();
         self.write(&mut json).expect("a string takes any text");

@@ -55,6 +55,15 @@ impl Trace {
 
     /// Forgets what was recorded, and starts to keep the last `events` of each thread. An event
     /// takes about 128 bytes, all reserved now for every thread that the pool has room for.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// pool.trace().start(1000);
+    /// drop(pool.trace().span("loading screen"));
+    /// pool.trace().start(1000);
+    /// assert!(!pool.trace().export().contains("loading screen"));
+    /// ```
     pub fn start(&self, events: usize) {
         self.rings.iter().for_each(|ring| ring.reset(events));
         self.on.store(true, Relaxed);
@@ -66,6 +75,16 @@ impl Trace {
     }
 
     /// Records the time from now until the span is dropped.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// pool.trace().start(1000);
+    /// let span = pool.trace().span("culling");
+    /// pool.for_each(0..100, 10, |_| {});
+    /// drop(span);
+    /// assert!(pool.trace().export().contains("culling"));
+    /// ```
     #[inline]
     pub fn span<'a>(&'a self, name: &'a str) -> Span<'a> {
         self.span_of("user", name)

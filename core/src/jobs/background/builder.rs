@@ -49,12 +49,34 @@ impl<'p> JobBuilder<'p> {
 
     /// Starts only once `other` has finished, and holds no thread until then. If `other` is cancelled or
     /// panics, this job is cancelled. `other` keeps its own priority, and its result stays in its handle.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let slow_download = core::future::pending::<()>();
+    /// let download = pool.spawn_future(0, slow_download)?;
+    /// let install = pool.background(0).after(&download).run(|_| "installed")?;
+    /// download.cancel();
+    /// assert!(install.wait().is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn after<T>(mut self, other: &Job<T>) -> Self {
         self.prerequisites.push(other.as_prerequisite());
         self
     }
 
     /// Queues a closure, as [`Pool::spawn`] does.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let bake = pool.background(0).run(|job| {
+    ///     job.set_progress(0.5);
+    ///     job.pool().reduce(1..5, 2, |texels| texels.sum::<usize>(), |a, b| a + b)
+    /// })?;
+    /// assert_eq!(bake.wait()?, 10);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// If the background queue is full, or the pool has been dropped.
@@ -73,6 +95,22 @@ impl<'p> JobBuilder<'p> {
 
     /// Queues work that runs in steps, as [`Pool::spawn_steps`] does.
     ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # use core::{ops::ControlFlow, time::Duration};
+    /// let mut rows = 0;
+    /// let bake = pool.background(0).run_steps(move |job| {
+    ///     rows += 1;
+    ///     job.set_progress(rows as f32 / 4.0);
+    ///     if rows < 4 { ControlFlow::Continue(()) } else { ControlFlow::Break(rows) }
+    /// })?;
+    /// pool.pump(Duration::ZERO); // With no workers, this runs one step.
+    /// assert_eq!(bake.progress(), 0.25);
+    /// assert_eq!(bake.wait()?, 4);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// If the background queue is full, or the pool has been dropped.
     pub fn run_steps<T, F>(self, step: F) -> Result<Job<T>, Refused<F>>
@@ -85,6 +123,19 @@ impl<'p> JobBuilder<'p> {
 
     /// Queues the future that `start` makes, as [`Pool::spawn_future`] does. `start` is called in the
     /// job's first step.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let download = pool.spawn(0, |_| vec![0_u8; 64])?;
+    /// let unpack = pool.background(0).run_future(|job| async move {
+    ///     let bytes = download.await;
+    ///     job.set_progress(0.5);
+    ///     bytes.map(|bytes| bytes.len())
+    /// })?;
+    /// assert_eq!(unpack.wait()??, 64);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// If the background queue is full, or the pool has been dropped.

@@ -167,6 +167,16 @@ impl<T> Job<T> {
 
     /// Drops the job if it has not started, or else after its current step, unless that is its last.
     /// A step can see it sooner, through [`JobContext::is_cancelled`](super::JobContext::is_cancelled).
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # use core::ops::ControlFlow;
+    /// let endless = pool.spawn_steps(0, |_| ControlFlow::<()>::Continue(()))?;
+    /// endless.cancel();
+    /// assert!(endless.wait().is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn cancel(&self) {
         self.outcome.status.cancel();
         drop(self.pool.shared.lane.remove_cancelled(self.ticket));
@@ -183,8 +193,19 @@ impl<T> Job<T> {
     /// While a future is pending this thread sleeps, or in a pool with no workers runs other background
     /// jobs. So a background job must not wait for a future that awaits another job: await it instead.
     ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let route = pool.spawn(0, |_| vec!["gate", "bridge"])?;
+    /// assert_eq!(route.wait()?, ["gate", "bridge"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// If the job was cancelled.
+    ///
+    /// # Panics
+    /// If the job panicked, or its result has already been taken by awaiting it.
     pub fn wait(mut self) -> Result<T, Cancelled> {
         if !self.is_finished() {
             self.outcome.awaited.store(true, Ordering::Relaxed);

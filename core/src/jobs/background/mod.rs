@@ -74,7 +74,7 @@ impl Pool {
     /// ```
     ///
     /// # Errors
-    /// If the background queue is full.
+    /// If the background queue is full, or a job calls this after the pool has been dropped.
     pub fn spawn<T, F>(&self, priority: i32, job: F) -> Result<Job<T>, Refused<F>>
     where
         F: FnOnce(&Pool) -> T + Send + 'static,
@@ -107,7 +107,7 @@ impl Pool {
     /// ```
     ///
     /// # Errors
-    /// If the background queue is full.
+    /// If the background queue is full, or a job calls this after the pool has been dropped.
     pub fn spawn_steps<T, F>(&self, priority: i32, step: F) -> Result<Job<T>, Refused<F>>
     where
         F: FnMut(&Pool) -> ControlFlow<T> + Send + 'static,
@@ -128,7 +128,7 @@ impl Pool {
     /// ```
     ///
     /// # Errors
-    /// If the background queue is full.
+    /// If the background queue is full, or a job calls this after the pool has been dropped.
     pub fn spawn_future<F>(&self, priority: i32, future: F) -> Result<Job<F::Output>, Refused<F>>
     where
         F: Future<Output: Send + 'static> + Send + 'static,
@@ -161,6 +161,18 @@ impl Pool {
 
     /// Runs background steps on this thread, whatever the cap, until none is queued or `allowance`
     /// has passed, and returns how many. It runs one even with no allowance, and cannot cut one short.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # use core::time::Duration;
+    /// let job = pool.spawn(0, |_| 7)?;
+    /// while !job.is_finished() {
+    ///     pool.pump(Duration::from_millis(2)); // once a frame, if there are no workers
+    /// }
+    /// assert_eq!(job.wait()?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn pump(&self, allowance: Duration) -> usize {
         let began = self.now();
         let mut steps = 0;

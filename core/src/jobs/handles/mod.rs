@@ -38,6 +38,19 @@ impl<'scope> FrameJobs<'scope, '_> {
     /// Starts `job` once the jobs in `after` are done, and passes it their results. It never runs
     /// inside this call.
     ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let area = pool.frame_jobs(&mut JobBuffer::new(3), |jobs| {
+    ///     let width = jobs.start((), |()| 4)?;
+    ///     let height = jobs.start((), |()| 3)?;
+    ///     let area = jobs.start((width, height), |(width, height)| width * height)?;
+    ///     Ok::<_, BufferFull>(area.wait())
+    /// })?;
+    /// assert_eq!(area, 12);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// If the buffer is full. The error holds `(after, job)`.
     pub fn start<P, F, T>(
@@ -98,6 +111,18 @@ impl<'scope> FrameJobs<'scope, '_> {
 
     /// Makes one handle of several. Its result is theirs.
     ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let results = pool.frame_jobs(&mut JobBuffer::new(3), |jobs| {
+    ///     let contacts = jobs.start((), |()| 12)?;
+    ///     let is_visible = jobs.start((), |()| true)?;
+    ///     Ok::<_, BufferFull>(jobs.combine((contacts, is_visible))?.wait())
+    /// })?;
+    /// assert_eq!(results, (12, true));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// If the buffer is full, in which it counts as a job. The error holds `jobs`.
     pub fn combine<P>(&self, jobs: P) -> Result<JobHandle<'scope, P::Results>, NotStarted<P>>
@@ -109,6 +134,18 @@ impl<'scope> FrameJobs<'scope, '_> {
     }
 
     /// Returns when every job that has been started is done, and runs them meanwhile.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// pool.frame_jobs(&mut JobBuffer::new(1), |jobs| {
+    ///     let physics = jobs.start((), |()| 12)?;
+    ///     jobs.wait_for_all();
+    ///     assert!(physics.is_done());
+    ///     Ok::<_, BufferFull>(())
+    /// })?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Panics
     /// If one of them did.

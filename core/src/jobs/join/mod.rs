@@ -161,6 +161,9 @@ impl Pool {
     /// pool.join(|| enemies.sort(), || bullets.sort());
     /// assert_eq!((enemies[0], bullets[0]), (1, 8));
     /// ```
+    ///
+    /// # Panics
+    /// If either closure does, once the other has ended or has been dropped without running.
     #[inline]
     pub fn join<A, B, RA, RB>(&self, first: A, second: B) -> (RA, RB)
     where

@@ -154,8 +154,20 @@ impl SealedFixed for Duration {
 
 /// Measures what a loop's items cost, and picks its grain. Keep one for each loop, between frames.
 ///
-/// It times every call. A loop that was too short to share, and turns heavy, is shared within that
-/// very call: it looks at the clock after its first item, its first eighth and its first half.
+/// In a pool with workers, it times every call. A loop that was too short to share, and turns
+/// heavy, is shared within that very call: it looks at the clock after its first item, its first
+/// eighth and its first half.
+///
+/// ```
+/// # use framemill_core::jobs::*;
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// let tuner = Tuner::new();
+/// let mut ages = vec![0; 10_000];
+/// for _frame in 0..3 {
+///     pool.for_each(&mut ages, &tuner, |age| *age += 1);
+/// }
+/// assert_eq!(ages[9_999], 3);
+/// ```
 #[derive(Debug, Default)]
 pub struct Tuner {
     /// The bits of an `f32` in nanoseconds; zero until measured.

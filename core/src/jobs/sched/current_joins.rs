@@ -2,6 +2,9 @@
 //!
 //! Every join reads it. Asking the platform for the thread word is a call through a pointer, around
 //! which registers must be saved, so with the standard library it is a thread-local instead.
+//!
+//! Sound because the only pointer that is followed here is the thread word, which the platform
+//! promises is live and this thread's alone. The stack's address is only stored.
 
 #![allow(unsafe_code)]
 

@@ -94,9 +94,24 @@ impl<'scope> Scope<'scope, '_> {
     /// Runs `job` before the scope ends.
     ///
     /// If the scope's queue is full, the job runs before `spawn` returns. The queue always has room
-    /// for 32 closures of up to 112 bytes, and a larger closure takes the room of several. In a pool
-    /// with workers it grows to 64 for each thread, for up to four scopes at once. Where jobs that run in this way are
-    /// already nested 64 deep, as in a flood fill, the queue grows on the heap instead.
+    /// for 32 closures of up to 112 bytes, and a larger closure takes the room of several. In a
+    /// pool with workers it grows to 64 for each thread (32 on a 32-bit target), for up to four
+    /// scopes at once. Where jobs that run in this way are already nested 64 deep, as in a flood
+    /// fill, the queue grows on the heap instead.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::*;
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut body = 0;
+    /// let mut cloth = 0;
+    /// pool.scope(|scope| {
+    ///     scope.spawn(|| {
+    ///         body = 1;
+    ///         scope.spawn(|| cloth = 2); // A job may spawn more.
+    ///     });
+    /// });
+    /// assert_eq!((body, cloth), (1, 2));
+    /// ```
     #[inline]
     pub fn spawn<F: FnOnce() + Send + 'scope>(&'scope self, job: F) {
         if !self.jobs.pool.is_reordered()
@@ -161,6 +176,10 @@ impl Pool {
     /// });
     /// assert_eq!(islands[1], [0, 2]);
     /// ```
+    ///
+    /// # Panics
+    /// If `body` or a job does, once the running jobs have ended. Jobs that had not started may or
+    /// may not run.
     pub fn scope<'env, R>(
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
@@ -195,6 +214,9 @@ impl Pool {
     /// pool.for_each_of(squads.values_mut(), |squad| squad.sort());
     /// assert_eq!(squads["blue"], [0, 2]);
     /// ```
+    ///
+    /// # Panics
+    /// If the iterator or `body` does, as for [`scope`](Self::scope).
     pub fn for_each_of<I: IntoIterator<Item: Send>>(
         &self,
         items: I,

@@ -2,6 +2,10 @@
 //!
 //! None calls the standard library's sorts: the stable one allocates, and the unstable one orders equal
 //! items differently from one release or target to the next.
+//!
+//! Sound because spare room is handed out only as aligned `MaybeUninit`s that fit in it, and a pair
+//! of items that is read out is written back before any user code can run. The other sorts say why
+//! they are sound in their own files.
 
 #![allow(unsafe_code)]
 

@@ -74,6 +74,9 @@ impl Pool {
     /// pool.radix_sort(&mut panes, &mut buffer, |&(_, depth)| Reverse(depth));
     /// assert_eq!(panes.map(|(name, _)| name), ["far", "near", "behind"]);
     /// ```
+    ///
+    /// # Panics
+    /// If there are 2^32 items or more, or `key` panics.
     pub fn radix_sort<T: Send, K: SortKey>(
         &self,
         items: &mut [T],
