@@ -79,6 +79,19 @@ impl GraphBuilder {
     ///
     /// A key that nodes only declare, with [`reads`](NodeBuilder::reads) and
     /// [`writes`](NodeBuilder::writes), carries no data and is never lent: `key::<()>("velocities")`.
+    ///
+    /// ```
+    /// # use framemill_core::{graph::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut graph = Graph::builder();
+    /// let heights = graph.key::<[f32]>("heights"); // The type may be unsized.
+    /// graph.node("erode").run(heights.write(), |_, heights| heights[0] -= 1.0);
+    ///
+    /// let mut terrain = vec![5.0, 2.0];
+    /// graph.build()?.frame().lend(heights, &mut terrain).run(&pool)?;
+    /// assert_eq!(terrain, [4.0, 2.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn key<T: ?Sized + 'static>(&mut self, name: impl Into<String>) -> Key<T> {
         let name = name.into();
         let data = TypeId::of::<T>();
@@ -118,12 +131,37 @@ impl GraphBuilder {
         self.key(name)
     }
 
-    /// Starts a node.
+    /// Starts a node, which is added when it is given something to [`run`](NodeBuilder::run). No
+    /// two nodes may have the same name.
+    ///
+    /// ```
+    /// # use framemill_core::{graph::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut graph = Graph::builder();
+    /// let log = graph.key::<Vec<&str>>("log");
+    /// graph.node("draw").after("move").run(log.write(), |_, log| log.push("draw"));
+    /// graph.node("move").run(log.write(), |_, log| log.push("move"));
+    ///
+    /// let mut order = Vec::new();
+    /// graph.build()?.frame().lend(log, &mut order).run(&pool)?;
+    /// assert_eq!(order, ["move", "draw"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn node(&mut self, name: impl Into<String>) -> NodeBuilder<'_> {
         NodeBuilder { graph: self, name: name.into(), links: Vec::new(), declared: Vec::new() }
     }
 
     /// Adds an empty node that runs after every node declared so far, and before every later one.
+    ///
+    /// ```
+    /// # use framemill_core::graph::*;
+    /// let mut graph = Graph::builder();
+    /// let world = graph.key::<u32>("world");
+    /// graph.node("physics").run(world.write(), |_, world| *world += 1);
+    /// graph.barrier("simulated");
+    /// graph.node("render").run(world.read(), |_, world| println!("{world}"));
+    /// assert!(graph.build().is_ok()); // Without the barrier, the two could race.
+    /// ```
     pub fn barrier(&mut self, name: impl Into<String>) -> NodeId {
         let id = self.node(name).run((), |_, ()| {});
         self.declared.barriers.push(id.index);
@@ -139,6 +177,17 @@ impl GraphBuilder {
     }
 
     /// Checks the graph and makes its plan. The same declarations always give the same plan.
+    ///
+    /// ```
+    /// # use framemill_core::graph::*;
+    /// let mut graph = Graph::builder();
+    /// let score = graph.key::<u32>("score");
+    /// graph.node("coins").run(score.write(), |_, score| *score += 1);
+    /// graph.node("bonus").run(score.write(), |_, score| *score *= 2);
+    ///
+    /// let error = graph.build().unwrap_err();
+    /// assert!(error.to_string().contains(r#""coins" and "bonus" could race on "score""#));
+    /// ```
     ///
     /// # Errors
     /// With every fault that was found.
@@ -175,6 +224,15 @@ impl NodeBuilder<'_> {
 
     /// Is checked as a reader of `key`, without receiving it: for the parts of something, such as an
     /// ECS world, that does its own borrowing behind one shared reference.
+    ///
+    /// ```
+    /// # use framemill_core::graph::*;
+    /// let mut graph = Graph::builder();
+    /// let velocities = graph.key::<()>("velocities");
+    /// graph.node("steer").writes(velocities).run((), |_, ()| {});
+    /// graph.node("move").reads(velocities).run((), |_, ()| {});
+    /// assert!(matches!(graph.build().unwrap_err().faults(), [Fault::Conflict { .. }]));
+    /// ```
     pub fn reads<T: ?Sized>(mut self, key: Key<T>) -> Self {
         self.declared.push(key.used(Level::Shared));
         self
@@ -187,6 +245,22 @@ impl NodeBuilder<'_> {
     }
 
     /// Adds the node, to run on any thread with the data that `access` asks for.
+    ///
+    /// ```
+    /// # use framemill_core::{graph::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut graph = Graph::builder();
+    /// let speed = graph.key::<f32>("speed");
+    /// let cars = graph.key::<[f32]>("cars");
+    /// graph.node("drive").run((speed.read(), cars.write()), |pool, (speed, cars)| {
+    ///     pool.for_each(cars, 256, |x| *x += speed);
+    /// });
+    ///
+    /// let mut xs = [0.0, 10.0];
+    /// graph.build()?.frame().share(speed, &2.0).lend(cars, &mut xs).run(&pool)?;
+    /// assert_eq!(xs, [2.0, 12.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn run<A, F>(self, access: A, body: F) -> NodeId
     where
         A: SendAccess,
@@ -197,6 +271,20 @@ impl NodeBuilder<'_> {
 
     /// Adds the node, to run on the thread that runs the frame. Neither it nor its data need be
     /// `Send` or `Sync`.
+    ///
+    /// ```
+    /// # use framemill_core::{graph::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # use std::{cell::Cell, rc::Rc};
+    /// let draws = Rc::new(Cell::new(0)); // An `Rc` is not `Send`.
+    /// let counter = draws.clone();
+    /// let mut graph = Graph::builder();
+    /// graph.node("present").run_on_caller((), move |_, ()| counter.set(counter.get() + 1));
+    ///
+    /// graph.build()?.frame().run(&pool)?;
+    /// assert_eq!(draws.get(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn run_on_caller<A, F>(self, access: A, body: F) -> NodeId
     where
         A: Access,

@@ -6,6 +6,15 @@ use alloc::{format, string::String};
 impl Graph {
     /// The nodes and declared edges in Graphviz's DOT language, for `dot -Tsvg`. Nodes that are bound
     /// to the caller have a double border. Names are shown as text, whatever they contain.
+    ///
+    /// ```
+    /// # use framemill_core::graph::*;
+    /// let mut graph = Graph::builder();
+    /// graph.node("input").run((), |_, ()| {});
+    /// graph.node("physics").after("input").run((), |_, ()| {});
+    /// assert!(graph.build()?.to_dot().contains("n0 -> n1"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn to_dot(&self) -> String {
         let mut dot = String::from("digraph frame {\n  rankdir=LR;\n  node [shape=box];\n");
         for (node, (name, body)) in self.declared.names.iter().zip(&self.bodies).enumerate() {

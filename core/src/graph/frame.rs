@@ -1,4 +1,8 @@
 //! The loans for one run.
+//!
+//! Sound because a [`Frame`] borrows the graph and everything that it is lent until its run ends,
+//! starts with no loan left from an earlier frame, and checks each loan's type and strength before
+//! any node starts.
 
 #![allow(unsafe_code)]
 
@@ -17,6 +21,21 @@ pub struct Frame<'a> {
 
 impl Graph {
     /// Starts a frame with nothing lent and every node switched on.
+    ///
+    /// ```
+    /// # use framemill_core::{graph::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut graph = Graph::builder();
+    /// let time = graph.key::<f32>("time");
+    /// graph.node("clock").run(time.write(), |_, time| *time += 0.5);
+    /// let mut graph = graph.build()?;
+    ///
+    /// let mut seconds = 0.0;
+    /// graph.frame().lend(time, &mut seconds).run(&pool)?;
+    /// assert_eq!(seconds, 0.5);
+    /// assert!(graph.frame().run(&pool).is_err()); // Each frame needs its own loans.
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[inline]
     pub fn frame(&mut self) -> Frame<'_> {
         self.loans.clear();
@@ -58,6 +77,19 @@ impl<'a> Frame<'a> {
 
     /// Switches `node` on or off for this frame. While off it needs no loans, and the nodes around it
     /// keep their order.
+    ///
+    /// ```
+    /// # use framemill_core::{graph::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut graph = Graph::builder();
+    /// let time = graph.key::<f32>("time");
+    /// let clock = graph.node("clock").run(time.write(), |_, time| *time += 0.5);
+    ///
+    /// let mut seconds = 0.0;
+    /// graph.build()?.frame().lend(time, &mut seconds).enable(clock, false).run(&pool)?;
+    /// assert_eq!(seconds, 0.0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn enable(mut self, node: NodeId, on: bool) -> Self {
         let graph = &mut *self.graph;
         let index = node.index as usize;
@@ -83,8 +115,23 @@ impl<'a> Frame<'a> {
 
     /// Runs every node, with this thread taking part, and returns when all are done.
     ///
+    /// ```
+    /// # use framemill_core::{graph::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut graph = Graph::builder();
+    /// let score = graph.key::<u32>("score");
+    /// graph.node("coins").run(score.write(), |_, score| *score += 1);
+    /// let mut graph = graph.build()?;
+    ///
+    /// assert!(graph.frame().lend(score, &mut 0).run(&pool).is_ok());
+    /// let refused = graph.frame().share(score, &0).run(&pool);
+    /// assert!(matches!(refused, Err(FrameError::OnlyShared { .. })));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
-    /// Before any node starts, if a loan is missing or an id is another graph's.
+    /// Before any node starts, if a loan is missing, a key that a node writes was only shared, or a
+    /// key or id is another graph's.
     ///
     /// # Panics
     /// If a node does, once the running nodes have ended. Its dependents do not run, other nodes may

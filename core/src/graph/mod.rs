@@ -93,6 +93,19 @@ pub struct Graph {
 
 impl Graph {
     /// Starts an empty graph.
+    ///
+    /// ```
+    /// # use framemill_core::{graph::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut graph = Graph::builder();
+    /// let frames = graph.key::<u32>("frames");
+    /// graph.node("count").run(frames.write(), |_, frames| *frames += 1);
+    ///
+    /// let mut count = 0;
+    /// graph.build()?.frame().lend(frames, &mut count).run(&pool)?;
+    /// assert_eq!(count, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn builder() -> GraphBuilder {
         GraphBuilder::default()
     }

@@ -19,6 +19,21 @@ pub struct Profile {
 impl Graph {
     /// Sums up the frames that were run with [`measure`](super::Frame::measure), and starts afresh.
     /// Returns `None` if there were none.
+    ///
+    /// ```
+    /// # use framemill_core::{graph::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut graph = Graph::builder();
+    /// graph.node("physics").run((), |_, ()| {});
+    /// graph.node("render").after("physics").run((), |_, ()| {});
+    /// let mut graph = graph.build()?;
+    /// graph.frame().measure(true).run(&pool)?;
+    ///
+    /// let profile = graph.profile().unwrap();
+    /// assert!(profile.critical_path().map(|(node, _time)| node).eq(["physics", "render"]));
+    /// assert!(graph.profile().is_none());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn profile(&mut self) -> Option<Profile> {
         let frames = Some(core::mem::take(&mut self.measured_frames)).filter(|&n| n > 0)?;
         let costs: Vec<Cost> =

@@ -36,12 +36,18 @@ impl Graph {
     /// Lets the graph move to another thread.
     ///
     /// ```
-    /// # use framemill_core::{graph::Graph, jobs::{Config, Pool}};
+    /// # use framemill_core::{graph::*, jobs::*};
     /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
     /// let mut graph = Graph::builder();
-    /// graph.node("mix").run((), |_, ()| println!("mixing"));
+    /// let volume = graph.key::<f32>("volume");
+    /// graph.node("fade").run(volume.write(), |_, volume| *volume /= 2.0);
     /// let mut graph = graph.build()?.into_send()?;
-    /// std::thread::spawn(move || graph.frame().run(&pool)).join().unwrap()?;
+    ///
+    /// let mut level = 1.0;
+    /// std::thread::scope(|threads| {
+    ///     threads.spawn(|| graph.frame().lend(volume, &mut level).run(&pool).unwrap());
+    /// });
+    /// assert_eq!(level, 0.5);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
