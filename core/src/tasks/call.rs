@@ -1,4 +1,8 @@
 //! Reaches tasks between walks, when no batch is outstanding.
+//!
+//! Sound because nothing runs on another thread then. A callback's task is reached through an
+//! exclusive borrow of the roster, and its context never gives that task out again. Any other
+//! reference is shared, and borrows the list, so no run can start while it lives.
 
 #![allow(unsafe_code)]
 

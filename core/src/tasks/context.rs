@@ -1,6 +1,7 @@
 //! What a running task can reach.
 //!
-//! The world and the tasks are shared by pointer, and this file decides who gets a reference.
+//! The world and the tasks are shared by pointer, and this file decides who gets a reference. That
+//! is sound because:
 //!
 //! - An asynchronous task gets only shared references, to `Sync` things that its rules name. For as
 //!   long as it is outstanding nothing writes those: whoever would, joins it first.
@@ -89,6 +90,9 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     /// Reads the world. An asynchronous task declares this with [`reads_world`](super::Async::reads_world).
+    ///
+    /// # Errors
+    /// If the task is asynchronous and has not declared it.
     #[inline]
     pub fn world(&self) -> Result<&G::World, Denied> {
         // SAFETY: only a task in order writes the world, with all readers joined and its context
@@ -98,6 +102,9 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     /// Changes the world, once any asynchronous task that reads it has ended.
+    ///
+    /// # Errors
+    /// If the running task is asynchronous.
     #[inline]
     pub fn world_mut(&mut self) -> Result<&mut G::World, Denied> {
         self.require_order("change the world")?;
@@ -107,12 +114,18 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     /// The renderer, audio and whatever else stays on the calling thread.
+    ///
+    /// # Errors
+    /// If the running task is asynchronous.
     #[inline]
     pub fn host(&mut self) -> Result<&mut G::Host, Denied> {
         self.host_and_world().map(|(host, _)| host)
     }
 
     /// The host, and the world to read beside it: for drawing.
+    ///
+    /// # Errors
+    /// If the running task is asynchronous.
     #[inline]
     pub fn host_and_world(&mut self) -> Result<(&mut G::Host, &G::World), Denied> {
         self.require_order("use the host")?;
@@ -123,6 +136,37 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// Reads the first task of type `T` that `which` picks, other than the running one. An
     /// asynchronous task declares the kinds it reads with [`reads`](super::Async::reads).
+    ///
+    /// ```
+    /// # use framemill_core::{jobs::*, tasks::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// # const PLAYER: u8 = 0;
+    /// # const CAMERA: u8 = 1;
+    /// # struct Player { x: f32 }
+    /// # impl Task<Arcade> for Player {}
+    /// # struct Camera { x: f32 }
+    /// impl Task<Arcade> for Camera {
+    ///     fn update(&mut self, cx: &mut Context<Arcade>) -> Result<(), Denied> {
+    ///         if let Some(player) = cx.get::<Player>(Which::Kind(PLAYER))? {
+    ///             self.x = player.x;
+    ///         }
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// tasks.spawn(PLAYER, Player { x: 5.0 })?;
+    /// let camera = tasks.spawn(CAMERA, Camera { x: 0.0 })?;
+    /// tasks.run(&pool, Stage::UPDATE, &mut 0, &mut ())?;
+    /// assert_eq!(tasks.get::<Camera>(camera).unwrap().x, 5.0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the running task is asynchronous, and has not declared the kind of the task that is
+    /// found.
     pub fn get<T: Task<G> + Sync>(
         &self,
         which: impl Into<Which<G::Kind>>,
@@ -142,6 +186,9 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     /// Changes the first task of type `T` that `which` picks, other than the running one.
+    ///
+    /// # Errors
+    /// If the running task is asynchronous.
     pub fn get_mut<T: Task<G>>(
         &mut self,
         which: impl Into<Which<G::Kind>>,
@@ -167,18 +214,47 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     /// Adds a task when the run ends. It gets its id then, and can see it in [`Task::start`].
+    ///
+    /// ```
+    /// # use framemill_core::{jobs::*, tasks::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// # const GUN: u8 = 0;
+    /// # const BULLET: u8 = 1;
+    /// # struct Bullet;
+    /// # impl Task<Arcade> for Bullet {}
+    /// # struct Gun;
+    /// impl Task<Arcade> for Gun {
+    ///     fn update(&mut self, cx: &mut Context<Arcade>) -> Result<(), Denied> {
+    ///         cx.spawn(BULLET, Bullet);
+    ///         assert_eq!(cx.count(Which::Kind(BULLET)), 0); // not until the run ends
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// tasks.spawn(GUN, Gun)?;
+    /// tasks.run(&pool, Stage::UPDATE, &mut 0, &mut ())?;
+    /// assert_eq!(tasks.count(Which::Kind(BULLET)), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn spawn(&self, kind: G::Kind, task: impl Task<G> + Send) {
         self.ask(Command::Spawn(PendingTask::new(kind, task)));
     }
 
     /// Like [`spawn`](Self::spawn), for a task that is not `Send`.
+    ///
+    /// # Errors
+    /// If the running task is asynchronous.
     pub fn spawn_local(&self, kind: G::Kind, task: impl Task<G>) -> Result<(), Denied> {
         self.require_order("spawn a local task")?;
         self.ask(Command::Spawn(PendingTask::local(kind, task)));
         Ok(())
     }
 
-    /// Kills tasks when the run ends. Residents die only by their id.
+    /// Kills tasks when the run ends. A [resident](super::TaskList::set_resident) task dies only by
+    /// its id.
     pub fn kill(&self, which: impl Into<Which<G::Kind>>) {
         self.ask(Command::Kill(which.into()));
     }

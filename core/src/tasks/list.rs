@@ -30,6 +30,17 @@ pub struct TaskList<G: Game> {
 impl<G: Game> TaskList<G> {
     /// An empty list that holds at most `capacity` tasks.
     ///
+    /// ```
+    /// # use framemill_core::tasks::*;
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # struct Coin;
+    /// # impl Task<Arcade> for Coin {}
+    /// let mut tasks = TaskList::<Arcade>::new(1);
+    /// assert!(tasks.spawn(0, Coin).is_ok());
+    /// assert!(tasks.spawn(0, Coin).is_err());
+    /// ```
+    ///
     /// # Panics
     /// If `capacity` is zero.
     #[track_caller]
@@ -46,6 +57,21 @@ impl<G: Game> TaskList<G> {
 
     /// Adds a task after the others of its kind.
     ///
+    /// ```
+    /// # use framemill_core::tasks::*;
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # struct Sprite;
+    /// # impl Task<Arcade> for Sprite {}
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// const PLAYER: u8 = 0;
+    /// const HUD: u8 = 1;
+    /// let hud = tasks.spawn(HUD, Sprite)?;
+    /// let player = tasks.spawn(PLAYER, Sprite)?;
+    /// assert!(tasks.ids(Which::All).eq([player, hud])); // Lower kinds run first.
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// If the list is full.
     pub fn spawn<T: Task<G> + Send>(&mut self, kind: G::Kind, task: T) -> Result<TaskId, Full<T>> {
@@ -53,6 +79,20 @@ impl<G: Game> TaskList<G> {
     }
 
     /// Adds a task that need not be `Send`, and can never be asynchronous.
+    ///
+    /// ```
+    /// # use framemill_core::tasks::*;
+    /// # use std::rc::Rc;
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// struct Script(Rc<str>);
+    /// impl Task<Arcade> for Script {}
+    ///
+    /// let script = tasks.spawn_local(0, Script("open the door".into()))?;
+    /// assert!(tasks.set_async(script, join_at_end()).is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// If the list is full.
@@ -73,7 +113,26 @@ impl<G: Game> TaskList<G> {
         Ok(id)
     }
 
-    /// Kills tasks, and returns how many. Residents die only by their id.
+    /// Kills tasks, and returns how many. A [resident](Self::set_resident) task dies only by its
+    /// id.
+    ///
+    /// ```
+    /// # use framemill_core::tasks::*;
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # struct Coin;
+    /// # impl Task<Arcade> for Coin {}
+    /// # struct Music;
+    /// # impl Task<Arcade> for Music {}
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// tasks.spawn(0, Coin)?;
+    /// let music = tasks.spawn(1, Music)?;
+    /// tasks.set_resident(music, true);
+    ///
+    /// assert_eq!(tasks.kill(Which::All), 1); // The music plays on.
+    /// assert_eq!(tasks.kill(music), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn kill(&mut self, which: impl Into<Which<G::Kind>>) -> usize {
         let before = self.roster.len();
         let inbox = &mut self.commands.inbox;
@@ -91,7 +150,30 @@ impl<G: Game> TaskList<G> {
         self.roster.set_resident(which.into(), resident);
     }
 
-    /// Queues `event` for [`Task::event`].
+    /// Queues `event` for [`Task::event`], which the next [`run`](Self::run) or
+    /// [`flush`](Self::flush) calls.
+    ///
+    /// ```
+    /// # use framemill_core::{jobs::*, tasks::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// struct Troll { health: u32 }
+    ///
+    /// impl Task<Arcade> for Troll {
+    ///     fn event(&mut self, damage: &u32, _: &mut Context<Arcade>) -> Result<(), Denied> {
+    ///         self.health -= damage;
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// let troll = tasks.spawn(0, Troll { health: 40 })?;
+    /// tasks.send(troll, 15);
+    /// tasks.flush(&pool, &mut 0, &mut ())?;
+    /// assert_eq!(tasks.get::<Troll>(troll).unwrap().health, 25);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn send(&mut self, which: impl Into<Which<G::Kind>>, event: G::Event) {
         self.commands.push(Command::Send(which.into(), event));
     }
@@ -112,6 +194,20 @@ impl<G: Game> TaskList<G> {
     }
 
     /// The first task of type `T` that `which` picks.
+    ///
+    /// ```
+    /// # use framemill_core::tasks::*;
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # struct Troll { health: u32 }
+    /// # impl Task<Arcade> for Troll {}
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// let troll = tasks.spawn(0, Troll { health: 40 })?;
+    /// assert_eq!(tasks.get::<Troll>(troll).unwrap().health, 40);
+    /// tasks.kill(troll);
+    /// assert!(tasks.get::<Troll>(troll).is_none());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn get<T: Task<G>>(&self, which: impl Into<Which<G::Kind>>) -> Option<&T> {
         self.iter(which.into()).next()
     }
@@ -131,6 +227,30 @@ impl<G: Game> TaskList<G> {
     /// The result stays the same, provided that nothing changes what they read through a shared
     /// reference (an atomic or a lock in the world). Such a task may change only itself, and read
     /// only what `rules` declares.
+    ///
+    /// ```
+    /// # use framemill_core::{jobs::*, tasks::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// # const CLOTH: u8 = 0;
+    /// # const DRAW: u8 = 1;
+    /// struct Flag { wind: u32 }
+    ///
+    /// impl Task<Arcade> for Flag {
+    ///     fn update(&mut self, cx: &mut Context<Arcade>) -> Result<(), Denied> {
+    ///         self.wind = *cx.world()?;
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// tasks.set_async(Which::Kind(CLOTH), join_before(DRAW).reads_world())?;
+    /// let flag = tasks.spawn(CLOTH, Flag { wind: 0 })?;
+    /// tasks.run(&pool, Stage::UPDATE, &mut 7, &mut ())?;
+    /// assert_eq!(tasks.get::<Flag>(flag).unwrap().wind, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// If the join point is not after the tasks' kind, one of them is local, or the id is dead.
@@ -152,13 +272,32 @@ impl<G: Game> TaskList<G> {
         self.roster.set_rules(which.into(), None);
     }
 
-    /// The one switch: while it is off, every task runs in its place on the calling thread. Tasks
-    /// keep their rules, so a mistake in those is still an error.
+    /// Turns all asynchronous running on or off. While it is off, every task runs in its place on
+    /// the calling thread. Tasks keep their rules, so a mistake in those is still an error.
     pub fn allow_async(&mut self, allow: bool) {
         self.overlap = allow;
     }
 
     /// Starts to time each kind, afresh.
+    ///
+    /// ```
+    /// # use framemill_core::{jobs::*, tasks::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # struct Flag;
+    /// # impl Task<Arcade> for Flag {}
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// # const CLOTH: u8 = 0;
+    /// tasks.spawn(CLOTH, Flag)?;
+    /// tasks.start_report();
+    /// tasks.run(&pool, Stage::UPDATE, &mut 0, &mut ())?;
+    ///
+    /// let report = tasks.take_report().unwrap();
+    /// println!("{report}");
+    /// assert!(report.kind(CLOTH).is_some());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn start_report(&mut self) {
         self.report = Some(RefCell::new(Report::new()));
     }
@@ -170,6 +309,30 @@ impl<G: Game> TaskList<G> {
 
     /// Runs every task once, then applies their spawns, kills and events in list order. What `start`,
     /// `stop` and `event` ask for in turn is applied at the next start or end of a run.
+    ///
+    /// ```
+    /// # use framemill_core::{jobs::*, tasks::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// struct Digit(u32);
+    ///
+    /// impl Task<Arcade> for Digit {
+    ///     fn update(&mut self, cx: &mut Context<Arcade>) -> Result<(), Denied> {
+    ///         let number = cx.world_mut()?;
+    ///         *number = *number * 10 + self.0;
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// tasks.spawn(1, Digit(2))?;
+    /// tasks.spawn(0, Digit(4))?;
+    /// let mut number = 0;
+    /// tasks.run(&pool, Stage::UPDATE, &mut number, &mut ())?;
+    /// assert_eq!(number, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// The first in list order, after the whole run: a task went beyond its rules, or spawned
@@ -217,8 +380,33 @@ impl<G: Game> TaskList<G> {
 
     /// Makes the callbacks that are due, without running a stage: after killing all at exit, say.
     ///
+    /// ```
+    /// # use framemill_core::{jobs::*, tasks::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Arcade;
+    /// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+    /// # let mut tasks = TaskList::<Arcade>::new(100);
+    /// struct Bonus;
+    ///
+    /// impl Task<Arcade> for Bonus {
+    ///     fn start(&mut self, cx: &mut Context<Arcade>) -> Result<(), Denied> {
+    ///         *cx.world_mut()? += 100;
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// tasks.spawn(0, Bonus)?;
+    /// let mut score = 0;
+    /// tasks.flush(&pool, &mut score, &mut ())?;
+    /// assert_eq!(score, 100);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// As [`run`](Self::run).
+    ///
+    /// # Panics
+    /// If a callback does. That call is not repeated, and the next run or flush goes on from there.
     pub fn flush(
         &mut self,
         pool: &Pool,

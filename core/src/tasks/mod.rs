@@ -6,9 +6,8 @@
 //!
 //! ```
 //! # use framemill_core::jobs::{Config, Pool};
-//! use framemill_core::tasks::{Context, Denied, Game, Stage, Task, TaskList, join_before};
+//! # use framemill_core::tasks::{Context, Denied, Game, Stage, Task, TaskList, join_before};
 //! # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
-//!
 //! #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 //! enum Kind { Paths, Hud }
 //!
@@ -79,6 +78,22 @@ use core::cell::UnsafeCell;
 use core::fmt::Debug;
 
 /// Names the types that a game's tasks share. Implement it on any empty struct.
+///
+/// ```
+/// # use framemill_core::tasks::*;
+/// # struct Renderer;
+/// struct Arcade;
+///
+/// impl Game for Arcade {
+///     type Kind = u8;
+///     type World = u32; // the score
+///     type Host = Renderer;
+///     type Event = u32; // damage
+/// }
+///
+/// let tasks = TaskList::<Arcade>::new(100);
+/// assert_eq!(tasks.count(Which::All), 0);
+/// ```
 pub trait Game: 'static {
     /// Sorts tasks, lowest first: an enum or an integer.
     type Kind: Copy + Ord + Debug + Send + Sync;
@@ -91,6 +106,29 @@ pub trait Game: 'static {
 }
 
 /// A game object. Every method may be left out; each passes on [`Denied`] with `?`.
+///
+/// ```
+/// # use framemill_core::{jobs::*, tasks::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// # struct Arcade;
+/// # impl Game for Arcade { type Kind = u8; type World = u32; type Host = (); type Event = u32; }
+/// struct Coin;
+///
+/// impl Task<Arcade> for Coin {
+///     fn update(&mut self, cx: &mut Context<Arcade>) -> Result<(), Denied> {
+///         *cx.world_mut()? += 10; // This game's world is a score.
+///         cx.kill(cx.id());
+///         Ok(())
+///     }
+/// }
+///
+/// let mut tasks = TaskList::new(100);
+/// tasks.spawn(0, Coin)?;
+/// let mut score = 0;
+/// tasks.run(&pool, Stage::UPDATE, &mut score, &mut ())?;
+/// assert_eq!((score, tasks.count(Which::All)), (10, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[allow(unused_variables)]
 pub trait Task<G: Game>: Any {
     /// Called once, in order, before anything else.
@@ -108,7 +146,7 @@ pub trait Task<G: Game>: Any {
         Ok(())
     }
 
-    /// Called in each stage that [`Stage::new`] made.
+    /// Called in each stage that [`Stage::new`] or [`Stage::in_order`] made.
     fn other_stage(&mut self, stage: Stage, cx: &mut Context<G>) -> Result<(), Denied> {
         Ok(())
     }

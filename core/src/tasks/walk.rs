@@ -1,4 +1,8 @@
 //! One pass over the list.
+//!
+//! Sound because the walk borrows the roster exclusively, and calls a task in order only after it
+//! has joined every batch that reads that task's kind. A task that belongs to a batch is never
+//! called here.
 
 #![allow(unsafe_code)]
 
