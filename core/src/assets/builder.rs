@@ -73,6 +73,17 @@ impl<H: Host> AssetsBuilder<H> {
     /// Puts `source` over the folder `prefix`, which is empty for the root. Later mounts override
     /// earlier ones.
     ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let game = MemorySource::new().with("text/title.txt", "Harbour");
+    /// let french = MemorySource::new().with("title.txt", "Le Port");
+    /// let mut assets = Assets::builder(&pool).mount("", game).mount("text", french).build();
+    /// let title = assets.load::<String>("text/title.txt");
+    /// assert_eq!(assets.wait(&title, &mut ())?, "Le Port");
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Panics
     ///
     /// If `prefix` is not a path below the root. [`Mounts::mount`] returns that as an error.
@@ -87,6 +98,17 @@ impl<H: Host> AssetsBuilder<H> {
     /// Puts `sink` over the folder `prefix`, as the place where edited assets are saved. It is read
     /// too, ahead of every plain mount.
     ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let saves = MemorySource::new().with("door.txt", "open");
+    /// let game = MemorySource::new().with("door.txt", "locked");
+    /// let mut assets = Assets::builder(&pool).mount_sink("", saves).mount("", game).build();
+    /// let door = assets.load::<String>("door.txt");
+    /// assert_eq!(assets.wait(&door, &mut ())?, "open");
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Panics
     ///
     /// If `prefix` is not a path below the root. [`Mounts::mount_sink`] returns that as an error.
@@ -99,11 +121,23 @@ impl<H: Host> AssetsBuilder<H> {
     }
 
     /// Uses a table that is shared with other code, in place of anything mounted so far.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mounts = Mounts::new();
+    /// let mut assets = Assets::builder(&pool).mounts(mounts.clone()).build();
+    /// mounts.mount("", MemorySource::new().with("map.txt", "Harbour"))?;
+    /// let map = assets.load::<String>("map.txt");
+    /// assert_eq!(assets.wait(&map, &mut ())?, "Harbour");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn mounts(self, mounts: Mounts) -> Self {
         Self { mounts, ..self }
     }
 
-    /// Adds a loader.
+    /// Adds a loader. One type may have several, and their [`extensions`](Loader::extensions)
+    /// choose among them. [`Loader`] has an example.
     pub fn loader(mut self, loader: impl Loader) -> Self {
         self.makers.loaders.add(loader, &mut self.recipes);
         self
@@ -111,6 +145,18 @@ impl<H: Host> AssetsBuilder<H> {
 
     /// Adds a function as the loader of `T`. Its assets are charged the length of their files; if
     /// they take more, use [`sized_loader_fn`](Self::sized_loader_fn).
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::builder(&pool)
+    ///     .mount("", MemorySource::new().with("gravity.txt", "9.8"))
+    ///     .loader_fn(|file| Ok(decode_text(&file)?.parse::<f32>()?))
+    ///     .build();
+    /// let gravity = assets.load::<f32>("gravity.txt");
+    /// assert_eq!(assets.wait(&gravity, &mut ())?, &9.8);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn loader_fn<T: Send + 'static>(
         self,
         decode: impl Fn(Bytes) -> Result<T, BoxError> + Send + Sync + 'static,
@@ -145,6 +191,7 @@ impl<H: Host> AssetsBuilder<H> {
     }
 
     /// Adds a generator. One type may have several, if their keys have different types.
+    /// [`Generator`] has an example.
     pub fn generator(mut self, generator: impl Generator) -> Self {
         self.makers.generators.add(generator, &mut self.recipes);
         self
@@ -152,6 +199,23 @@ impl<H: Host> AssetsBuilder<H> {
 
     /// Adds the function that turns an [edited](Assets::edit) `T` into the file at its path, in a
     /// background job. The type's loader must be able to read that back, even if it is generated.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let saves = MemorySource::new().with("coins.txt", "5");
+    /// let mut assets = Assets::builder(&pool)
+    ///     .mount_sink("", saves.clone())
+    ///     .loader_fn(|file| Ok(decode_text(&file)?.parse::<u32>()?))
+    ///     .saver(|coins: &u32, _path| Ok(coins.to_string().into_bytes()))
+    ///     .build();
+    /// let coins = assets.load::<u32>("coins.txt");
+    /// assets.wait(&coins, &mut ())?;
+    /// assets.edit(&coins, |coins, _size| *coins += 1)?;
+    /// assets.flush(&mut ())?;
+    /// assert_eq!(saves.remove("coins.txt"), Some("6".into()));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn saver<T: Send + Sync + 'static>(
         mut self,
         encode: impl Fn(&T, &AssetPath) -> Result<Vec<u8>, BoxError> + Send + Sync + 'static,
@@ -161,6 +225,34 @@ impl<H: Host> AssetsBuilder<H> {
     }
 
     /// Adds a finisher, so that its asset type loads through the loaders of its input type.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # use std::rc::Rc;
+    /// /// Makes an asset that is not `Send`, which a loader cannot.
+    /// struct Share;
+    ///
+    /// impl Finisher<()> for Share {
+    ///     type Input = String;
+    ///     type Asset = Rc<str>;
+    ///
+    ///     fn size(&self, text: &String) -> Size {
+    ///         Size::ram(text.len() as u64)
+    ///     }
+    ///
+    ///     fn finish(&mut self, _: &mut (), text: String, _: &FinishContext)
+    ///     -> Result<Rc<str>, BoxError> {
+    ///         Ok(text.into())
+    ///     }
+    /// }
+    ///
+    /// let files = MemorySource::new().with("door.lua", "open()");
+    /// let mut assets = Assets::builder(&pool).mount("", files).finisher(Share).build();
+    /// let script = assets.load::<Rc<str>>("door.lua");
+    /// assert_eq!(&**assets.wait(&script, &mut ())?, "open()");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn finisher<F: Finisher<H>>(mut self, finisher: F) -> Self {
         self.recipes.add_finisher(TypeInfo::of::<F::Asset>(), TypeInfo::of::<F::Input>());
         self.finishers.push(finisher);
@@ -168,6 +260,21 @@ impl<H: Host> AssetsBuilder<H> {
     }
 
     /// Sets the budget for one kind of memory. With none, nothing is evicted to make room.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let files = MemorySource::new().with("0", vec![0; 400]).with("1", vec![0; 400]);
+    /// # let files = files.with("2", vec![0; 400]);
+    /// let mut assets = Assets::builder(&pool).mount("", files).budget(Memory::Ram, 1000).build();
+    /// for name in ["0", "1", "2"] {
+    ///     let level = assets.load::<Bytes>(name); // Each file has 400 bytes.
+    ///     assets.wait(&level, &mut ())?;
+    /// }
+    /// assert!(assets.stats().evictions > 0);
+    /// assert!(assets.stats().peak.get(Memory::Ram) <= 1000);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn budget(mut self, memory: Memory, bytes: u64) -> Self {
         self.config.budget.set(memory, bytes);
         self
@@ -222,7 +329,9 @@ impl<H: Host> AssetsBuilder<H> {
         self
     }
 
-    /// Sets how long a read may make no progress. The default is 30 s.
+    /// Sets how long a read may make no progress, a sink may leave a save unanswered, and a
+    /// blocking [`wait`](Assets::wait) may be held up by a pending finisher or loader. The default
+    /// is 30 s.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.config.timeout = timeout;
         self

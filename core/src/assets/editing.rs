@@ -68,6 +68,19 @@ impl<H: Host> Assets<H> {
 
     /// Like [`edit`](Self::edit), for a type that cannot or should not be cloned.
     ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::builder(&pool).build();
+    /// let coins = assets.add(5_u32, Size::ram(4));
+    /// assets.try_edit(&coins, |coins, _size| *coins += 1)?;
+    ///
+    /// let pin = assets.pin(&coins).unwrap();
+    /// let refused = assets.try_edit(&coins, |coins, _size| *coins += 1);
+    /// assert_eq!((*pin, refused.unwrap_err().kind()), (6, ErrorKind::InUse));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// As for `edit`; or, with [`ErrorKind::InUse`], if it is pinned or being encoded.
@@ -128,6 +141,31 @@ impl<H: Host> Assets<H> {
     ///
     /// It may be called after every edit: a remake that is under way ends first, and then one more
     /// follows. Dependents that have unsaved edits of their own are left alone.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Length;
+    /// # impl Generator for Length {
+    /// #     type Key = &'static str;
+    /// #     type Asset = usize;
+    /// #     async fn generate(&self, name: &&str, cx: &mut LoadContext) -> Result<usize, BoxError> {
+    /// #         let text = cx.load::<String>(*name)?;
+    /// #         Ok(cx.value(text).await?.len())
+    /// #     }
+    /// # }
+    /// # let mut assets = Assets::builder(&pool).generator(Length).build();
+    /// // `Length` is a generator that loads a text and measures it.
+    /// let name = assets.insert("name", String::from("Ada"), Size::ram(3));
+    /// let length = assets.load(Length::request("name"));
+    /// assert_eq!(assets.wait(&length, &mut ())?, &3);
+    ///
+    /// assets.insert("name", String::from("Grace"), Size::ram(5));
+    /// assets.remake_dependents(&name);
+    /// assets.wait_until_idle(&mut ())?;
+    /// assert_eq!(assets.get(&length), Some(&5));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn remake_dependents(&mut self, asset: impl Into<UntypedId>) {
         let id = asset.into();
         self.shared.driver.update(|machine| machine.remake_dependents(id));
@@ -141,6 +179,19 @@ impl<H: Host> Assets<H> {
 
     /// Gives up the asset's unsaved edits. It is loaded again, or evicted if nothing requires it.
     /// A save that is under way is not stopped.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::new(&pool, MemorySource::new().with("sign.txt", "Harbour"));
+    /// let sign = assets.load::<String>("sign.txt");
+    /// assets.wait(&sign, &mut ())?;
+    /// assets.edit(&sign, |text, _size| text.make_ascii_uppercase())?;
+    ///
+    /// assets.discard_edits(&sign);
+    /// assert_eq!(assets.wait(&sign, &mut ())?, "Harbour");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn discard_edits(&mut self, asset: impl Into<UntypedId>) {
         let id = asset.into();
         self.shared.driver.update(|machine| machine.discard_edits(id));
@@ -148,11 +199,41 @@ impl<H: Host> Assets<H> {
 
     /// Has the next ticks save every edited asset, held or not, without waiting for that: for an
     /// autosave. [`Stats::unsaved`](super::Stats::unsaved) counts those that are left.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # use core::time::Duration;
+    /// # let builder = Assets::builder(&pool).mount_sink("", MemorySource::new());
+    /// # let mut assets = builder.saver(|lives: &u8, _| Ok(vec![*lives])).build();
+    /// # let lives = assets.insert("lives", 3_u8, Size::ram(1));
+    /// assets.edit(&lives, |lives, _size| *lives -= 1)?;
+    /// assets.save_all();
+    /// while assets.stats().unsaved > 0 {
+    ///     pool.pump(Duration::from_millis(2)); // The frames go on meanwhile.
+    ///     assets.tick(&mut ());
+    /// }
+    /// assert_eq!(assets.stats().saves, 1);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn save_all(&mut self) {
         self.shared.driver.update(Machine::save_all);
     }
 
     /// Saves every edited asset, and ticks, encodes and sleeps until each save has ended.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let builder = Assets::builder(&pool).mount_sink("", MemorySource::new());
+    /// # let mut assets = builder.saver(|lives: &u8, _| Ok(vec![*lives])).build();
+    /// # let lives = assets.insert("lives", 3_u8, Size::ram(1));
+    /// assets.edit(&lives, |lives, _size| *lives -= 1)?;
+    /// assert!(assets.is_edited(&lives));
+    /// assets.flush(&mut ())?;
+    /// assert!(!assets.is_edited(&lives));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -5,6 +5,16 @@ use alloc::format;
 use alloc::string::String;
 
 /// Bounds that turn a corrupt or absurd file into a quick error, before any large allocation.
+///
+/// ```
+/// # use framemill_core::{assets::*, jobs::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// let files = MemorySource::new().with("huge", vec![0; 2000]);
+/// let limits = Limits::new().with_file_size(1000);
+/// let mut assets = Assets::builder(&pool).mount("", files).limits(limits).build();
+/// let huge = assets.load::<Bytes>("huge");
+/// assert_eq!(assets.wait(&huge, &mut ()).unwrap_err().kind(), ErrorKind::TooLarge);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     path_length: usize,

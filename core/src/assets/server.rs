@@ -52,6 +52,10 @@ impl AssetServer {
 
     /// Requests an asset, as [`SharedAssets::load`](super::SharedAssets::load) does. Change its
     /// priority later with [`Handle::set_priority`].
+    ///
+    /// # Errors
+    ///
+    /// If the manager is gone.
     pub fn load<T: 'static>(&self, request: impl AsRequest<T>) -> Result<Handle<T>, AssetError> {
         let driver = self.driver()?;
         let spec = driver.spec_of::<T>(request.wish());
@@ -61,16 +65,28 @@ impl AssetServer {
     }
 
     /// As [`SharedAssets::load_group`](super::SharedAssets::load_group).
+    ///
+    /// # Errors
+    ///
+    /// If the manager is gone.
     pub fn load_group(&self, list: &AssetList, priority: i32) -> Result<Group, AssetError> {
         self.group("a group", list, Rank::new(Class::Required, priority))
     }
 
     /// As [`SharedAssets::prefetch`](super::SharedAssets::prefetch).
+    ///
+    /// # Errors
+    ///
+    /// If the manager is gone.
     pub fn prefetch(&self, list: &AssetList, priority: i32) -> Result<Group, AssetError> {
         self.group("a prefetch", list, Rank::new(Class::Optional, priority))
     }
 
     /// As [`SharedAssets::load_folder`](super::SharedAssets::load_folder). It may block.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Mounts::list`], or if the manager is gone.
     pub fn load_folder<T: 'static>(
         &self,
         folder: &str,
@@ -88,6 +104,10 @@ impl AssetServer {
     }
 
     /// Where the asset is in its life. One that is not held may be evicted at any moment.
+    ///
+    /// # Errors
+    ///
+    /// If the manager is gone.
     pub fn state(&self, asset: impl Into<UntypedId>) -> Result<State, AssetError> {
         let id = asset.into();
         let driver = self.driver()?;
@@ -99,6 +119,10 @@ impl AssetServer {
     }
 
     /// As [`SharedAssets::progress`](super::SharedAssets::progress).
+    ///
+    /// # Errors
+    ///
+    /// If the manager is gone.
     pub fn progress(&self, asset: impl Into<UntypedId>) -> Result<f32, AssetError> {
         let id = asset.into();
         if matches!(self.state(id)?, State::Ready | State::Failed) {
@@ -108,6 +132,10 @@ impl AssetServer {
     }
 
     /// As [`SharedAssets::explain`](super::SharedAssets::explain).
+    ///
+    /// # Errors
+    ///
+    /// If the manager is gone.
     pub fn explain(&self, asset: impl Into<UntypedId>) -> Result<Option<Explanation>, AssetError> {
         let id = asset.into();
         let driver = self.driver()?;
@@ -116,11 +144,19 @@ impl AssetServer {
     }
 
     /// Memory and counts, as they are now.
+    ///
+    /// # Errors
+    ///
+    /// If the manager is gone.
     pub fn stats(&self) -> Result<Stats, AssetError> {
         while_open(&*self.driver()?, |machine| machine.stats())
     }
 
     /// The sources, which may be changed at any time.
+    ///
+    /// # Errors
+    ///
+    /// If the manager is gone.
     pub fn mounts(&self) -> Result<Mounts, AssetError> {
         let driver = self.driver()?;
         while_open(&driver, |_| driver.mounts.clone())
@@ -162,6 +198,10 @@ impl AssetServer {
     }
 
     /// Like [`ready`](Self::ready), and pins the asset.
+    ///
+    /// # Errors
+    ///
+    /// As for [`ready`](Self::ready).
     pub fn pin_when_ready<T: Send + Sync + 'static>(
         &self,
         handle: &Handle<T>,
@@ -188,6 +228,23 @@ impl AssetServer {
     }
 
     /// Sleeps until the asset is ready, and pins it.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # use std::{thread, time::Duration};
+    /// let mut assets = Assets::new(&pool, MemorySource::new().with("theme.ogg", &[1, 2]));
+    /// let theme = assets.load::<Bytes>("theme.ogg");
+    /// let server = assets.server();
+    /// let mixer = thread::spawn(move || server.wait(&theme));
+    /// while !mixer.is_finished() {
+    ///     pool.pump(Duration::from_millis(2));
+    ///     assets.tick(&mut ());
+    /// #   thread::yield_now();
+    /// }
+    /// assert_eq!(mixer.join().unwrap()?[..], [1, 2]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -31,6 +31,16 @@ impl SharedAssets {
     /// If the last tick knew the asset, this takes no lock, and for a canonical path it allocates
     /// nothing. (Once a mount has been removed, that needs another handle to be alive.) A higher
     /// priority than the asset has raises it.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::new(&pool, MemorySource::new().with("maps/1.txt", "Harbour"));
+    /// let map = assets.load::<String>("maps/1.txt");
+    /// assert_eq!(assets.load::<String>("./maps/1.txt"), map); // Equal requests share one asset.
+    /// assert_eq!(assets.wait(&map, &mut ())?, "Harbour");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[inline]
     #[must_use = "dropping the handle cancels the load"]
     pub fn load<T: 'static>(&self, request: impl AsRequest<T>) -> Handle<T> {
@@ -70,6 +80,19 @@ impl SharedAssets {
     }
 
     /// Requests every asset of `list` at `priority`, with one state and one progress.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let files = MemorySource::new().with("map.txt", "Harbour").with("theme.ogg", &[1, 2]);
+    /// # let mut assets = Assets::new(&pool, files);
+    /// let list = AssetList::new().with::<String>("map.txt").with::<Bytes>("theme.ogg");
+    /// let level = assets.load_group(&list, 0);
+    /// assert!(level.progress(&assets) < 1.0);
+    /// assets.wait_for_group(&level, &mut ())?;
+    /// assert_eq!((level.progress(&assets), level.state(&assets)), (1.0, State::Ready));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[must_use = "dropping the group cancels its loads"]
     pub fn load_group(&self, list: &AssetList, priority: i32) -> Group {
         let rank = Rank::new(Class::Required, priority);
@@ -78,6 +101,21 @@ impl SharedAssets {
 
     /// Like [`load_group`](Self::load_group), but optional: the assets load after all required
     /// ones, only if there is room, and give way to anything more urgent.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let files = MemorySource::new().with("next-level", vec![0; 500]);
+    /// let mut assets = Assets::builder(&pool).mount("", files).budget(Memory::Ram, 100).build();
+    /// let next = assets.prefetch(&AssetList::new().with::<Bytes>("next-level"), 0);
+    /// assets.wait_until_idle(&mut ())?;
+    /// assert!(!next.is_done(&assets)); // There is no room.
+    ///
+    /// assets.set_budget(Memory::Ram, 1000);
+    /// assets.wait_until_idle(&mut ())?;
+    /// assert!(next.is_done(&assets));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[must_use = "dropping the group cancels its loads"]
     pub fn prefetch(&self, list: &AssetList, priority: i32) -> Group {
         let rank = Rank::new(Class::Optional, priority);
@@ -99,6 +137,10 @@ impl SharedAssets {
     /// assert_eq!(assets.get::<String>(tips.members()[0].typed()).unwrap(), "Run");
     /// # Ok::<(), AssetError>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`Mounts::list`].
     pub fn load_folder<T: 'static>(
         &self,
         folder: &str,
@@ -117,6 +159,16 @@ impl SharedAssets {
     }
 
     /// The id of an asset that the last tick knew, without requesting it.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::new(&pool, MemorySource::new().with("map.txt", "Harbour"));
+    /// assert_eq!(assets.find::<String>("map.txt"), None);
+    /// let map = assets.load::<String>("map.txt");
+    /// assets.tick(&mut ());
+    /// assert_eq!(assets.find::<String>("map.txt"), Some(map.id()));
+    /// ```
     pub fn find<T: 'static>(&self, request: impl AsRequest<T>) -> Option<AssetId<T>> {
         let wish = request.wish();
         let canonical = || self.store.find(wish.to_spec::<T>().key.borrowed());
@@ -124,6 +176,20 @@ impl SharedAssets {
     }
 
     /// A handle for an id, unless it is stale.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::builder(&pool).build();
+    /// let noise = assets.add([7_u8; 16], Size::ram(16));
+    /// let id = noise.id();
+    /// assert!(assets.upgrade(id).is_some());
+    ///
+    /// drop(noise);
+    /// assets.wait_until_idle(&mut ())?;
+    /// assert!(assets.upgrade(id).is_none());
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn upgrade<T: 'static>(&self, id: AssetId<T>) -> Option<Handle<T>> {
         let ty = Some(TypeInfo::of::<T>());
         self.driver.update(|machine| machine.upgrade(id.untyped(), ty)).map(Handle::new)
@@ -145,11 +211,33 @@ impl SharedAssets {
     }
 
     /// Pins the asset's present version, if it is ready, to read it across ticks or on another thread.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::builder(&pool).build();
+    /// let volume = assets.add(1.0_f32, Size::ram(4));
+    /// let pinned = assets.pin(&volume).unwrap();
+    /// assets.edit(&volume, |volume, _size| *volume = 0.5)?;
+    /// assert_eq!((*pinned, assets.get(&volume)), (1.0, Some(&0.5)));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn pin<T: Send + Sync + 'static>(&self, asset: impl Into<AssetId<T>>) -> Option<Pinned<T>> {
         self.driver.published.pin(asset.into(), Which::Shown)
     }
 
-    /// A way in for threads, jobs and futures that run while the owner ticks.
+    /// Makes an [`AssetServer`], through which threads, jobs and futures use the manager while its
+    /// own thread ticks.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::new(&pool, MemorySource::new().with("map.txt", "Harbour"));
+    /// let server = assets.server();
+    /// let map = std::thread::spawn(move || server.load::<String>("map.txt")).join().unwrap()?;
+    /// assert_eq!(assets.wait(&map, &mut ())?, "Harbour");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn server(&self) -> AssetServer {
         AssetServer::new(&self.driver)
     }
@@ -160,7 +248,8 @@ impl SharedAssets {
         self.store.is_ready(asset.into())
     }
 
-    /// Where the asset is in its life. For one that is neither ready nor failed it takes the lock.
+    /// Where the asset is in its life. For one that is neither ready nor failed it takes the
+    /// manager's lock.
     pub fn state(&self, asset: impl Into<UntypedId>) -> State {
         match asset.into() {
             id if self.store.is_ready(id) => State::Ready,
@@ -180,12 +269,38 @@ impl SharedAssets {
     }
 
     /// Why the asset's last load failed. A ready asset has an error after a failed reload.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::new(&pool, MemorySource::new());
+    /// let map = assets.load::<String>("missing.txt");
+    /// assets.wait_until_idle(&mut ())?;
+    /// assert_eq!(assets.error(&map).unwrap().to_string(), "missing.txt: no such file");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn error(&self, asset: impl Into<UntypedId>) -> Option<&AssetError> {
         self.store.error(asset.into())
     }
 
     /// Holds an asset without a handle, for scripts and foreign code, until a matching
     /// [`release`](Self::release).
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::builder(&pool).build();
+    /// let noise = assets.add([7_u8; 16], Size::ram(16));
+    /// let id = noise.id();
+    /// assets.retain(id)?;
+    /// drop(noise);
+    /// assets.tick(&mut ());
+    /// assert!(assets.is_ready(id));
+    ///
+    /// assets.release(id)?;
+    /// assert!(assets.release(id).is_err());
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -195,7 +310,7 @@ impl SharedAssets {
         self.driver.update(|machine| machine.retain(id)).inspect_err(|error| log::error!("{error}"))
     }
 
-    /// Undoes one [`retain`](Self::retain). It can never take away a handle's hold.
+    /// Undoes one [`retain`](Self::retain). An asset that still has a handle stays in memory.
     ///
     /// # Errors
     ///
@@ -208,6 +323,19 @@ impl SharedAssets {
     }
 
     /// Who keeps the asset in memory, or what it is waiting for; `None` if the id is stale.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::new(&pool, MemorySource::new().with("map.txt", "Harbour"));
+    /// let map = assets.load::<String>("map.txt");
+    /// assets.wait(&map, &mut ())?;
+    ///
+    /// let why = assets.explain(&map).unwrap();
+    /// println!("{why}");
+    /// assert_eq!((why.required, why.handles, why.size), (true, 1, Size::ram(7)));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn explain(&self, asset: impl Into<UntypedId>) -> Option<Explanation> {
         let id = asset.into();
         let pins = self.driver.published.pins(id);
@@ -221,11 +349,30 @@ impl SharedAssets {
     }
 
     /// Memory and counts, as they are now.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::builder(&pool).build();
+    /// let _texture = assets.add([0_u8; 64], Size::gpu(64));
+    /// let stats = assets.stats();
+    /// assert_eq!((stats.resident, stats.charged), (1, Size::gpu(64)));
+    /// ```
     pub fn stats(&self) -> Stats {
         self.driver.inspect(|machine| machine.stats())
     }
 
     /// The sources, which may be changed at any time.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::builder(&pool).build();
+    /// assets.mounts().mount("dlc", MemorySource::new().with("map.txt", "Glacier"))?;
+    /// let map = assets.load::<String>("dlc/map.txt");
+    /// assert_eq!(assets.wait(&map, &mut ())?, "Glacier");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn mounts(&self) -> &Mounts {
         &self.mounts
     }

@@ -20,6 +20,14 @@ const MOST_IN_A_TICK: usize = 256;
 const FAULT: &str = "a simulated fault";
 
 /// A [`Clock`] that moves only when told to. Clones share one time.
+///
+/// ```
+/// # use framemill_core::{assets::sim::SimClock, platform::Clock};
+/// # use core::time::Duration;
+/// let clock = SimClock::new();
+/// clock.clone().advance(Duration::from_secs(60));
+/// assert_eq!(clock.now(), Duration::from_secs(60));
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct SimClock(Arc<SpinMutex<Duration>>);
 
@@ -56,6 +64,22 @@ pub enum Fault {
 /// Reads wait out their latency side by side, and then transfer one at a time in the order they
 /// came. They finish in a tick or in [`advance`](Self::advance); a blocking load moves the clock
 /// by itself. As a sink it stores each file after the same latency and time of transfer.
+///
+/// ```
+/// # use framemill_core::{assets::{sim::*, *}, jobs::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// # use framemill_core::platform::Clock;
+/// let clock = SimClock::new();
+/// let disk = SimDisk::new(&clock);
+/// disk.files().insert("level", vec![0; 3000]);
+/// disk.set_bandwidth(1000);
+///
+/// let mut assets = Assets::builder(&pool).mount("", disk).clock(clock.clone()).build();
+/// let level = assets.load::<Bytes>("level");
+/// assets.wait(&level, &mut ())?;
+/// assert_eq!(clock.now().as_secs(), 3); // No real time has to pass.
+/// # Ok::<(), BoxError>(())
+/// ```
 #[derive(Clone)]
 pub struct SimDisk {
     clock: SimClock,
@@ -104,12 +128,25 @@ impl SimDisk {
 
     /// Adds files that have only a length: `size_of` gives it for a path, or `None` if there is no
     /// such file. They take time and budget as that many bytes would, but arrive empty.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::{sim::*, *}, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let disk = SimDisk::new(&SimClock::new());
+    /// disk.declare(|path| path.ends_with(".mesh").then_some(1 << 30));
+    ///
+    /// let mut assets = Assets::new(&pool, disk);
+    /// let city = assets.load::<Bytes>("city.mesh");
+    /// assert!(assets.wait(&city, &mut ())?.is_empty());
+    /// assert_eq!(assets.stats().charged, Size::ram(1 << 30));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn declare(&self, size_of: impl Fn(&str) -> Option<u64> + Send + Sync + 'static) {
         let sizes = Arc::from(Box::new(size_of) as Box<dyn Fn(&str) -> Option<u64> + Send + Sync>);
         let _old = self.state.lock().sizes.replace(sizes);
     }
 
-    /// Sets the bandwidth.
+    /// Sets the bandwidth. Zero counts as one byte a second.
     pub fn set_bandwidth(&self, bytes_per_second: u64) {
         self.state.lock().bytes_per_second = Some(bytes_per_second.max(1));
     }
@@ -119,13 +156,46 @@ impl SimDisk {
         self.state.lock().latency = latency;
     }
 
-    /// Makes one read of the canonical `path` go wrong, after those that earlier calls spoil.
+    /// Makes the next read of the canonical `path` go wrong. Each further call for that path spoils
+    /// one more read.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::{sim::*, *}, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let clock = SimClock::new();
+    /// let disk = SimDisk::new(&clock);
+    /// disk.files().insert("map.txt", "Harbour");
+    /// disk.add_fault("map.txt", Fault::Error(ErrorKind::Transient));
+    ///
+    /// let mut assets = Assets::builder(&pool).mount("", disk).clock(clock).build();
+    /// let map = assets.load::<String>("map.txt");
+    /// assert_eq!(assets.wait(&map, &mut ())?, "Harbour");
+    /// assert_eq!(assets.stats().retries, 1);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn add_fault(&self, path: &str, fault: Fault) {
         self.state.lock().faults.entry(path.into()).or_default().push_back(fault);
     }
 
     /// Makes every save go wrong, as on a full disk, until this is called with `None`. Saves that
     /// were met with silence then go on.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::{sim::*, *}, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let disk = SimDisk::new(&SimClock::new());
+    /// # let builder = Assets::builder(&pool).mount_sink("", disk.clone());
+    /// # let mut assets = builder.saver(|lives: &u8, _| Ok(vec![*lives])).build();
+    /// # let lives = assets.insert("lives", 3_u8, Size::ram(1));
+    /// assets.edit(&lives, |lives, _size| *lives -= 1)?;
+    /// disk.set_save_fault(Some(Fault::Error(ErrorKind::Io)));
+    /// assert!(assets.flush(&mut ()).is_err());
+    ///
+    /// disk.set_save_fault(None);
+    /// assets.flush(&mut ())?; // The edit was kept.
+    /// assert_eq!(disk.files().remove("lives").unwrap()[..], [2]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn set_save_fault(&self, fault: Option<Fault>) {
         self.state.lock().save_fault = fault;
     }

@@ -37,6 +37,17 @@ impl TextError {
 /// Without a mark, UTF-16 is recognised when the first character is ASCII. Legacy code pages are
 /// not guessed: they give an error. Clean UTF-8 is borrowed; otherwise the result takes at most
 /// one and a half times the bytes of the input.
+///
+/// ```
+/// # use framemill_core::assets::*;
+/// assert_eq!(decode_text(b"\xEF\xBB\xBFone\r\ntwo")?, "one\ntwo");
+/// assert_eq!(decode_text(b"caf\xE9").unwrap_err().column(), 4);
+/// # Ok::<(), TextError>(())
+/// ```
+///
+/// # Errors
+///
+/// If the bytes are not valid in their encoding. The error has the line and column.
 pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, TextError> {
     match bytes {
         [0xEF, 0xBB, 0xBF, rest @ ..] => utf8(rest),

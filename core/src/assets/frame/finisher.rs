@@ -13,13 +13,14 @@ use core::task::Poll;
 /// Names what a tick lends to [`Finisher`]s. The lent type may itself borrow:
 ///
 /// ```
+/// # use framemill_core::assets::Host;
 /// # struct Device; struct Encoder;
 /// struct Gpu<'frame> {
 ///     device: &'frame Device,
 ///     encoder: &'frame mut Encoder,
 /// }
 ///
-/// impl framemill_core::assets::Host for Gpu<'static> {
+/// impl Host for Gpu<'static> {
 ///     type Lent<'frame> = Gpu<'frame>;
 /// }
 /// ```
@@ -34,6 +35,46 @@ impl Host for () {
 
 /// Makes an asset out of what a [`Loader`](crate::assets::Loader) decoded, on the ticking thread, and
 /// takes it apart again. Neither it nor the asset need be `Send`.
+///
+/// ```
+/// # use framemill_core::{assets::*, jobs::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// struct Gpu { shaders: u32 }
+/// struct Shader;
+/// struct Compile;
+///
+/// impl Host for Gpu {
+///     type Lent<'frame> = Gpu;
+/// }
+///
+/// impl Finisher<Gpu> for Compile {
+///     type Input = String;
+///     type Asset = Shader;
+///
+///     fn size(&self, _source: &String) -> Size {
+///         Size::gpu(4096)
+///     }
+///
+///     fn finish(&mut self, gpu: &mut Gpu, _: String, _: &FinishContext) -> Result<Shader, BoxError> {
+///         gpu.shaders += 1;
+///         Ok(Shader)
+///     }
+///
+///     fn unload(&mut self, gpu: &mut Gpu, _: Shader) {
+///         gpu.shaders -= 1;
+///     }
+/// }
+///
+/// # let files = MemorySource::new().with("sky.wgsl", "fn main() {}");
+/// let mut assets = Assets::builder_for::<Gpu>(&pool).mount("", files).finisher(Compile).build();
+/// let mut gpu = Gpu { shaders: 0 };
+/// let sky = assets.load::<Shader>("sky.wgsl");
+/// assets.wait(&sky, &mut gpu)?;
+/// assert_eq!(gpu.shaders, 1);
+/// assets.shutdown(&mut gpu);
+/// assert_eq!(gpu.shaders, 0);
+/// # Ok::<(), BoxError>(())
+/// ```
 pub trait Finisher<H: Host>: 'static {
     /// What it takes: the asset type of some loader.
     type Input: Send + 'static;

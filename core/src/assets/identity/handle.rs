@@ -21,7 +21,8 @@ pub enum State {
     },
     /// It and all that it requires can be read.
     Ready,
-    /// It stays failed until it is reloaded or nobody wants it.
+    /// It stays failed until it is reloaded or nobody wants it, or until a source that could not be
+    /// reached is back.
     Failed,
 }
 
@@ -40,7 +41,7 @@ impl<T> Handle<T> {
         Self { id: hold.node().id.typed(), hold }
     }
 
-    /// The weak form.
+    /// An id for the asset, which does not keep it in memory.
     #[inline]
     pub fn id(&self) -> AssetId<T> {
         self.id

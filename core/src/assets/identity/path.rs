@@ -44,12 +44,36 @@ pub enum PathError {
 
 impl AssetPath {
     /// Makes `path` canonical.
+    ///
+    /// ```
+    /// # use framemill_core::assets::*;
+    /// assert_eq!(AssetPath::new(r".\maps\old\..\1.txt")?.as_str(), "maps/1.txt");
+    /// assert_eq!(AssetPath::new("../1.txt"), Err(PathError::LeavesRoot));
+    /// # Ok::<(), PathError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If it names no file, leaves the root, starts with a drive or a URL scheme, or has a control
+    /// character.
     pub fn new(path: &str) -> Result<Self, PathError> {
         if is_plainly_canonical(path) { Ok(Self::unchecked(path)) } else { Self::join("", path) }
     }
 
     /// The file that `reference` names when it is written in this file. A reference that starts
     /// with a slash is relative to the root.
+    ///
+    /// ```
+    /// # use framemill_core::assets::*;
+    /// let model = AssetPath::new("models/tree.gltf")?;
+    /// assert_eq!(model.resolve("bark.png")?.as_str(), "models/bark.png");
+    /// assert_eq!(model.resolve("/bark.png")?.as_str(), "bark.png");
+    /// # Ok::<(), PathError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new).
     pub fn resolve(&self, reference: &str) -> Result<Self, PathError> {
         let from_root = reference.starts_with(['/', '\\']);
         let folder = self.rsplit_once('/').filter(|_| !from_root).map_or("", |(folder, _)| folder);

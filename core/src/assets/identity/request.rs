@@ -68,6 +68,16 @@ pub struct Request<T> {
 
 impl<T: 'static> Request<T> {
     /// A request for the file at `path`. If that is no valid path, its load fails and says why.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::new(&pool, MemorySource::new().with("map.txt", "Harbour"));
+    /// let map = assets.load(Request::<String>::new("map.txt").priority(10));
+    /// assert_eq!(assets.explain(&map).unwrap().priority, 10);
+    /// assert_eq!(assets.wait(&map, &mut ())?, "Harbour");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn new(path: impl AsRequest<T>) -> Self {
         Self { spec: path.wish().to_spec::<T>(), asset: PhantomData }
     }
@@ -76,7 +86,26 @@ impl<T: 'static> Request<T> {
     /// must be exactly the generator's. Use it where a finisher makes a `T` of what is generated,
     /// and otherwise [`Generator::request`](crate::assets::Generator::request), which checks the types.
     ///
-    /// Its `Eq` runs under the manager's lock, so it must be quick and must not call the manager.
+    /// The key's `Eq` runs under the manager's lock, so it must be quick and must not call the
+    /// manager.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Squares;
+    /// # impl Generator for Squares {
+    /// #     type Key = u32;
+    /// #     type Asset = u64;
+    /// #     async fn generate(&self, &n: &u32, _: &mut LoadContext) -> Result<u64, BoxError> {
+    /// #         Ok(u64::from(n).pow(2))
+    /// #     }
+    /// # }
+    /// // `Squares` is a generator of a `u64` from a `u32`.
+    /// let mut assets = Assets::builder(&pool).generator(Squares).build();
+    /// let square = assets.load(Request::<u64>::generated(12_u32));
+    /// assert_eq!(assets.wait(&square, &mut ())?, &144);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn generated(key: impl Eq + Hash + Send + Sync + 'static) -> Self {
         let mut unnamed = Key::new(AssetPath::unchecked("a generated asset"), TypeInfo::of::<T>());
         unnamed.vary(|variant| variant.generator_key = Some(UserValue::new(key)));
@@ -84,6 +113,7 @@ impl<T: 'static> Request<T> {
     }
 
     /// Passes `settings` to the loader. The default value is the same as passing none.
+    /// [`LoadContext::settings`](crate::assets::LoadContext::settings) has an example.
     ///
     /// Their `Eq` runs under the manager's lock, so it must be quick and must not call the manager.
     #[must_use]
@@ -96,15 +126,26 @@ impl<T: 'static> Request<T> {
         self
     }
 
-    /// Gives the loader only the bytes of `range` that lie in the file.
+    /// Gives the loader only the bytes of `range` that lie in the file. The load fails if the range
+    /// starts beyond the file's end.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let mut assets = Assets::new(&pool, MemorySource::new().with("digits", "0123456789"));
+    /// let end = assets.load(Request::<String>::new("digits").range(7..100));
+    /// assert_eq!(assets.wait(&end, &mut ())?, "789");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[must_use]
     pub fn range(mut self, range: Range<u64>) -> Self {
         self.spec.key.vary(|variant| variant.range = Some(range));
         self
     }
 
-    /// The part that this asset's loader [emits](crate::assets::LoadContext::emit) under `label`. Loading
-    /// it decodes the file, and keeps only that part and what it needs.
+    /// The part that this asset's loader [emits](crate::assets::LoadContext::emit) under `label`.
+    /// Loading it decodes the file, and keeps only that part and what it needs.
+    /// [`LoadContext::emit`](crate::assets::LoadContext::emit) has an example.
     pub fn part<P: 'static>(self, label: &str) -> Request<P> {
         let key = self.spec.key.part(label, TypeInfo::of::<P>());
         Request { spec: Spec { key, ..self.spec }, asset: PhantomData }
@@ -127,6 +168,17 @@ impl<T: 'static> Request<T> {
 
     /// Declares a dependency, which then loads beside this asset instead of after its decoding.
     /// It has no effect on an asset that is already decoded.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let files = MemorySource::new().with("map.txt", "Harbour").with("theme.ogg", &[1, 2]);
+    /// # let mut assets = Assets::new(&pool, files);
+    /// let map = assets.load(Request::<String>::new("map.txt").needs::<Bytes>("theme.ogg"));
+    /// assets.wait(&map, &mut ())?;
+    /// assert!(assets.is_ready(assets.find::<Bytes>("theme.ogg").unwrap()));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[must_use]
     pub fn needs<D: 'static>(mut self, dependency: impl AsRequest<D>) -> Self {
         let needs = self.spec.needs.get_or_insert_default();
@@ -234,6 +286,7 @@ impl<T, R: AsRequest<T> + ?Sized> AsRequest<T> for &R {
 }
 
 /// Requests of any types, to load as one [`Group`](crate::assets::Group).
+/// [`load_group`](crate::assets::SharedAssets::load_group) has an example.
 #[derive(Clone, Default)]
 pub struct AssetList(pub(crate) Vec<Spec>);
 

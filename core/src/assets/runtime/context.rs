@@ -55,7 +55,11 @@ impl<D> fmt::Debug for Part<D> {
 /// [`Generator`](crate::assets::Generator) has for one load.
 ///
 /// Names given as strings are relative to the file being loaded, or to the root if they start with
-/// a slash. An [`AssetPath`] is always relative to the root, and so is any name for a generated asset.
+/// a slash. An [`AssetPath`] is always relative to the root, and so is any name for a generated
+/// asset.
+///
+/// The examples on its methods show only the `load` method of a loader, and leave out the manager
+/// that has that loader and mounts `files`.
 pub struct LoadContext {
     driver: Arc<Driver>,
     key: Key,
@@ -115,6 +119,28 @@ impl LoadContext {
 
     /// The settings of the request, or the default if it has none.
     ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// #[derive(Clone, Default, PartialEq, Eq, Hash)]
+    /// struct Skip(usize);
+    ///
+    /// # struct Length;
+    /// # impl Loader for Length {
+    /// # type Asset = usize;
+    /// async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<usize, BoxError> {
+    ///     let Skip(header) = cx.settings()?;
+    ///     Ok(bytes.len().saturating_sub(header))
+    /// }
+    /// # }
+    ///
+    /// let files = MemorySource::new().with("song", "RIFFlala");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(Length).build();
+    /// let length = assets.load(Request::<usize>::new("song").settings(Skip(4)));
+    /// assert_eq!(assets.wait(&length, &mut ())?, &4);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the request's settings are of another type.
@@ -130,7 +156,28 @@ impl LoadContext {
     /// Charges `size` more to the budget, waiting for room if need be. Call it before allocating.
     ///
     /// What is reserved becomes the asset's size, unless [`set_size`](Self::set_size) says
-    /// otherwise. An asset whose loader does neither is charged the length of its file.
+    /// otherwise. Without `set_size`, an asset whose loader reserves no RAM is also charged the
+    /// length of its file.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Widen;
+    /// # impl Loader for Widen {
+    /// # type Asset = Vec<f32>;
+    /// async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Vec<f32>, BoxError> {
+    ///     cx.reserve(Size::ram(4 * bytes.len() as u64)).await?;
+    ///     Ok(bytes.iter().map(|&sample| f32::from(sample)).collect())
+    /// }
+    /// # }
+    ///
+    /// let files = MemorySource::new().with("beep", &[0, 9, 0]);
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(Widen).build();
+    /// let beep = assets.load::<Vec<f32>>("beep");
+    /// assets.wait(&beep, &mut ())?;
+    /// assert_eq!(assets.stats().charged, Size::ram(12));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -154,17 +201,67 @@ impl LoadContext {
     }
 
     /// Reads a further file. It is charged until decoding ends, and watched like the asset's own.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Follow;
+    /// # impl Loader for Follow {
+    /// # type Asset = Vec<u8>;
+    /// async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Vec<u8>, BoxError> {
+    ///     let data = cx.read(&decode_text(&bytes)?).await?;
+    ///     cx.reserve(Size::ram(data.len() as u64)).await?;
+    ///     Ok(data.to_vec())
+    /// }
+    /// # }
+    ///
+    /// let files = MemorySource::new().with("a/mesh", "mesh.bin").with("a/mesh.bin", &[1, 2]);
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(Follow).build();
+    /// let mesh = assets.load::<Vec<u8>>("a/mesh");
+    /// assert_eq!(assets.wait(&mesh, &mut ())?, &[1, 2]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the name is not a path below the root, the file cannot be read, one of the [`Limits`] is
+    /// passed, or the load has been cancelled.
     pub async fn read(&mut self, name: &str) -> Result<Bytes, AssetError> {
         self.read_file(name, None).await
     }
 
     /// Like [`read`](Self::read), for the part of `range` that lies in the file.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read), or if the range starts beyond the file's end.
     pub async fn read_range(&mut self, name: &str, range: Range<u64>) -> Result<Bytes, AssetError> {
         self.read_file(name, Some(range)).await
     }
 
     /// Adds a dependency. This asset is not ready before it, fails with it, and keeps it in memory,
     /// so the id can be stored in the asset.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// struct Sign { text: AssetId<String> }
+    ///
+    /// # struct SignLoader;
+    /// # impl Loader for SignLoader {
+    /// # type Asset = Sign;
+    /// async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Sign, BoxError> {
+    ///     Ok(Sign { text: cx.load(&*decode_text(&bytes)?)? })
+    /// }
+    /// # }
+    ///
+    /// let files = MemorySource::new().with("gate.sign", "en.txt").with("en.txt", "Keep out");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(SignLoader).build();
+    /// let sign = assets.load::<Sign>("gate.sign");
+    /// let text = assets.wait(&sign, &mut ())?.text;
+    /// assert_eq!(assets.get(text).unwrap(), "Keep out");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -183,25 +280,30 @@ impl LoadContext {
     /// error. Do not keep the pin in the asset, or its version stays charged for as long.
     ///
     /// ```
-    /// # use framemill_core::assets::*;
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # struct Total;
+    /// # impl Loader for Total {
+    /// # type Asset = usize;
     /// /// The length of all the texts that a file lists.
-    /// struct Total;
-    ///
-    /// impl Loader for Total {
-    ///     type Asset = usize;
-    ///
-    ///     async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<usize, BoxError> {
-    ///         let mut texts = Vec::new();
-    ///         for name in decode_text(&bytes)?.lines() {
-    ///             texts.push(cx.load::<String>(name)?);
-    ///         }
-    ///         let mut total = 0;
-    ///         for text in texts {
-    ///             total += cx.value(text).await?.len();
-    ///         }
-    ///         Ok(total)
+    /// async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<usize, BoxError> {
+    ///     let mut texts = Vec::new();
+    ///     for name in decode_text(&bytes)?.lines() {
+    ///         texts.push(cx.load::<String>(name)?);
     ///     }
+    ///     let mut total = 0;
+    ///     for text in texts {
+    ///         total += cx.value(text).await?.len();
+    ///     }
+    ///     Ok(total)
     /// }
+    /// # }
+    ///
+    /// let files = MemorySource::new().with("list", "a\nb").with("a", "one").with("b", "three");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(Total).build();
+    /// let total = assets.load::<usize>("list");
+    /// assert_eq!(assets.wait(&total, &mut ())?, &8);
+    /// # Ok::<(), BoxError>(())
     /// ```
     ///
     /// # Errors
@@ -233,6 +335,31 @@ impl LoadContext {
 
     /// Adds an optional dependency, which loads if there is room and may be evicted for something
     /// more urgent. This asset neither waits for it nor fails with it.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// struct Door { creak: AssetId<Bytes> }
+    ///
+    /// # struct DoorLoader;
+    /// # impl Loader for DoorLoader {
+    /// # type Asset = Door;
+    /// async fn load(&self, _: Bytes, cx: &mut LoadContext) -> Result<Door, BoxError> {
+    ///     Ok(Door { creak: cx.load_optional("missing.ogg")? })
+    /// }
+    /// # }
+    ///
+    /// # let files = MemorySource::new().with("door", "");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(DoorLoader).build();
+    /// let door = assets.load::<Door>("door");
+    /// let creak = assets.wait(&door, &mut ())?.creak; // The door loads without its sound.
+    /// assert!(!assets.is_ready(creak));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`load`](Self::load).
     pub fn load_optional<T: 'static>(
         &mut self,
         request: impl AsRequest<T>,
@@ -242,6 +369,28 @@ impl LoadContext {
 
     /// Adds a part, which this asset depends on and which can be
     /// [requested alone](crate::assets::Request::part). `T` is `D`, or what a finisher makes of a `D`.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// struct Book { title: AssetId<String> }
+    ///
+    /// # struct BookLoader;
+    /// # impl Loader for BookLoader {
+    /// # type Asset = Book;
+    /// async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Book, BoxError> {
+    ///     let title = decode_text(&bytes)?.lines().next().unwrap_or_default().to_owned();
+    ///     let size = Size::ram(title.len() as u64);
+    ///     Ok(Book { title: cx.emit(Part::new("title", title, size))? })
+    /// }
+    /// # }
+    ///
+    /// let files = MemorySource::new().with("book", "Tides\nChapter 1");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(BookLoader).build();
+    /// let title = assets.load(Request::<Book>::new("book").part::<String>("title"));
+    /// assert_eq!(assets.wait(&title, &mut ())?, "Tides");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     ///

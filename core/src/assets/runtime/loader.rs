@@ -7,8 +7,8 @@ use alloc::string::String;
 /// Decodes a file into an asset, in a background job.
 ///
 /// ```
-/// use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader, Size};
-///
+/// # use framemill_core::{assets::*, jobs::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
 /// struct Heights(Vec<f32>);
 /// struct HeightLoader;
 ///
@@ -20,6 +20,12 @@ use alloc::string::String;
 ///         Ok(Heights(bytes.iter().map(|&height| f32::from(height) / 255.0).collect()))
 ///     }
 /// }
+///
+/// let files = MemorySource::new().with("hill.raw", &[0, 255]);
+/// let mut assets = Assets::builder(&pool).mount("", files).loader(HeightLoader).build();
+/// let hill = assets.load::<Heights>("hill.raw");
+/// assert_eq!(assets.wait(&hill, &mut ())?.0, [0.0, 1.0]);
+/// # Ok::<(), BoxError>(())
 /// ```
 pub trait Loader: Send + Sync + 'static {
     /// What it makes. For an asset that is not `Send`, make its data and add a

@@ -10,10 +10,20 @@ impl Mounts {
     /// The files in `folder` and in all the folders below it, from every mount, sorted by their
     /// bytes. A file that overrides another is there once. The empty path is the root. It may block.
     ///
+    /// ```
+    /// # use framemill_core::assets::*;
+    /// # let mounts = Mounts::new();
+    /// mounts.mount("", MemorySource::new().with("maps/2.txt", "").with("title.txt", ""))?;
+    /// mounts.mount("maps", MemorySource::new().with("1.txt", ""))?;
+    /// let maps = mounts.list("maps")?;
+    /// assert!(maps.iter().map(AssetPath::as_str).eq(["maps/1.txt", "maps/2.txt"]));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Errors
     ///
-    /// If no mount has a file there. Or if a source that could have one cannot list, as a web
-    /// server cannot: the list would have holes.
+    /// If `folder` is not a path below the root, or no mount has a file there. Or if a source that
+    /// could have one cannot list, as a web server cannot: the list would have holes.
     pub fn list(&self, folder: &str) -> Result<Vec<AssetPath>, AssetError> {
         let folder = AssetPath::prefix(folder)
             .map_err(|error| AssetError::named(folder, ErrorKind::InvalidName, error))?;

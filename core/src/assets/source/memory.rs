@@ -13,6 +13,17 @@ use spin::mutex::SpinMutex;
 
 /// Files held in memory: embedded, generated or downloaded. Clones share the same files, so one
 /// can be mounted and another kept to change them.
+///
+/// ```
+/// # use framemill_core::{assets::*, jobs::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// let files = MemorySource::new().with("built-in.txt", "Harbour");
+/// let mut assets = Assets::new(&pool, files.clone());
+/// files.insert("downloaded.txt", String::from("Glacier"));
+/// let map = assets.load::<String>("downloaded.txt");
+/// assert_eq!(assets.wait(&map, &mut ())?, "Glacier");
+/// # Ok::<(), BoxError>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct MemorySource(Arc<SpinMutex<HashTable<File>>>);
 
@@ -38,6 +49,10 @@ impl MemorySource {
     }
 
     /// [Inserts](Self::insert) a file and returns the source.
+    ///
+    /// # Panics
+    ///
+    /// If `path` is not an [`AssetPath`].
     #[must_use]
     #[track_caller]
     pub fn with(self, path: &str, bytes: impl Into<Bytes>) -> Self {

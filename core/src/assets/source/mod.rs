@@ -30,7 +30,28 @@ use alloc::vec::Vec;
 /// A tree of files: memory, a folder, a pack or a server.
 ///
 /// No method but [`open`](Self::open), [`list`](Self::list) and [`wait`](Self::wait) may block,
-/// because the ticking thread and job workers call them. Paths are canonical and relative to the source's own root.
+/// because the ticking thread and job workers call them. Paths are canonical and relative to the
+/// source's own root.
+///
+/// ```
+/// # use framemill_core::{assets::*, jobs::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// /// Each file contains its own name.
+/// struct Echo;
+///
+/// impl Source for Echo {
+///     fn read(&self, read: Read) {
+///         let file = Bytes::from(read.path().to_owned());
+///         let span = read.span(file.len() as u64); // The read may be of a range.
+///         read.finish(span.map(|span| file.slice(span.start as usize..span.end as usize)));
+///     }
+/// }
+///
+/// let mut assets = Assets::new(&pool, Echo);
+/// let hello = assets.load::<String>("hello");
+/// assert_eq!(assets.wait(&hello, &mut ())?, "hello");
+/// # Ok::<(), BoxError>(())
+/// ```
 pub trait Source: Send + Sync + 'static {
     /// Starts a read, to be [finished](Read::finish) now or later, on any thread.
     fn read(&self, read: Read);
@@ -70,7 +91,8 @@ pub trait Source: Send + Sync + 'static {
     }
 
     /// Called again and again while a blocking load waits. Sleeps briefly, if the source can, and
-    /// returns whether its reads and saves can finish while this thread is blocked; in a browser they cannot.
+    /// returns whether its reads and saves can finish while this thread is blocked; in a browser
+    /// they cannot.
     fn wait(&self) -> bool {
         true
     }

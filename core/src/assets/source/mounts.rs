@@ -18,9 +18,18 @@ use spin::mutex::SpinMutex;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MountId(u32);
 
-/// Sources under prefixes. The latest mount that has a file supplies it.
+/// Sources under prefixes. The latest mount that has a file supplies it, except that
+/// [sinks](Self::mount_sink) come before all other mounts.
 ///
 /// Clones share one table, which may change at any time. It works without a manager too.
+///
+/// ```
+/// # use framemill_core::assets::*;
+/// let mounts = Mounts::new();
+/// mounts.mount("", MemorySource::new().with("title.txt", "Harbour"))?;
+/// assert_eq!(mounts.open("title.txt")?.size(), 7);
+/// # Ok::<(), BoxError>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Mounts(pub(super) Arc<Shared>);
 
@@ -44,6 +53,20 @@ impl Mounts {
 
     /// Puts `source` over the folder `prefix`, which is empty for the root. Assets already loaded
     /// stay as they are until they are reloaded.
+    ///
+    /// ```
+    /// # use framemill_core::assets::*;
+    /// let mounts = Mounts::new();
+    /// let dlc = mounts.mount("dlc", MemorySource::new().with("map.txt", "Glacier"))?;
+    /// assert!(mounts.open("dlc/map.txt").is_ok());
+    /// mounts.unmount(dlc);
+    /// assert!(mounts.open("dlc/map.txt").is_err());
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `prefix` is not a path below the root.
     pub fn mount(&self, prefix: &str, source: impl Source) -> Result<MountId, PathError> {
         self.add(prefix, Mounted::Source(Box::new(source)))
     }
@@ -51,6 +74,10 @@ impl Mounts {
     /// Puts `sink` over the folder `prefix`, as the place where edited assets are saved. A save goes
     /// to the latest sink that covers its path. Sinks are read ahead of all plain mounts, even later
     /// ones, so that nothing can hide what has been saved.
+    ///
+    /// # Errors
+    ///
+    /// If `prefix` is not a path below the root.
     pub fn mount_sink(&self, prefix: &str, sink: impl SaveSink) -> Result<MountId, PathError> {
         self.add(prefix, Mounted::Sink(Box::new(sink)))
     }
@@ -73,6 +100,23 @@ impl Mounts {
     }
 
     /// Opens a file for reading in pieces. It may block.
+    ///
+    /// ```
+    /// # use framemill_core::assets::*;
+    /// # let mounts = Mounts::new();
+    /// mounts.mount("", MemorySource::new().with("theme.raw", &[1, 2, 3, 4]))?;
+    /// let mut theme = mounts.open("theme.raw")?;
+    /// let mut samples = [0; 2];
+    /// theme.set_position(2);
+    /// assert_eq!(theme.read_some(&mut samples)?, 2);
+    /// assert_eq!(samples, [3, 4]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `path` is not a path below the root, no mount has the file, or a source that is asked for
+    /// it fails or cannot open readers.
     pub fn open(&self, path: &str) -> Result<Reader, AssetError> {
         let path = parse(path)?;
         let mut search = Search::new(self.route(), &path);
@@ -85,13 +129,32 @@ impl Mounts {
         }
     }
 
-    /// Reads a whole file under the default [`Limits`](crate::assets::Limits), with no budget, retry or time-out.
-    /// Dropping the future cancels the read.
+    /// Reads a whole file under the default [`Limits`](crate::assets::Limits), with no budget,
+    /// retry or time-out. Dropping the future cancels the read.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mounts = Mounts::new();
+    /// mounts.mount("", MemorySource::new().with("version.txt", "1.2"))?;
+    /// let version = pool.spawn_future(0, async move { mounts.read("version.txt").await })?;
+    /// assert_eq!(&version.wait()??[..], b"1.2");
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `path` is not a path below the root, no mount has the file, the file is too large, or a
+    /// source that is asked for it fails.
     pub async fn read(&self, path: &str) -> Result<Bytes, AssetError> {
         self.fetch(parse(path)?, None).await
     }
 
     /// Like [`read`](Self::read), for the part of `range` that lies in the file.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read), or if the range starts beyond the file's end.
     pub async fn read_range(&self, path: &str, range: Range<u64>) -> Result<Bytes, AssetError> {
         self.fetch(parse(path)?, Some(range)).await
     }

@@ -328,7 +328,8 @@ impl Read {
         }
     }
 
-    /// Whether nobody waits for the read any more. Drop it then, to free its slot.
+    /// Whether nobody waits for the read any more. Drop it then, so that the manager can start
+    /// another.
     pub fn is_cancelled(&self) -> bool {
         match &self.starter {
             Starter::Requester(signal) => signal.cancelled.load(Relaxed) || self.has_timed_out(),

@@ -66,6 +66,10 @@ impl Reader {
     }
 
     /// Reads at the position, advances it, and returns how many bytes that was: 0 at the end.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read. The position then stays as it was.
     pub fn read_some(&mut self, buffer: &mut [u8]) -> Result<usize, SourceError> {
         let len = self.read_at(self.position, buffer)?;
         self.position += len as u64;

@@ -6,6 +6,34 @@ use alloc::boxed::Box;
 use core::fmt;
 
 /// A [`Source`] that also takes files. See [`Mounts::mount_sink`](super::Mounts::mount_sink).
+///
+/// ```
+/// # use framemill_core::{assets::*, jobs::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// # impl Source for SmallCard { fn read(&self, read: Read) { self.0.read(read) } }
+/// struct SmallCard(MemorySource); // Its `Source` reads from the same files.
+///
+/// impl SaveSink for SmallCard {
+///     fn save(&self, save: Save) {
+///         if save.bytes().len() > 8192 {
+///             return save.finish(Err(SourceError::new(ErrorKind::Io, "the card is full")));
+///         }
+///         self.0.insert(save.path(), save.bytes().clone());
+///         save.finish(Ok(()));
+///     }
+/// }
+///
+/// let files = MemorySource::new();
+/// let mut assets = Assets::builder(&pool)
+///     .mount_sink("", SmallCard(files.clone()))
+///     .saver(|lives: &u8, _path| Ok(vec![*lives]))
+///     .build();
+/// let lives = assets.insert("lives", 3_u8, Size::ram(1));
+/// assets.edit(&lives, |lives, _size| *lives -= 1)?;
+/// assets.flush(&mut ())?;
+/// assert_eq!(files.remove("lives").unwrap()[..], [2]);
+/// # Ok::<(), BoxError>(())
+/// ```
 pub trait SaveSink: Source {
     /// Starts a save, to be [finished](Save::finish) now or later, on any thread. It must not block.
     ///

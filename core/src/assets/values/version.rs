@@ -104,7 +104,7 @@ impl From<Box<dyn Any>> for Removed {
 /// and charged until a tick finds that its last pin has gone. So dropping a pin takes no lock and
 /// frees nothing, unless it has outlived the manager.
 ///
-/// It keeps this value alone: to keep the asset's dependencies, hold its handle or pin them too.
+/// It keeps only this value. To keep the asset's dependencies, hold its handle or pin them too.
 ///
 /// ```
 /// # use framemill_core::{assets::*, jobs::*};
