@@ -257,6 +257,22 @@ impl<'a> ActiveRegion<'a> {
     }
 
     /// The finest level of an entry that is both wanted and ready, and its number.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut world = Streamer::new(100.0)?;
+    /// # world.add_observer(Observer::new([50.0, 50.0], 20.0, 40.0))?;
+    /// let mut assets = Assets::new(&pool, MemorySource::new().with("low", "a box"));
+    /// let levels = Levels::<String>::new("low").finer("missing", 50.0);
+    /// let tower = world.add_region(Region::new(Bounds::cell([0, 0], 100.0)).progressive(levels))?;
+    /// world.update(&assets); // An observer stands in the region.
+    /// assets.wait_until_idle(&mut ())?;
+    ///
+    /// let (level, model) = world.region(tower).unwrap().best::<String>(&assets, 0).unwrap();
+    /// assert_eq!((level, model.as_str()), (0, "a box")); // It stands in for the finer level.
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn best<'b, T: Sync + 'static>(
         &self,
         assets: &'b SharedAssets,

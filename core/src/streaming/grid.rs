@@ -27,14 +27,19 @@ pub struct GridId(pub(super) Id);
 /// observer comes in reach, and the cell is forgotten when the observer has gone.
 ///
 /// ```
-/// # use framemill_core::{assets::*, streaming::*};
+/// # use framemill_core::{assets::*, jobs::*, streaming::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// # let assets = Assets::builder(&pool).build();
 /// # struct Chunk;
 /// let mut world = Streamer::new(16.0)?;
 /// let chunks = Grid::new([16.0; 3], |cell, bounds| {
-///     Some(Region::new(bounds).asset::<Chunk>(Request::generated(cell)).tagged(cell))
+///     Some(Region::new(bounds).asset::<Chunk>(Request::generated(cell)))
 /// });
-/// world.add_grid(chunks.limit(1, -4..=19))?; // from the bedrock to the sky
-/// # Ok::<(), StreamError>(())
+/// world.add_grid(chunks.limit(1, 0..=19))?; // from the bedrock to the sky
+/// world.add_observer(Observer::new([8.0; 3], 10.0, 12.0))?;
+/// world.update(&assets);
+/// assert_eq!(world.active().count(), 6); // its own cell, four beside it and one above
+/// # Ok::<(), BoxError>(())
 /// ```
 pub struct Grid {
     dimensions: usize,
@@ -66,8 +71,10 @@ impl Grid {
         }
     }
 
-    /// Has it only these `cells` along one axis. A landscape in three dimensions has one layer of
-    /// tall cells: `limit(1, 0..=0)`, if the second axis is up.
+    /// Limits the grid to these `cells` along one axis, counted from 0.
+    /// [`add_grid`](super::Streamer::add_grid) refuses an axis that the grid lacks, and an empty
+    /// range. A landscape in three dimensions has one layer of tall cells: `limit(1, 0..=0)`, if
+    /// the second axis is up.
     #[must_use]
     pub fn limit(mut self, axis: usize, cells: RangeInclusive<i64>) -> Self {
         match &mut self.limits {

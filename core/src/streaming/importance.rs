@@ -26,16 +26,25 @@ type Function = dyn Fn(&Region, Point) -> f32 + Send + Sync;
 /// regions within the observer's radius stay required.
 ///
 /// ```
-/// # use framemill_core::streaming::*;
-/// # let mut world = Streamer::new(100.0)?;
-/// # let (eye, forward) = ([0.0; 3], [0.0, 0.0, -1.0]);
-/// let camera = world.add_observer(Observer::new(eye, 5_000.0, 6_000.0))?;
+/// # use framemill_core::{assets::*, jobs::*, streaming::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// # let assets = Assets::builder(&pool).build();
+/// # let mut world = Streamer::new(10.0)?;
+/// let tower = |z| {
+///     let levels = Levels::<Bytes>::new("low").finer("high", 150.0);
+///     Region::new(Bounds::cell([0, 0, z], 10.0)).progressive(levels)
+/// };
+/// let ahead = world.add_region(tower(-11))?;
+/// let behind = world.add_region(tower(10))?;
+/// let camera = world.add_observer(Observer::new([0.0; 3], 500.0, 600.0))?;
 ///
 /// // Each frame:
-/// let view = View::perspective(eye, forward, [0.0, 1.0, 0.0], 1.0, [1920, 1080])?;
-/// world.move_observer(camera, eye, [0.0; 3])?;
+/// let view = View::perspective([0.0; 3], [0.0, 0.0, -1.0], [0.0, 1.0, 0.0], 1.0, [1920, 1080])?;
 /// world.set_importance(camera, Importance::view(view, 16.0))?;
-/// # Ok::<(), StreamError>(())
+/// world.update(&assets);
+/// assert_eq!(world.region(ahead).unwrap().wanted_level(0), 1);
+/// assert_eq!(world.region(behind).unwrap().wanted_level(0), 0);
+/// # Ok::<(), BoxError>(())
 /// ```
 #[derive(Clone)]
 pub struct Importance {

@@ -28,6 +28,21 @@ pub(super) enum Reason {
 impl Observer {
     /// An observer that requires a region once it is within `load_radius` of its bounds, and until
     /// it is beyond `unload_radius`.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let assets = Assets::builder(&pool).build();
+    /// # let mut world = Streamer::new(100.0)?;
+    /// let town = world.add_region(Region::new(Bounds::cell([0, 0], 100.0)))?;
+    /// let camera = world.add_observer(Observer::new([0.0, 0.0], 20.0, 40.0))?;
+    /// for (distance, is_required) in [(30.0, false), (10.0, true), (30.0, true), (50.0, false)] {
+    ///     world.move_observer(camera, [-distance, 0.0], [0.0, 0.0])?;
+    ///     world.update(&assets);
+    ///     assert_eq!(world.region(town).is_some(), is_required);
+    /// }
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn new(position: impl Into<Point>, load_radius: f32, unload_radius: f32) -> Self {
         Self {
             position: position.into(),
@@ -39,6 +54,22 @@ impl Observer {
     }
 
     /// Also prefetches the regions that its velocity will bring within the load radius in `time`.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # use core::time::Duration;
+    /// # let mut assets = Assets::new(&pool, MemorySource::new().with("town.txt", "Harbour"));
+    /// # let mut world = Streamer::new(100.0)?;
+    /// world.add_region(Region::new(Bounds::cell([3, 0], 100.0)).asset::<String>("town.txt"))?;
+    /// let car = Observer::new([0.0, 50.0], 20.0, 40.0).look_ahead(Duration::from_secs(5));
+    /// let car = world.add_observer(car)?;
+    /// world.move_observer(car, [0.0, 50.0], [70.0, 0.0])?;
+    /// world.update(&assets);
+    /// assets.wait_until_idle(&mut ())?;
+    /// assert_eq!((world.active().count(), assets.stats().resident), (0, 1));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[must_use]
     pub fn look_ahead(self, time: Duration) -> Self {
         Self { look_ahead: time, ..self }

@@ -12,6 +12,25 @@ use core::marker::PhantomData;
 
 /// A box of the world and the assets that it needs. Its entries are numbered from 0 in the order
 /// they are added. Their priority comes from where the region is, not from their requests.
+///
+/// ```
+/// # use framemill_core::{assets::*, jobs::*, streaming::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// # let files = MemorySource::new().with("ground.bin", &[1]).with("name.txt", "Harbour");
+/// # let mut assets = Assets::new(&pool, files);
+/// # let mut world = Streamer::new(100.0)?;
+/// # world.add_observer(Observer::new([50.0, 50.0], 20.0, 40.0))?;
+/// let town = Region::new(Bounds::cell([0, 0], 100.0))
+///     .asset::<Bytes>("ground.bin") // entry 0
+///     .asset::<String>("name.txt"); // entry 1
+/// let town = world.add_region(town)?;
+/// world.update(&assets); // An observer stands in the region.
+/// assets.wait_until_idle(&mut ())?;
+///
+/// let name = world.region(town).unwrap().asset::<String>(1).unwrap();
+/// assert_eq!(assets.get(name).unwrap(), "Harbour");
+/// # Ok::<(), BoxError>(())
+/// ```
 #[derive(Clone)]
 pub struct Region {
     pub(super) bounds: Bounds,
@@ -69,7 +88,7 @@ impl Region {
         self
     }
 
-    /// Adds an entry whose detail follows distance.
+    /// Adds an entry whose detail follows distance. [`Levels`] has an example.
     #[must_use]
     pub fn progressive<T>(mut self, levels: Levels<T>) -> Self {
         self.ladders.push((self.required.len(), Box::new(levels.ladder)));
@@ -89,17 +108,31 @@ impl Region {
     /// gives no children.
     ///
     /// ```
-    /// # use framemill_core::{assets::*, streaming::*};
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let files = MemorySource::new().with("road", "west\neast").with("west", "").with("east", "");
+    /// # let mut assets = Assets::new(&pool, files);
+    /// # let mut world = Streamer::new(100.0)?;
+    /// # world.add_observer(Observer::new([50.0, 4.0], 200.0, 200.0))?;
     /// /// A stretch of road, whose file lists the files of its two halves, if it has any.
     /// fn road(file: &str, start: f32, length: f32) -> Region {
-    ///     let region = Region::new(Bounds::new([start, 0.0], [start + length, 8.0]));
-    ///     region.asset::<String>(file).children(Refine::Replace, length / 32.0, move |road_now, assets| {
-    ///         let list = road_now.asset::<String>(0).and_then(|id| assets.get(id));
+    ///     let bounds = Bounds::new([start, 0.0], [start + length, 8.0]);
+    ///     let region = Region::new(bounds).asset::<String>(file);
+    ///     region.children(Refine::Replace, length / 32.0, move |parent, assets| {
+    ///         let list = parent.asset::<String>(0).and_then(|id| assets.get(id));
     ///         let files = list.into_iter().flat_map(|list| list.lines());
     ///         let starts = [start, start + length / 2.0];
     ///         files.zip(starts).map(|(file, start)| road(file, start, length / 2.0)).collect()
     ///     })
     /// }
+    ///
+    /// world.add_region(road("road", 0.0, 100.0))?; // An observer stands on it.
+    /// for tiles in [1, 2] {
+    ///     world.update(&assets);
+    ///     assets.wait_until_idle(&mut ())?;
+    ///     assert_eq!(world.cover(&assets).count(), tiles);
+    /// }
+    /// # Ok::<(), BoxError>(())
     /// ```
     #[must_use]
     pub fn children(
@@ -114,6 +147,13 @@ impl Region {
     }
 
     /// Attaches a value of your own, such as the region's cell or transform, in place of any other.
+    ///
+    /// ```
+    /// # use framemill_core::streaming::*;
+    /// let region = Region::new(Bounds::cell([3, 4], 100.0)).tagged([3, 4]);
+    /// assert_eq!(region.tag::<[i32; 2]>(), Some(&[3, 4]));
+    /// assert_eq!(region.tag::<String>(), None);
+    /// ```
     #[must_use]
     pub fn tagged(mut self, tag: impl Any + Send + Sync) -> Self {
         self.tag = Some(Arc::from(Box::new(tag) as Box<dyn Any + Send + Sync>));
@@ -193,6 +233,22 @@ impl fmt::Debug for Region {
 ///
 /// The coarsest is required. The others are optional: they load after everything required, nearest
 /// first, and far ones give way to near ones when memory is short.
+///
+/// ```
+/// # use framemill_core::{assets::*, jobs::*, streaming::*};
+/// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+/// # let assets = Assets::builder(&pool).build();
+/// # let mut world = Streamer::new(100.0)?;
+/// let tower = Levels::<Bytes>::new("box").finer("walls", 300.0).finer("bricks", 50.0);
+/// let tower = world.add_region(Region::new(Bounds::cell([0, 0], 100.0)).progressive(tower))?;
+/// let camera = world.add_observer(Observer::new([0.0, 0.0], 1000.0, 1000.0))?;
+/// for (distance, level) in [(500.0, 0), (200.0, 1), (10.0, 2)] {
+///     world.move_observer(camera, [-distance, 0.0], [0.0, 0.0])?;
+///     world.update(&assets);
+///     assert_eq!(world.region(tower).unwrap().wanted_level(0), level);
+/// }
+/// # Ok::<(), BoxError>(())
+/// ```
 pub struct Levels<T> {
     coarsest: Spec,
     ladder: Ladder,
@@ -221,7 +277,24 @@ impl<T: 'static> Levels<T> {
 
     /// Adds the levels that `list` finds in the asset `index`, such as a file's header, after any
     /// others. That asset is required like the coarsest level. Each level comes with its distance,
-    /// as for [`finer`](Self::finer).
+    /// as for [`finer`](Self::finer). A second call replaces the first.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let files = MemorySource::new().with("low", "").with("high", "").with("index", "high");
+    /// let levels = Levels::<Bytes>::new("low")
+    ///     .listed_in("index", |name: &String| vec![(Request::new(name), 50.0)]);
+    /// # let mut assets = Assets::new(&pool, files);
+    /// # let mut world = Streamer::new(100.0)?;
+    /// # world.add_observer(Observer::new([50.0, 50.0], 20.0, 40.0))?;
+    /// let tower = world.add_region(Region::new(Bounds::cell([0, 0], 100.0)).progressive(levels))?;
+    /// world.update(&assets); // An observer stands in the region.
+    /// assets.wait_until_idle(&mut ())?;
+    /// world.update(&assets); // Now the index is ready.
+    /// assert_eq!(world.region(tower).unwrap().wanted_level(0), 1);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[must_use]
     pub fn listed_in<I: Sync + 'static>(
         mut self,
@@ -253,8 +326,9 @@ impl<T: 'static> Levels<T> {
         self
     }
 
-    /// Keeps the coarsest level in memory from the next update on, however far away it is. That is for
-    /// a listed region: a grid's cells and a tree's children exist only while they are in reach.
+    /// Keeps the coarsest level in memory from the next update on, however far away it is. That
+    /// works only for a region from [`add_region`](super::Streamer::add_region), because a grid's
+    /// cells and a tree's children exist only while they are in reach.
     #[must_use]
     pub fn resident(mut self) -> Self {
         self.ladder.resident = true;

@@ -88,6 +88,13 @@ impl Point {
 }
 
 /// A box along the axes, or a rectangle.
+///
+/// ```
+/// # use framemill_core::streaming::*;
+/// let field = Bounds::new([200.0, 0.0], [300.0, 100.0]);
+/// assert_eq!(field, Bounds::cell([2, 0], 100.0));
+/// assert_eq!(field.distance([150.0, 50.0]), 50.0);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bounds {
     min: Point,

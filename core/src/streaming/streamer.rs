@@ -47,6 +47,18 @@ struct Want {
 impl Streamer {
     /// A world with no regions. `cell_size` is the width of a typical one; regions of any other
     /// size and place work too.
+    ///
+    /// ```
+    /// # use framemill_core::streaming::*;
+    /// let world = Streamer::new(100.0)?;
+    /// assert_eq!(world.active().count(), 0);
+    /// assert_eq!(Streamer::new(0.0).unwrap_err(), StreamError::CellSize);
+    /// # Ok::<(), StreamError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `cell_size` is not finite and above zero.
     pub fn new(cell_size: f32) -> Result<Self, StreamError> {
         if !(cell_size.is_normal() && cell_size > 0.0) {
             return Err(StreamError::CellSize);
@@ -65,6 +77,25 @@ impl Streamer {
     }
 
     /// Adds a region, at any time. Regions may overlap and share assets.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let assets = Assets::builder(&pool).build();
+    /// # let mut world = Streamer::new(100.0)?;
+    /// let near = world.add_region(Region::new(Bounds::cell([0, 0], 100.0)))?;
+    /// let far = world.add_region(Region::new(Bounds::cell([9, 0], 100.0)))?;
+    /// world.add_observer(Observer::new([50.0, 50.0], 20.0, 40.0))?;
+    /// world.update(&assets);
+    /// assert!(world.region(near).is_some() && world.region(far).is_none());
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If its bounds are not finite or are swapped, its [`Levels`](super::Levels) have distances
+    /// out of order or a negative distance or hysteresis, or it has children and an error that is
+    /// negative or not a number.
     pub fn add_region(&mut self, region: Region) -> Result<RegionId, StreamError> {
         region.check()?;
         let has_residents = region.residents().next().is_some();
@@ -77,6 +108,10 @@ impl Streamer {
     }
 
     /// Removes a region that was added with [`add_region`](Self::add_region), and releases its assets.
+    ///
+    /// # Errors
+    ///
+    /// If the region is already gone, or belongs to a grid or a tree.
     pub fn remove_region(&mut self, id: RegionId) -> Result<Region, StreamError> {
         if self.regions.get(id).ok_or(StreamError::Removed)?.origin != Origin::Listed {
             return Err(StreamError::NotListed);
@@ -87,6 +122,23 @@ impl Streamer {
     }
 
     /// Adds an endless grid, at any time. Grids may overlap each other and other regions.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let assets = Assets::builder(&pool).build();
+    /// # let mut world = Streamer::new(10.0)?;
+    /// world.add_grid(Grid::new([10.0; 2], |cell, bounds| Some(Region::new(bounds).tagged(cell))))?;
+    /// world.add_observer(Observer::new([-995.0, 5.0], 1.0, 2.0))?;
+    /// world.update(&assets);
+    /// assert_eq!(world.active().next().unwrap().tag(), Some(&[-100_i64, 0]));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If its cell size is not finite and above zero, a [limit](Grid::limit) is invalid, or an
+    /// observer's unload radius takes in more than 1,048,576 of its cells.
     pub fn add_grid(&mut self, grid: Grid) -> Result<GridId, StreamError> {
         grid.check()?;
         self.watchers.iter().try_for_each(|watcher| grid.check_radius(watcher.observer.unload))?;
@@ -94,6 +146,10 @@ impl Streamer {
     }
 
     /// Removes a grid and releases its assets.
+    ///
+    /// # Errors
+    ///
+    /// If the grid has already been removed.
     pub fn remove_grid(&mut self, id: GridId) -> Result<(), StreamError> {
         let mut cells = self.grids.remove(id.0).ok_or(StreamError::Removed)?;
         cells.forget_all(&mut self.regions, &mut self.events);
@@ -108,6 +164,25 @@ impl Streamer {
     }
 
     /// Adds an observer. A region is required while any observer requires it.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let assets = Assets::builder(&pool).build();
+    /// # let mut world = Streamer::new(100.0)?;
+    /// world.add_region(Region::new(Bounds::cell([0, 0], 100.0)))?;
+    /// world.add_region(Region::new(Bounds::cell([9, 0], 100.0)))?;
+    /// world.add_observer(Observer::new([50.0, 50.0], 20.0, 40.0))?;
+    /// world.add_observer(Observer::new([950.0, 50.0], 20.0, 40.0))?; // a second player
+    /// world.update(&assets);
+    /// assert_eq!(world.active().count(), 2);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If its position is not finite, its radii are not finite with `0 <= load <= unload`, or its
+    /// unload radius takes in more than 1,048,576 cells of a grid.
     pub fn add_observer(&mut self, observer: Observer) -> Result<ObserverId, StreamError> {
         let observer = self.checked(observer)?;
         Ok(ObserverId(
@@ -116,11 +191,32 @@ impl Streamer {
     }
 
     /// Removes an observer.
+    ///
+    /// # Errors
+    ///
+    /// If the observer has already been removed.
     pub fn remove_observer(&mut self, id: ObserverId) -> Result<Observer, StreamError> {
         Ok(self.watchers.remove(id.0).ok_or(StreamError::Removed)?.observer)
     }
 
     /// Moves an observer any distance. `velocity` is per second, and serves only to look ahead.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let assets = Assets::builder(&pool).build();
+    /// # let mut world = Streamer::new(100.0)?;
+    /// let town = world.add_region(Region::new(Bounds::cell([9, 0], 100.0)))?;
+    /// let camera = world.add_observer(Observer::new([0.0, 50.0], 20.0, 40.0))?;
+    /// world.move_observer(camera, [950.0, 50.0], [0.0, 0.0])?;
+    /// world.update(&assets);
+    /// assert!(world.region(town).is_some());
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the observer has been removed, or the position or velocity is not finite.
     pub fn move_observer<P: Into<Point>>(
         &mut self,
         id: ObserverId,
@@ -134,6 +230,11 @@ impl Streamer {
     }
 
     /// Changes an observer's radii.
+    ///
+    /// # Errors
+    ///
+    /// If the observer has been removed, or [`add_observer`](Self::add_observer) would refuse the
+    /// radii.
     pub fn set_radii(&mut self, id: ObserverId, load: f32, unload: f32) -> Result<(), StreamError> {
         self.change(id, |observer| {
             observer.load = load;
@@ -142,7 +243,12 @@ impl Streamer {
     }
 
     /// Changes how an observer weighs regions. A region gets the detail that the most demanding
-    /// observer asks for, so each of several views is an observer.
+    /// observer asks for, so each of several views is an observer. [`Importance`] has an example.
+    ///
+    /// # Errors
+    ///
+    /// If the observer has been removed, or the error that `importance` tolerates is not finite and
+    /// above zero.
     pub fn set_importance(
         &mut self,
         id: ObserverId,
@@ -174,7 +280,22 @@ impl Streamer {
 
 /// The update.
 impl Streamer {
-    /// Requests, ranks and releases for where the observers now are. Call it before the tick.
+    /// Requests the assets that the observers now need, sets their priorities, and releases the
+    /// others. Call it once a frame, before the manager's tick.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::new(&pool, MemorySource::new().with("town.txt", "Harbour"));
+    /// # let mut world = Streamer::new(100.0)?;
+    /// world.add_region(Region::new(Bounds::cell([0, 0], 100.0)).asset::<String>("town.txt"))?;
+    /// world.add_observer(Observer::new([50.0, 50.0], 20.0, 40.0))?;
+    /// world.update(&assets);
+    /// assert!(world.progress(&assets) < 1.0);
+    /// assets.wait_until_idle(&mut ())?; // A game ticks instead.
+    /// assert_eq!(world.progress(&assets), 1.0);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn update(&mut self, assets: &SharedAssets) {
         let trace = assets.trace();
         let _span = trace.span_of("streaming", "update");
@@ -273,6 +394,20 @@ impl Streamer {
 impl Streamer {
     /// The regions that were required at the last update, in a stable order. The children in their
     /// trees are not among them: see [`cover`](Self::cover).
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let assets = Assets::builder(&pool).build();
+    /// # let mut world = Streamer::new(100.0)?;
+    /// for x in 0..10 {
+    ///     world.add_region(Region::new(Bounds::cell([x, 0], 100.0)))?;
+    /// }
+    /// world.add_observer(Observer::new([50.0, 50.0], 100.0, 120.0))?;
+    /// world.update(&assets);
+    /// assert!(world.active().map(|region| region.distance()).eq([0.0, 50.0]));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn active(&self) -> impl Iterator<Item = ActiveRegion<'_>> {
         self.held.iter().filter_map(|&id| self.regions.active(id))
     }
@@ -281,7 +416,22 @@ impl Streamer {
     /// ready. All their assets can be read. Children that replace a parent appear together, and the
     /// parent is then left out, so once a root is ready its place has no hole and no overlap.
     ///
-    /// It includes what is out of view, for shadows and collisions; cull it with [`View::sees`](super::View::sees).
+    /// It includes what is out of view, for shadows and collisions. Cull it with
+    /// [`View::sees`](super::View::sees).
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::new(&pool, MemorySource::new().with("town.txt", "Harbour"));
+    /// # let mut world = Streamer::new(100.0)?;
+    /// # world.add_observer(Observer::new([50.0, 50.0], 20.0, 40.0))?;
+    /// world.add_region(Region::new(Bounds::cell([0, 0], 100.0)).asset::<String>("town.txt"))?;
+    /// world.update(&assets); // An observer stands in the region.
+    /// assert_eq!(world.cover(&assets).count(), 0);
+    /// assets.wait_until_idle(&mut ())?;
+    /// assert_eq!(world.cover(&assets).count(), 1);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn cover<'a>(&'a self, assets: &SharedAssets) -> impl Iterator<Item = ActiveRegion<'a>> {
         self.active().flat_map(|root| cover::of_root(&self.regions, root.id, assets))
     }
@@ -320,12 +470,42 @@ impl Streamer {
 
     /// Whether every region within `radius` of `place` is required and ready. To teleport, put an
     /// observer there and wait for this; [`state_at`](Self::state_at) also tells of failures.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::new(&pool, MemorySource::new().with("town.txt", "Harbour"));
+    /// # let mut world = Streamer::new(100.0)?;
+    /// # world.add_observer(Observer::new([50.0, 50.0], 20.0, 40.0))?;
+    /// world.add_region(Region::new(Bounds::cell([0, 0], 100.0)).asset::<String>("town.txt"))?;
+    /// world.update(&assets); // An observer stands in the region.
+    /// assert!(!world.is_ready(&assets, [50.0, 50.0], 10.0));
+    /// assets.wait_until_idle(&mut ())?;
+    /// assert!(world.is_ready(&assets, [50.0, 50.0], 10.0));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn is_ready(&self, assets: &SharedAssets, place: impl Into<Point>, radius: f32) -> bool {
         self.state_at(assets, place, radius) == State::Ready
     }
 
     /// The state of the regions within `radius` of `place` together: unloaded if any is not
     /// required, and failed once all have ended and any has failed.
+    ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// # let mut assets = Assets::new(&pool, MemorySource::new());
+    /// # let mut world = Streamer::new(100.0)?;
+    /// world.add_region(Region::new(Bounds::cell([0, 0], 100.0)).asset::<String>("missing"))?;
+    /// let gate = [50.0, 50.0];
+    /// assert_eq!(world.state_at(&assets, gate, 10.0), State::Unloaded);
+    ///
+    /// world.add_observer(Observer::new(gate, 10.0, 10.0))?;
+    /// world.update(&assets);
+    /// assets.wait_until_idle(&mut ())?;
+    /// assert_eq!(world.state_at(&assets, gate, 10.0), State::Failed);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn state_at(&self, assets: &SharedAssets, place: impl Into<Point>, radius: f32) -> State {
         let place = place.into();
         if !place.is_finite() || radius.is_nan() {
@@ -347,7 +527,7 @@ impl Streamer {
     }
 
     /// The mean [progress](crate::assets::Group::progress) of the required regions, for a loading
-    /// screen. It falls only when more regions become required.
+    /// screen. It can fall only when an update changes which regions are required.
     pub fn progress(&self, assets: &SharedAssets) -> f32 {
         let each = self.active().map(|region| region.active.base.0.progress(assets));
         let (sum, count) = each.fold((0.0, 0_u32), |(sum, n), done| (sum + f64::from(done), n + 1));

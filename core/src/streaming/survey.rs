@@ -35,6 +35,19 @@ impl Streamer {
     /// It blocks, so it is for tools and tests. Pass the unload radius, and
     /// [`centers`](Self::centers) or the path that players can take.
     ///
+    /// ```
+    /// # use framemill_core::{assets::*, jobs::*, streaming::*};
+    /// # let pool = Pool::single_threaded(|| core::time::Duration::ZERO, Config::new());
+    /// let files = MemorySource::new().with("town", vec![0; 1500]);
+    /// let mut assets = Assets::builder(&pool).mount("", files).budget(Memory::Ram, 1000).build();
+    /// let mut world = Streamer::new(100.0)?;
+    /// world.add_region(Region::new(Bounds::cell([0, 0], 100.0)).asset::<Bytes>("town"))?;
+    ///
+    /// let overruns = world.find_overruns(&mut assets, &mut (), world.centers(), 40.0)?;
+    /// assert_eq!(overruns[0].excess, Size::ram(500));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If a required asset fails for any reason but a strict budget, or the radius takes in more

@@ -96,6 +96,17 @@ impl View {
     /// The matrix is given by columns, and takes positions that are relative to `origin`. That is
     /// the camera's position if the renderer draws relative to it, and otherwise zero.
     ///
+    /// ```
+    /// # use framemill_core::streaming::*;
+    /// // An orthographic camera that sees from -10 to 10 along x and y.
+    /// let columns =
+    ///     [[0.1, 0.0, 0.0, 0.0], [0.0, 0.1, 0.0, 0.0], [0.0, 0.0, 0.1, 0.0], [0.0, 0.0, 0.0, 1.0]];
+    /// let view = View::from_matrix(columns, [0.0; 3], 1080)?;
+    /// assert!(view.sees(Bounds::cell([5, 0, 0], 1.0)));
+    /// assert!(!view.sees(Bounds::cell([15, 0, 0], 1.0)));
+    /// # Ok::<(), StreamError>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`StreamError::View`] if anything is not finite, the matrix cannot be inverted, or there
