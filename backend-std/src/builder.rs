@@ -12,6 +12,14 @@ type Hook = Arc<dyn Fn(usize) + Send + Sync>;
 
 /// A pool with a worker for each core but the caller's. If the system will not start them, it logs a
 /// warning and gives a pool with none; use [`PoolBuilder`] to get the error instead.
+///
+/// ```
+/// # use framemill_std as framemill;
+/// let pool = framemill::pool();
+/// let mut squares = [1, 2, 3];
+/// pool.for_each(&mut squares, 1, |n| *n *= *n);
+/// assert_eq!(squares, [1, 4, 9]);
+/// ```
 pub fn pool() -> Pool {
     PoolBuilder::new().build().unwrap_or_else(|error| {
         log::warn!("{error}; continuing with no workers");
@@ -63,8 +71,8 @@ impl PoolBuilder {
         Self::default()
     }
 
-    /// How many threads to start; by default one fewer than the machine can run at once, because the
-    /// caller works too. Zero is allowed.
+    /// How many threads to start; by default one fewer than the computer can run at once, because
+    /// the caller works too. Zero is allowed.
     pub fn workers(mut self, workers: usize) -> Self {
         self.workers = Some(workers);
         self
@@ -134,6 +142,15 @@ impl PoolBuilder {
     }
 
     /// Sets what is the same on every backend: capacities, spin time, lent threads and the seed.
+    ///
+    /// ```
+    /// # use framemill_core::jobs::Config;
+    /// # use framemill_std::PoolBuilder;
+    /// let pool = PoolBuilder::new().workers(0).config(Config::new().lent_threads(1)).build()?;
+    /// assert_eq!(pool.workers(), 1);
+    /// assert!(pool.worker().is_some()); // to run on a thread of your own
+    /// # Ok::<(), framemill_std::StartError>(())
+    /// ```
     pub fn config(mut self, config: Config) -> Self {
         self.config = config;
         self
@@ -141,13 +158,32 @@ impl PoolBuilder {
 
     /// Starts the workers.
     ///
+    /// ```
+    /// # use framemill_std::{PoolBuilder, StartError};
+    /// let pool = PoolBuilder::new().workers(2).build()?;
+    /// assert_eq!(pool.join(|| 1, || 2), (1, 2));
+    ///
+    /// let refused = PoolBuilder::new().workers(5000).build();
+    /// assert!(matches!(refused, Err(StartError::TooManyWorkers(_))));
+    /// # Ok::<(), StartError>(())
+    /// ```
+    ///
     /// # Errors
-    /// If there are more than 1,000 threads in all, or one does not start.
+    /// If there are more than 1,000 threads in all, or one does not start, or the
+    /// [`on_start`](Self::on_start) hook panics.
     pub fn build(self) -> Result<Pool, StartError> {
         self.build_with_report().map(|(pool, _)| pool)
     }
 
     /// Starts the workers, and says where each was pinned.
+    ///
+    /// ```
+    /// # use framemill_std::PoolBuilder;
+    /// let (pool, pinning) = PoolBuilder::new().workers(2).build_with_report()?;
+    /// assert_eq!(pool.workers(), 2);
+    /// assert_eq!(pinning.cores(), [None, None]); // Pinning is off by default.
+    /// # Ok::<(), framemill_std::StartError>(())
+    /// ```
     ///
     /// # Errors
     /// As [`build`](Self::build). A core that is refused is no error.

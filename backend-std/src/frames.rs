@@ -11,18 +11,16 @@ const LONGEST_DELTA: Duration = Duration::from_millis(100);
 /// In a browser the same call starts the game on the event loop, and returns at once.
 ///
 /// ```
-/// use framemill_std as framemill;
-///
+/// # use framemill_std as framemill;
 /// fn main() -> std::process::ExitCode {
 ///     framemill::run(game())
 /// }
 ///
 /// async fn game() -> Result<(), Box<dyn std::error::Error>> {
 ///     let mut frames = framemill::Frames::new().max_rate(60);
-///     let mut height = 0.0;
-///     while height < 1.0 {
+///     for _ in 0..3 {
 ///         let frame = frames.next().await;
-///         height += 20.0 * frame.delta().as_secs_f32();
+///         assert!(frame.delta().as_millis() <= 100); // Advance the game by this, and draw it.
 ///     }
 ///     Ok(())
 /// }

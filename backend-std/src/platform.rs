@@ -1,4 +1,7 @@
 //! The core's [`Platform`] on top of the standard library.
+//!
+//! Sound because each thread's word is a thread-local that lasts as long as the thread, the fence
+//! is the system's own, and the lock is a mutex held for a whole section.
 
 #![allow(unsafe_code)]
 

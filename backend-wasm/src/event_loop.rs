@@ -10,8 +10,7 @@ use std::process::ExitCode;
 /// it can have workers.
 ///
 /// ```no_run
-/// use framemill_wasm as framemill;
-///
+/// # use framemill_wasm as framemill;
 /// fn main() -> std::process::ExitCode {
 ///     framemill::run(game())
 /// }

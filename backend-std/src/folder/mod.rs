@@ -36,6 +36,19 @@ struct Watched {
 
 impl Folder {
     /// The files under `root`. A relative one is taken from the working directory as it is now.
+    ///
+    /// ```
+    /// # use framemill_core::assets::*;
+    /// # use framemill_std::{self as framemill, *};
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let root = temporary.path();
+    /// # let pool = framemill::pool();
+    /// std::fs::write(root.join("motd.txt"), "Welcome")?;
+    /// let mut assets = Assets::new(&pool, Folder::new(root));
+    /// let motd = assets.load::<String>("motd.txt");
+    /// assert_eq!(assets.wait(&motd, &mut ())?, "Welcome");
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn new(root: impl AsRef<Path>) -> Self {
         let files = Arc::new(Files::new(root.as_ref()));
         Self(IoThreads::new(Watched { files, watcher: OnceLock::new() }))
@@ -50,6 +63,29 @@ impl Folder {
     /// Has assets reloaded when their files change. Where the system cannot send events, it polls.
     ///
     /// It does nothing without both the `hot-reload` feature and debug assertions.
+    ///
+    /// ```
+    /// # use framemill_core::assets::*;
+    /// # use framemill_std::{self as framemill, *};
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let root = temporary.path();
+    /// # let pool = framemill::pool();
+    /// # std::fs::write(root.join("sky.txt"), "sun")?;
+    /// let folder = Folder::new(root).watch();
+    /// # let is_watched = folder.is_watched();
+    /// let mut assets = Assets::new(&pool, folder);
+    /// let sky = assets.load::<String>("sky.txt");
+    /// assert_eq!(assets.wait(&sky, &mut ())?, "sun");
+    ///
+    /// std::fs::write(root.join("sky.txt"), "rain")?;
+    /// # if !is_watched { assets.reload("sky.txt")?; }
+    /// while assets.get(&sky).unwrap() != "rain" {
+    ///     assets.tick(&mut ()); // The frames go on, and one of them has the new value.
+    /// #   pool.pump(std::time::Duration::from_millis(2));
+    /// #   std::thread::sleep(std::time::Duration::from_millis(5));
+    /// }
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[must_use]
     pub fn watch(self) -> Self {
         self.start_watcher(None)

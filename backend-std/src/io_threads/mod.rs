@@ -31,6 +31,28 @@ const HOLD_BACK: Duration = Duration::from_micros(300);
 const WAIT_IN_A_FLOOD: Duration = Duration::from_millis(2);
 
 /// A source whose reads block. [`IoThreads`] makes a [`Source`] of it.
+///
+/// ```
+/// # use framemill_core::assets::*;
+/// # use framemill_std::{self as framemill, *};
+/// # let pool = framemill::pool();
+/// # fn query(key: &str) -> Option<&'static [u8]> { (key == "motd").then_some(b"Welcome") }
+/// struct Database;
+///
+/// impl BlockingSource for Database {
+///     fn read(&self, read: &mut Read) -> Result<Bytes, SourceError> {
+///         let row = query(read.path()).ok_or_else(SourceError::not_found)?; // It may block.
+///         let span = read.span(row.len() as u64)?;
+///         read.reserve(span.end - span.start)?;
+///         Ok(row[span.start as usize..span.end as usize].to_vec().into())
+///     }
+/// }
+///
+/// let mut assets = Assets::new(&pool, IoThreads::new(Database));
+/// let motd = assets.load::<String>("motd");
+/// assert_eq!(assets.wait(&motd, &mut ())?, "Welcome");
+/// # Ok::<(), BoxError>(())
+/// ```
 pub trait BlockingSource: Send + Sync + 'static {
     /// Returns the bytes that `read` asks for, [reserving](Read::reserve) them before it allocates.
     fn read(&self, read: &mut Read) -> Result<Bytes, SourceError>;
@@ -49,7 +71,7 @@ pub trait BlockingSource: Send + Sync + 'static {
 }
 
 /// Runs a [`BlockingSource`] on I/O threads. All sources share these, and use them only while they
-/// have reads.
+/// have reads. [`BlockingSource`] has an example.
 ///
 /// A slow read holds up no other. Dropping the source does not wait for the reads that it has.
 pub struct IoThreads<S> {
@@ -97,8 +119,9 @@ impl<S: BlockingSource> IoThreads<S> {
         Self { shared: Arc::new(shared), threads }.threads(threads)
     }
 
-    /// Sets how many reads, and how many saves, run at once, at least 1: more for a network drive, 1 for a spinning disk.
-    /// Up to 64 reads that have each lasted over half a second are not counted.
+    /// Sets how many reads, and how many saves, run at once. It is at least 1. Choose more for a
+    /// network drive, and 1 for a spinning disk. Up to 64 reads that have each lasted over half a
+    /// second are not counted.
     #[must_use]
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads.max(1);

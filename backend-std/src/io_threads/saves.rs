@@ -9,6 +9,38 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 /// A sink whose saves block. [`IoThreads`] makes a [`SaveSink`] of it.
+///
+/// ```
+/// # use framemill_core::assets::*;
+/// # use framemill_std::{self as framemill, *};
+/// # use std::{collections::HashMap, sync::Mutex};
+/// # let pool = framemill::pool();
+/// # impl BlockingSource for MemoryCard {
+/// #     fn read(&self, read: &mut Read) -> Result<Bytes, SourceError> {
+/// #         let file = self.0.lock().unwrap().get(read.path()).cloned();
+/// #         file.map(Bytes::from).ok_or_else(SourceError::not_found)
+/// #     }
+/// # }
+/// #[derive(Default)]
+/// struct MemoryCard(Mutex<HashMap<String, Vec<u8>>>); // It is a `BlockingSource` too.
+///
+/// impl BlockingSink for MemoryCard {
+///     fn save(&self, path: &str, bytes: &[u8]) -> Result<(), SourceError> {
+///         self.0.lock().unwrap().insert(path.into(), bytes.to_vec());
+///         Ok(())
+///     }
+/// }
+///
+/// let mut assets = Assets::builder(&pool)
+///     .mount_sink("", IoThreads::new(MemoryCard::default()))
+///     .saver(|lives: &u8, _path| Ok(vec![*lives]))
+///     .build();
+/// let lives = assets.insert("lives", 3_u8, Size::ram(1));
+/// assets.edit(&lives, |lives, _size| *lives -= 1)?;
+/// assets.flush(&mut ())?;
+/// assert_eq!(assets.stats().saves, 1);
+/// # Ok::<(), BoxError>(())
+/// ```
 pub trait BlockingSink: BlockingSource {
     /// Stores `bytes` as the file at `path`, whole or not at all: see [`SaveSink::save`].
     fn save(&self, path: &str, bytes: &[u8]) -> Result<(), SourceError>;
