@@ -1,13 +1,16 @@
 //! What is in memory: sources, loaders, counted handles and a budget.
 //!
-//! ```no_run
+//! ```
 //! use framemill::assets::{Assets, Folder};
-//! # let pool = framemill::pool();
+//! # let temporary = tempfile::tempdir()?;
+//! # let root = temporary.path();
+//! # std::fs::write(root.join("hello.txt"), "Hello")?;
 //!
-//! let mut assets = Assets::new(&pool, Folder::new("assets"));
+//! let pool = framemill::pool();
+//! let mut assets = Assets::new(&pool, Folder::new(root));
 //! let hello = assets.load::<String>("hello.txt");
-//! println!("{}", assets.wait(&hello, &mut ())?);
-//! # Ok::<(), framemill::assets::AssetError>(())
+//! assert_eq!(assets.wait(&hello, &mut ())?, "Hello");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! A load is read by a [`Source`], decoded by a [`Loader`] in a background job, waits for its

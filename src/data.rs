@@ -38,6 +38,18 @@ pub struct DataLoader<T> {
 
 impl<T: DeserializeOwned> DataLoader<T> {
     /// Loads `.json` files.
+    ///
+    /// ```
+    /// # use framemill::{assets::*, data::DataLoader};
+    /// # let pool = framemill::pool();
+    /// let mut assets = Assets::builder(&pool)
+    ///     .mount("", MemorySource::new().with("waves.json", "[3, 5, 8]"))
+    ///     .loader(DataLoader::<Vec<u32>>::json())
+    ///     .build();
+    /// let waves = assets.load::<Vec<u32>>("waves.json");
+    /// assert_eq!(assets.wait(&waves, &mut ())?, &[3, 5, 8]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn json() -> Self {
         Self { parser: parse::json::parser(), extensions: ["json"].into(), measure: None }
     }

@@ -86,13 +86,19 @@ impl Channel {
     /// A rotation comes out of unit length.
     ///
     /// ```
-    /// # fn print(animation: &framemill::gltf::Animation) {
-    /// for channel in animation.channels() {
-    ///     let mut value = vec![0.0; channel.width()];
-    ///     channel.sample(0.25, &mut value);
-    ///     println!("{:?} of node {:?} is {value:?}", channel.property(), channel.node());
-    /// }
-    /// # }
+    /// # use framemill::{assets::*, gltf::*};
+    /// # let pool = framemill::pool();
+    /// # let files = Folder::new("tests/formats/fixtures/gltf");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(GltfLoader::new()).build();
+    /// # let worm = assets.load(Request::<Model>::new("worm.glb").settings(GltfSettings::everything()));
+    /// # assets.wait(&worm, &mut ())?;
+    /// # let model = assets.get(&worm).unwrap();
+    /// let hop = assets.get(model.animation("hop").unwrap()).unwrap();
+    /// let channel = &hop.channels()[0];
+    /// let mut translation = vec![0.0; channel.width()];
+    /// channel.sample(hop.duration() + 5.0, &mut translation);
+    /// assert_eq!(translation, [1.0, 0.0, 0.0]); // the last key
+    /// # Ok::<(), BoxError>(())
     /// ```
     ///
     /// # Panics

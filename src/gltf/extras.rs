@@ -10,14 +10,18 @@ use framemill_core::assets::{AssetError, BoxError};
 /// An object's `extras`, and its extensions that the loader does not read, as JSON text.
 ///
 /// ```
-/// # fn spawn(model: &framemill::gltf::Model) -> serde_json::Result<()> {
-/// for node in model.nodes() {
-///     if let Some(json) = node.extras().json() {
-///         let properties: serde_json::Value = serde_json::from_str(json)?;
-///     }
-///     let is_switched = node.extras().extension("KHR_node_visibility").is_some();
-/// }
-/// # Ok(()) }
+/// # use framemill::{assets::*, gltf::*};
+/// # let pool = framemill::pool();
+/// # let files = Folder::new("tests/formats/fixtures/gltf");
+/// # let mut assets = Assets::builder(&pool).mount("", files).loader(GltfLoader::new()).build();
+/// # let worm = assets.load(Request::<Model>::new("worm.glb").settings(GltfSettings::everything()));
+/// # assets.wait(&worm, &mut ())?;
+/// # let model = assets.get(&worm).unwrap();
+/// let head = &model.nodes()[1];
+/// let properties: serde_json::Value = serde_json::from_str(head.extras().json().unwrap())?;
+/// assert_eq!(properties["hat"], true);
+/// assert!(model.materials()[0].extras().extension("KHR_materials_clearcoat").is_some());
+/// # Ok::<(), BoxError>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Extras(Option<Box<Texts>>);

@@ -61,22 +61,21 @@ use framemill_core::assets::{BoxError, Bytes, LoadContext, Loader};
 /// Loads [`Model`]s, under [`GltfSettings`]. Images in other files are shared dependencies, so add an
 /// [`ImageLoader`](crate::image::ImageLoader) too.
 ///
-/// ```no_run
+/// ```
 /// use framemill::assets::{Assets, Folder};
 /// use framemill::gltf::{GltfLoader, Model};
 /// use framemill::image::ImageLoader;
+/// # let root = "tests/formats/fixtures/gltf";
 ///
 /// let pool = framemill::pool();
 /// let mut assets = Assets::builder(&pool)
-///     .mount("", Folder::new("assets"))
+///     .mount("", Folder::new(root))
 ///     .loader(GltfLoader::new())
 ///     .loader(ImageLoader::new())
 ///     .build();
-/// let house = assets.load::<Model>("house.glb");
-/// assets.wait(&house, &mut ())?;
-/// for (mesh, matrix) in assets.get(&house).unwrap().instances() {
-///     println!("{} triangles at {matrix:?}", assets.get(mesh).unwrap().triangle_count());
-/// }
+/// let quad = assets.load::<Model>("quad.gltf");
+/// let mesh = assets.wait(&quad, &mut ())?.meshes()[0];
+/// assert_eq!(assets.get(mesh).unwrap().triangle_count(), 2);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct GltfLoader<M = Mesh, I = Image>(PhantomData<fn() -> (M, I)>);

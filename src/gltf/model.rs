@@ -99,6 +99,23 @@ impl<M, I> Model<M, I> {
     ///
     /// A skinned mesh comes with the matrix of its first joint instead of its node's, which draws it
     /// in the shape in which it was bound. To move it, see [`Pose`](super::Pose).
+    ///
+    /// ```
+    /// # use framemill::{assets::*, gltf::*};
+    /// # let pool = framemill::pool();
+    /// # let files = Folder::new("tests/formats/fixtures/gltf");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(GltfLoader::new()).build();
+    /// # let worm = assets.load(Request::<Model>::new("worm.glb").settings(GltfSettings::everything()));
+    /// # assets.wait(&worm, &mut ())?;
+    /// # let model = assets.get(&worm).unwrap();
+    /// let mut triangles = 0;
+    /// for (mesh, _matrix) in model.instances() {
+    ///     triangles += assets.get(mesh).unwrap().triangle_count(); // Draw it with the matrix.
+    /// }
+    /// assert!(triangles > 0);
+    /// assert_eq!((model.meshes().len(), model.instances().count()), (2, 4)); // A mesh may repeat.
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn instances(&self) -> impl Iterator<Item = (AssetId<M>, &[f32; 16])> {
         let shown = self.nodes.iter().filter(|node| node.is_in_scene);
         let meshes = shown.filter_map(|node| Some((self.meshes[node.mesh()?], node.placements())));
@@ -114,11 +131,14 @@ impl<M, I> Model<M, I> {
     /// for, and whatever is broken but not essential. Each name comes once.
     ///
     /// ```
-    /// # fn check(model: &framemill::gltf::Model) {
-    /// for item in model.ignored() {
-    ///     println!("{} was left out: {}", item.name(), item.reason());
-    /// }
-    /// # }
+    /// # use framemill::{assets::*, gltf::*};
+    /// # let pool = framemill::pool();
+    /// # let files = Folder::new("tests/formats/fixtures/gltf");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(GltfLoader::new()).build();
+    /// let worm = assets.load::<Model>("worm.glb"); // The default settings ask for no animations.
+    /// let ignored = assets.wait(&worm, &mut ())?.ignored();
+    /// assert!(ignored.iter().any(|item| item.name() == "animations"));
+    /// # Ok::<(), BoxError>(())
     /// ```
     pub fn ignored(&self) -> &[Ignored] {
         &self.ignored
@@ -133,11 +153,16 @@ impl<M, I> Model<M, I> {
     /// sampler, image, accessor, buffer view or buffer; or a member of a material.
     ///
     /// ```
-    /// # fn look(model: &framemill::gltf::Model) {
-    /// let licence = model.extras_at("/asset").json();
-    /// let webp = model.extras_at("/textures/0").extension("EXT_texture_webp");
-    /// let note = model.extras_at("/materials/2/normalTexture").json();
-    /// # }
+    /// # use framemill::{assets::*, gltf::*};
+    /// # let pool = framemill::pool();
+    /// let file = r#"{"asset": {"version": "2.0", "extras": {"licence":"CC0"}}}"#;
+    /// # let files = MemorySource::new().with("empty.gltf", file);
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(GltfLoader::new()).build();
+    /// # let model = assets.load::<Model>("empty.gltf");
+    /// # let model = assets.wait(&model, &mut ())?;
+    /// assert_eq!(model.extras_at("/asset").json(), Some(r#"{"licence":"CC0"}"#));
+    /// assert_eq!(model.extras_at("/textures/0").json(), None);
+    /// # Ok::<(), BoxError>(())
     /// ```
     pub fn extras_at(&self, pointer: &str) -> &Extras {
         self.note(pointer).map_or(&Extras::NONE, |note| &note.extras)

@@ -8,29 +8,27 @@ use core::fmt;
 /// The transforms, matrices and morph weights of one character's nodes. Keep one for each
 /// character: only making it allocates. Its results are the same bits on every machine.
 ///
-/// ```no_run
-/// use framemill::assets::{Assets, Folder, Request};
-/// use framemill::gltf::{GltfLoader, GltfSettings, Model, Pose};
-///
-/// let pool = framemill::pool();
-/// let mut assets = Assets::builder(&pool).mount("", Folder::new("assets")).loader(GltfLoader::new()).build();
-/// let knight = assets.load(Request::<Model>::new("knight.glb").settings(GltfSettings::everything()));
-/// assets.wait(&knight, &mut ())?;
-///
-/// let model = assets.get(&knight).unwrap();
-/// let walk = assets.get(model.animation("Walking_A").unwrap()).unwrap();
-/// let mut pose = Pose::new(model);
-/// pose.sample(walk, walk.duration() / 2.0);
-///
-/// for (index, node) in model.nodes().iter().enumerate() {
-///     let (Some(mesh), Some(skin)) = (node.mesh(), node.skin()) else { continue };
-///     let joints: Vec<_> = pose.joint_matrices(assets.get(model.skins()[skin]).unwrap()).collect();
-///     for part in assets.get(model.meshes()[mesh]).unwrap().primitives() {
-///         let in_model_space = part.posed_positions(pose.morph_weights(index), &joints);
-///     }
-/// }
-/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+/// # use framemill::{assets::*, gltf::*};
+/// # let pool = framemill::pool();
+/// # let files = Folder::new("tests/formats/fixtures/gltf");
+/// # let mut assets = Assets::builder(&pool).mount("", files).loader(GltfLoader::new()).build();
+/// # let worm = assets.load(Request::<Model>::new("worm.glb").settings(GltfSettings::everything()));
+/// # assets.wait(&worm, &mut ())?;
+/// # let model = assets.get(&worm).unwrap();
+/// let hop = assets.get(model.animation("hop").unwrap()).unwrap();
+/// let mut pose = Pose::new(model);
+/// pose.sample(hop, hop.duration());
+/// assert_eq!(pose.transforms()[0].translation, [1.0, 0.0, 0.0]);
+///
+/// // A skinning shader takes these matrices. `posed_positions` does its work on the CPU.
+/// let joints: Vec<_> = pose.joint_matrices(assets.get(model.skins()[0]).unwrap()).collect();
+/// let body = &assets.get(model.meshes()[0]).unwrap().primitives()[0];
+/// assert_eq!(body.posed_positions(&[], &joints)[0][0], body.positions()[0][0] + 1.0);
+/// # Ok::<(), BoxError>(())
+/// ```
+///
+/// The model must be loaded with [`GltfSettings`](super::GltfSettings) that ask for its animations.
 #[derive(Clone, PartialEq)]
 pub struct Pose {
     rest: Vec<Rest>,
@@ -85,11 +83,18 @@ impl Pose {
     /// and all the way for 1.
     ///
     /// ```
-    /// # use framemill::gltf::{Animation, Pose};
-    /// # fn speed_up(pose: &mut Pose, walk: &Animation, run: &Animation, time: f32) {
-    /// pose.sample(walk, time % walk.duration());
-    /// pose.blend(run, time % run.duration(), 0.3);
-    /// # }
+    /// # use framemill::{assets::*, gltf::*};
+    /// # let pool = framemill::pool();
+    /// # let files = Folder::new("tests/formats/fixtures/gltf");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(GltfLoader::new()).build();
+    /// # let worm = assets.load(Request::<Model>::new("worm.glb").settings(GltfSettings::everything()));
+    /// # assets.wait(&worm, &mut ())?;
+    /// # let model = assets.get(&worm).unwrap();
+    /// # let hop = assets.get(model.animation("hop").unwrap()).unwrap();
+    /// let mut pose = Pose::new(model);
+    /// pose.blend(hop, hop.duration(), 0.25); // The hop ends one unit along x.
+    /// assert_eq!(pose.transforms()[0].translation, [0.25, 0.0, 0.0]);
+    /// # Ok::<(), BoxError>(())
     /// ```
     pub fn blend(&mut self, animation: &Animation, time: f32, weight: f32) {
         if weight > 0.0 {
@@ -103,9 +108,18 @@ impl Pose {
     /// Lets code change the transforms, as to turn a head, and then works out the matrices again.
     ///
     /// ```
-    /// # fn grow(pose: &mut framemill::gltf::Pose, head: usize) {
+    /// # use framemill::{assets::*, gltf::*};
+    /// # let pool = framemill::pool();
+    /// # let files = Folder::new("tests/formats/fixtures/gltf");
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(GltfLoader::new()).build();
+    /// # let worm = assets.load(Request::<Model>::new("worm.glb").settings(GltfSettings::everything()));
+    /// # assets.wait(&worm, &mut ())?;
+    /// # let model = assets.get(&worm).unwrap();
+    /// # let head = 1;
+    /// let mut pose = Pose::new(model);
     /// pose.edit(|transforms| transforms[head].scale = [2.0; 3]);
-    /// # }
+    /// assert_eq!(pose.node_matrices()[head][0], 2.0);
+    /// # Ok::<(), BoxError>(())
     /// ```
     pub fn edit(&mut self, change: impl FnOnce(&mut [Transform])) {
         change(&mut self.transforms);

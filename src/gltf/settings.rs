@@ -7,11 +7,17 @@
 /// asked for.
 ///
 /// ```
-/// use framemill::assets::Request;
-/// use framemill::gltf::{GltfSettings, Model};
+/// # use framemill::{assets::*, gltf::*};
+/// # let pool = framemill::pool();
+/// # let files = Folder::new("tests/formats/fixtures/gltf");
+/// # let mut assets = Assets::builder(&pool).mount("", files).loader(GltfLoader::new()).build();
+/// let still = assets.load::<Model>("worm.glb");
+/// assert!(assets.wait(&still, &mut ())?.animation("bend").is_none());
 ///
-/// let settings = GltfSettings::new().animations(true).optional_textures(true);
-/// let knight = Request::<Model>::new("knight.glb").settings(settings);
+/// let settings = GltfSettings::new().animations(true);
+/// let animated = assets.load(Request::<Model>::new("worm.glb").settings(settings));
+/// assert!(assets.wait(&animated, &mut ())?.animation("bend").is_some());
+/// # Ok::<(), BoxError>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct GltfSettings {

@@ -68,6 +68,12 @@ pub struct Image {
 impl Image {
     /// An image made by code, such as a placeholder.
     ///
+    /// ```
+    /// # use framemill::image::{Image, PixelFormat};
+    /// let magenta = Image::new(2, 2, PixelFormat::Rgba8Srgb, [255, 0, 255, 255].repeat(4));
+    /// assert_eq!((magenta.width(), magenta.pixels().len()), (2, 16));
+    /// ```
+    ///
     /// # Panics
     ///
     /// If a side is zero, or `pixels` is not exactly as long as the other arguments say.
@@ -186,15 +192,20 @@ impl fmt::Debug for Image {
 
 /// Loads PNG and JPEG files as [`Image`]s, under [`ImageSettings`].
 ///
-/// ```no_run
+/// ```
 /// use framemill::assets::{Assets, Folder, Request};
 /// use framemill::image::{Image, ImageLoader, ImageSettings, PixelFormat};
 ///
 /// let pool = framemill::pool();
-/// let assets = Assets::builder(&pool).mount("", Folder::new("assets")).loader(ImageLoader::new()).build();
-/// let wall = assets.load::<Image>("wall.jpg");
-/// let linear = ImageSettings::new().format(PixelFormat::Rgba8Linear);
-/// let normals = assets.load(Request::<Image>::new("wall_normals.png").settings(linear));
+/// let files = Folder::new("examples/obj_loader/assets");
+/// let mut assets = Assets::builder(&pool).mount("", files).loader(ImageLoader::new()).build();
+/// let colours = assets.load::<Image>("checks.png");
+/// assert_eq!(assets.wait(&colours, &mut ())?.format(), PixelFormat::Rgba8Srgb);
+///
+/// let deep = ImageSettings::new().format(PixelFormat::Rgba16Linear);
+/// let heights = assets.load(Request::<Image>::new("checks.png").settings(deep));
+/// assert_eq!(assets.wait(&heights, &mut ())?.format(), PixelFormat::Rgba16Linear);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ImageLoader(());

@@ -27,14 +27,21 @@ use portable_atomic_util::Arc;
 ///
 /// Clones share the archive. Inflating and checksums never run in a frame or a tick.
 ///
-/// ```no_run
+/// ```
 /// use framemill::assets::{Assets, Pack};
+/// # use framemill::assets::PackWriter;
+/// # let temporary = tempfile::tempdir()?;
+/// # let root = temporary.path();
+/// # PackWriter::new().file("season.txt", "Summer")?.write(root.join("base.pak"))?;
+/// # PackWriter::new().file("season.txt", "Winter")?.write(root.join("winter.zip"))?;
 ///
 /// let pool = framemill::pool();
-/// let assets = Assets::builder(&pool)
-///     .mount("", Pack::open("base.pak")?)
-///     .mount("", Pack::open("mods/winter.zip")?) // later mounts override
+/// let mut assets = Assets::builder(&pool)
+///     .mount("", Pack::open(root.join("base.pak"))?)
+///     .mount("", Pack::open(root.join("winter.zip"))?) // Later mounts override.
 ///     .build();
+/// let season = assets.load::<String>("season.txt");
+/// assert_eq!(assets.wait(&season, &mut ())?, "Winter");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
@@ -46,6 +53,16 @@ pub struct Pack {
 impl Pack {
     /// A pack held in memory: embedded with `include_bytes!`, or fetched whole. Its stored entries
     /// reach loaders without a copy.
+    ///
+    /// ```
+    /// # use framemill::assets::*;
+    /// # let mut download = Vec::new();
+    /// # PackWriter::new().file("map.txt", "Harbour")?.write_to(&mut download)?;
+    /// let pack = Pack::new(download)?;
+    /// assert!(pack.paths().eq(["map.txt"]));
+    /// assert!(Pack::new("not an archive").is_err());
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -62,11 +79,13 @@ impl Pack {
 
     /// The files in the pack with their sizes, in the archive's order.
     ///
-    /// ```no_run
-    /// for entry in framemill::assets::Pack::open("base.pak")?.entries() {
-    ///     println!("{} has {} bytes", entry.path(), entry.size());
-    /// }
-    /// # Ok::<(), framemill::assets::SourceError>(())
+    /// ```
+    /// # use framemill::assets::*;
+    /// let mut bytes = Vec::new();
+    /// PackWriter::new().file("map.txt", "Harbour")?.write_to(&mut bytes)?;
+    /// let pack = Pack::new(bytes)?;
+    /// assert!(pack.entries().map(|entry| (entry.path(), entry.size())).eq([("map.txt", 7)]));
+    /// # Ok::<(), BoxError>(())
     /// ```
     pub fn entries(&self) -> impl ExactSizeIterator<Item = PackEntry<'_>> {
         self.index.named_entries().map(|(path, entry)| PackEntry { path, entry })
@@ -146,6 +165,14 @@ impl<'a> PackEntry<'a> {
 }
 
 /// Opens a [`Pack`] with other limits than the default.
+///
+/// ```
+/// # use framemill::assets::*;
+/// let mut bytes = Vec::new();
+/// PackWriter::new().file("a", "")?.file("b", "")?.write_to(&mut bytes)?;
+/// assert!(PackOptions::new().max_entries(1).in_memory(bytes).is_err());
+/// # Ok::<(), BoxError>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct PackOptions {
     max_entries: usize,
@@ -164,6 +191,10 @@ impl PackOptions {
     }
 
     /// As [`Pack::new`].
+    ///
+    /// # Errors
+    ///
+    /// As [`Pack::new`], with this limit on entries.
     pub fn in_memory(self, bytes: impl Into<Bytes>) -> Result<Pack, SourceError> {
         memory::open(bytes.into(), self)
     }

@@ -13,6 +13,22 @@ use crate::reservation::Reservation;
 use framemill_core::assets::{AssetError, BoxError, Bytes, LoadContext, Loader, Size};
 
 /// The settings of [`TextureLoader`]. One file under two settings is two assets.
+///
+/// ```
+/// # use framemill::{assets::*, texture::*};
+/// # let mut dds = vec![0; 128 + 56]; // A black DXT1 file, 8 texels square, with four levels.
+/// # dds[..4].copy_from_slice(b"DDS ");
+/// # (dds[12], dds[16], dds[28], dds[80]) = (8, 8, 4, 4);
+/// # dds[84..88].copy_from_slice(b"DXT1");
+/// # let pool = framemill::pool();
+/// # let files = MemorySource::new().with("moss.dds", dds);
+/// # let mut assets = Assets::builder(&pool).mount("", files).loader(TextureLoader::new()).build();
+/// let settings = TextureSettings::new().srgb().max_size(4);
+/// let moss = assets.load(Request::<Texture>::new("moss.dds").settings(settings));
+/// let moss = assets.wait(&moss, &mut ())?;
+/// assert_eq!((moss.width(), moss.format().is_srgb()), (4, true)); // The file is 8 texels wide.
+/// # Ok::<(), BoxError>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TextureSettings {
     pub(super) colours: Colours,
@@ -71,17 +87,21 @@ impl Default for TextureSettings {
 
 /// Loads KTX2 and DDS files as [`Texture`]s, under [`TextureSettings`].
 ///
-/// ```no_run
-/// use framemill::assets::{Assets, Folder};
+/// ```
+/// use framemill::assets::{Assets, MemorySource};
 /// use framemill::texture::{Texture, TextureLoader};
+/// # let mut dds = vec![0; 128 + 56]; // A black DXT1 file, 8 texels square, with four levels.
+/// # dds[..4].copy_from_slice(b"DDS ");
+/// # (dds[12], dds[16], dds[28], dds[80]) = (8, 8, 4, 4);
+/// # dds[84..88].copy_from_slice(b"DXT1");
 ///
 /// let pool = framemill::pool();
-/// let mut assets = Assets::builder(&pool).mount("", Folder::new("assets")).loader(TextureLoader::new()).build();
-/// let rock = assets.load::<Texture>("rock.ktx2");
-/// for level in assets.wait(&rock, &mut ())?.levels() {
-///     println!("{:?} in {} bytes", level.size(), level.bytes().len());
-/// }
-/// # Ok::<(), framemill::assets::AssetError>(())
+/// let files = MemorySource::new().with("moss.dds", dds);
+/// let mut assets = Assets::builder(&pool).mount("", files).loader(TextureLoader::new()).build();
+/// let moss = assets.load::<Texture>("moss.dds");
+/// let widths: Vec<_> = assets.wait(&moss, &mut ())?.levels().map(|level| level.size()[0]).collect();
+/// assert_eq!(widths, [8, 4, 2, 1]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TextureLoader {

@@ -41,11 +41,25 @@ impl TextureSettings {
     /// all the mip levels below it.
     ///
     /// ```
-    /// # use framemill::streaming::{Bounds, Region};
-    /// use framemill::texture::{Texture, TextureSettings};
-    ///
-    /// let wall = Region::new(Bounds::new([0.0; 3], [4.0, 4.0, 0.2]));
-    /// let wall = wall.progressive(TextureSettings::new().mips::<Texture>("brick.ktx2", 4.0));
+    /// # use framemill::{assets::*, streaming::*, texture::*};
+    /// # let mut dds = vec![0; 128 + 10_936]; // A DXT1 file, 128 texels square, of eight levels.
+    /// # dds[..4].copy_from_slice(b"DDS ");
+    /// # (dds[12], dds[16], dds[28], dds[80]) = (128, 128, 8, 4);
+    /// # dds[84..88].copy_from_slice(b"DXT1");
+    /// # let pool = framemill::pool();
+    /// # let files = MemorySource::new().with("brick.dds", dds);
+    /// # let mut assets = Assets::builder(&pool).mount("", files).loader(TextureLoader::new()).build();
+    /// # let mut world = Streamer::new(4.0)?;
+    /// # world.add_observer(Observer::new([2.0, 2.0, 1.0], 100.0, 100.0))?;
+    /// let bricks = TextureSettings::new().mips::<Texture>("brick.dds", 4.0);
+    /// let wall = world.add_region(Region::new(Bounds::cell([0, 0], 4.0)).progressive(bricks))?;
+    /// for width in [64, 128] {
+    ///     world.update(&assets); // An observer stands at the wall.
+    ///     assets.wait_until_idle(&mut ())?;
+    ///     let (_, texture) = world.region(wall).unwrap().best::<Texture>(&assets, 0).unwrap();
+    ///     assert_eq!(texture.width(), width);
+    /// }
+    /// # Ok::<(), BoxError>(())
     /// ```
     pub fn mips<T: 'static>(self, path: &str, extent: f32) -> Levels<T> {
         let path = String::from(path);

@@ -12,6 +12,16 @@ use std::path::Path;
 impl Pack {
     /// Opens a file and reads its directory. Entries are then read and inflated on I/O threads.
     ///
+    /// ```
+    /// # use framemill::assets::*;
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let root = temporary.path();
+    /// # PackWriter::new().file("map.txt", "Harbour")?.write(root.join("game.pak"))?;
+    /// let pack = Pack::open(root.join("game.pak"))?;
+    /// assert!(pack.paths().eq(["map.txt"]));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// As [`new`](Self::new), or if the file cannot be read.
@@ -22,6 +32,10 @@ impl Pack {
 
 impl PackOptions {
     /// As [`Pack::open`].
+    ///
+    /// # Errors
+    ///
+    /// As [`Pack::open`], with this limit on entries.
     pub fn open(self, path: impl AsRef<Path>) -> Result<Pack, SourceError> {
         open(path.as_ref(), self).map_err(super::at(path.as_ref()))
     }

@@ -11,6 +11,17 @@ use std::path::Path;
 impl Pack {
     /// Maps a file into memory, so that its stored entries reach loaders without a copy.
     ///
+    /// ```
+    /// # use framemill::assets::*;
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let root = temporary.path();
+    /// # PackWriter::new().file("map.txt", "Harbour")?.write(root.join("game.pak"))?;
+    /// // SAFETY: the game's updater replaces packs only by renaming.
+    /// let pack = unsafe { Pack::map(root.join("game.pak")) }?;
+    /// assert!(pack.paths().eq(["map.txt"]));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Safety
     ///
     /// No process may change or shorten the file while the pack, a reader of it, or any [`Bytes`]
@@ -32,6 +43,10 @@ impl PackOptions {
     /// # Safety
     ///
     /// As [`Pack::map`].
+    ///
+    /// # Errors
+    ///
+    /// As [`Pack::map`], with this limit on entries.
     pub unsafe fn map(self, path: impl AsRef<Path>) -> Result<Pack, SourceError> {
         let file = super::open_file(path.as_ref()).map_err(super::at(path.as_ref()))?;
         // SAFETY: see the top of this file.

@@ -56,13 +56,19 @@ impl Content {
 ///
 /// The same files always give the same bytes, whatever their dates, permissions or order.
 ///
-/// ```no_run
-/// framemill::assets::PackWriter::new()
-///     .folder("", "assets")?
-///     .retain(|path| !path.ends_with(".blend"))
-///     .deflate(|path| path.ends_with(".gltf"))
-///     .write("game.pak")?;
-/// # Ok::<(), std::io::Error>(())
+/// ```
+/// use framemill::assets::{Pack, PackWriter};
+/// # let temporary = tempfile::tempdir()?;
+/// # let root = temporary.path();
+///
+/// PackWriter::new()
+///     .file("map.txt", "~".repeat(1000))?
+///     .deflate(|path| path.ends_with(".txt"))
+///     .write(root.join("game.pak"))?;
+///
+/// let pack = Pack::open(root.join("game.pak"))?;
+/// assert!(pack.entries().all(|entry| entry.packed_size() < entry.size()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use]
 pub struct PackWriter {
@@ -81,9 +87,21 @@ impl PackWriter {
     /// root. A file replaces one added earlier under the same path. The drafts that interrupted
     /// writes leave, named `*.framemill-draft`, are left out.
     ///
+    /// ```
+    /// # use framemill::assets::*;
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let root = temporary.path();
+    /// std::fs::write(root.join("1.txt"), "Harbour")?;
+    /// let mut bytes = Vec::new();
+    /// PackWriter::new().folder("maps", root)?.write_to(&mut bytes)?;
+    /// assert!(Pack::new(bytes)?.paths().eq(["maps/1.txt"]));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Errors
     ///
-    /// If the folder cannot be listed, a link leads in a circle, or a name is not a valid path.
+    /// If the folder cannot be listed, a link is broken or leads in a circle, something in it is
+    /// neither a file nor a folder, or a name is not a valid path.
     pub fn folder(self, prefix: &str, folder: impl AsRef<Path>) -> io::Result<Self> {
         self.folder_where(prefix, folder, |_| true)
     }
@@ -91,12 +109,17 @@ impl PackWriter {
     /// Like [`folder`](Self::folder), but asks `keep` about each file and folder, by its path in the
     /// pack. What it refuses is not looked at, so it may be something that could not be packed.
     ///
-    /// ```no_run
-    /// framemill::assets::PackWriter::new()
-    ///     .folder_where("", "assets", |path| path != ".git")?
-    ///     .on_progress(|done, total| eprint!("\r{done} of {total} bytes"))
-    ///     .write("game.pak")?;
-    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    /// # use framemill::assets::*;
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let root = temporary.path();
+    /// std::fs::write(root.join("map.txt"), "Harbour")?;
+    /// std::fs::write(root.join(".gitignore"), "*.pak")?;
+    /// let writer = PackWriter::new().folder_where("", root, |path| !path.starts_with('.'))?;
+    /// # let mut bytes = Vec::new();
+    /// writer.write_to(&mut bytes)?;
+    /// assert!(Pack::new(bytes)?.paths().eq(["map.txt"]));
+    /// # Ok::<(), BoxError>(())
     /// ```
     ///
     /// # Errors
@@ -175,9 +198,21 @@ impl PackWriter {
     /// Writes the pack beside `target` and then renames it, so a reader sees the old pack or the
     /// new one, and a failure leaves the old one. An old pack is not packed into the new one.
     ///
+    /// ```
+    /// # use framemill::assets::*;
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let root = temporary.path();
+    /// let target = root.join("game.pak");
+    /// PackWriter::new().file("old.txt", "")?.write(&target)?;
+    /// assert!(PackWriter::new().file("bad:name", "")?.write(&target).is_err());
+    /// assert!(Pack::open(&target)?.paths().eq(["old.txt"]));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
     /// # Errors
     ///
-    /// If a file cannot be read or the pack cannot be written. The error names the file.
+    /// If a file cannot be read, a name contains a colon, or the pack cannot be written. The error
+    /// names the file.
     pub fn write(&self, target: impl AsRef<Path>) -> io::Result<()> {
         let target = target.as_ref();
         let (draft, file) = draft::create(target).map_err(at(target))?;
@@ -196,6 +231,14 @@ impl PackWriter {
     }
 
     /// Writes the pack to a stream.
+    ///
+    /// ```
+    /// # use framemill::assets::*;
+    /// let mut bytes = Vec::new();
+    /// PackWriter::new().file("b.txt", "")?.file("a.txt", "")?.write_to(&mut bytes)?;
+    /// assert!(Pack::new(bytes)?.paths().eq(["a.txt", "b.txt"]));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -21,15 +21,19 @@ use portable_atomic_util::Arc;
 /// A pack that is a file of another source, such as a web server. Only its directory and the
 /// entries that are asked for are fetched. Clones share the directory.
 ///
-/// ```no_run
+/// ```
 /// use framemill::assets::{Assets, Folder, StreamedPack};
+/// # let temporary = tempfile::tempdir()?;
+/// # let root = temporary.path();
+/// # framemill::assets::PackWriter::new().file("hello.txt", "Hello")?.write(root.join("game.pak"))?;
 ///
-/// // `assets` is a folder on the desktop, and a URL in a browser.
-/// let pack = StreamedPack::new(Folder::new("assets"), "game.pak")?;
+/// // `root` is a folder on a desktop, and a URL in a browser.
+/// let pack = StreamedPack::new(Folder::new(root), "game.pak")?;
 /// let pool = framemill::pool();
-/// let assets = Assets::new(&pool, pack);
+/// let mut assets = Assets::new(&pool, pack);
 /// let hello = assets.load::<String>("hello.txt");
-/// # Ok::<(), framemill::assets::PathError>(())
+/// assert_eq!(assets.wait(&hello, &mut ())?, "Hello");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
 /// If the source has no ranges, the whole pack is fetched once and kept in memory, with a warning.
@@ -64,14 +68,18 @@ impl StreamedPack {
     /// Fetches the directory, unless it has arrived, with no retry or time-out. Loads do not need
     /// this, but in a browser a listing does.
     ///
-    /// ```no_run
+    /// ```
     /// # use framemill::assets::*;
-    /// # async fn example(assets: &Assets) -> Result<(), BoxError> {
-    /// let pack = StreamedPack::new(Folder::new("assets"), "level-2.pak")?;
+    /// # fn main() -> std::process::ExitCode { framemill::run(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let root = temporary.path();
+    /// # PackWriter::new().file("scripts/door.lua", "open()")?.write(root.join("level-2.pak"))?;
+    /// # let mounts = Mounts::new();
+    /// let pack = StreamedPack::new(Folder::new(root), "level-2.pak")?;
     /// pack.ready().await?;
-    /// assets.mounts().mount("level-2", pack)?;
-    /// let scripts = assets.load_folder::<String>("level-2/scripts", 0)?;
-    /// # Ok(()) }
+    /// mounts.mount("level-2", pack)?;
+    /// assert_eq!(mounts.list("level-2/scripts")?[0].as_str(), "level-2/scripts/door.lua");
+    /// # Ok::<(), BoxError>(()) }) }
     /// ```
     ///
     /// # Errors
@@ -92,6 +100,10 @@ impl StreamedPack {
 
 impl PackOptions {
     /// As [`StreamedPack::new`].
+    ///
+    /// # Errors
+    ///
+    /// If `path` is not an [`AssetPath`].
     pub fn streamed(self, source: impl Source, path: &str) -> Result<StreamedPack, PathError> {
         Ok(StreamedPack(Arc::new(Shared {
             source: Box::new(source),
