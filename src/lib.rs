@@ -10,7 +10,7 @@
 //! | [`trace`] | a record of all that, for Perfetto |
 //! | [`platform`] | what a backend of your own supplies |
 //!
-//! The README has a quick start, and `docs/` the manual.
+//! The README has a quick start, and `docs/` the manual, which begins with a tutorial.
 
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -119,8 +119,6 @@ mod manual {
     #[cfg(feature = "pack")]
     #[doc = include_str!("../docs/packs.md")]
     mod packs {}
-    #[doc = include_str!("../docs/platforms.md")]
-    mod platforms {}
     #[cfg(feature = "backend")]
     #[doc = include_str!("../docs/web.md")]
     mod web {}

@@ -49,6 +49,12 @@ impl Pinning {
     }
 }
 
+impl fmt::Display for Pinning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "0 of {} workers pinned", self.0.len())
+    }
+}
+
 impl PoolBuilder {
     /// The default settings.
     pub fn new() -> Self {

@@ -65,7 +65,7 @@ pub(super) async fn parse(json: &[u8], room: &mut Reservation<'_>) -> Result<Doc
         }
     };
     check_version(document.asset.as_ref().ok_or("the file has no \"asset\", so it is not glTF")?)?;
-    extensions::check_required(&document)?;
+    extensions::check_required(&document.extensions_required)?;
     Ok(document)
 }
 

@@ -1,6 +1,5 @@
 //! Which extensions are read, and what to do about a file that requires another.
 
-use super::schema::Document;
 use crate::parse::brief;
 use alloc::{format, string::String, vec::Vec};
 
@@ -33,14 +32,14 @@ pub(super) fn is_read(name: &str) -> bool {
         || cfg!(feature = "basis") && name == BASIS
 }
 
-/// The extensions that the file requires, each once. [`check_required`] has refused any other.
-pub(super) fn required(document: &Document) -> Vec<&'static str> {
-    let is_required = |name: &&str| document.extensions_required.iter().any(|other| other == name);
+/// The extensions among the `names` that a file requires, each once. [`check_required`] has refused any other.
+pub(super) fn required(names: &[String]) -> Vec<&'static str> {
+    let is_required = |name: &&str| names.iter().any(|other| other == name);
     READ.into_iter().chain(MESHOPT).chain([BASIS]).filter(is_required).collect()
 }
 
-pub(super) fn check_required(document: &Document) -> Result<(), String> {
-    let unread = document.extensions_required.iter().filter(|name| !is_read(name));
+pub(super) fn check_required(names: &[String]) -> Result<(), String> {
+    let unread = names.iter().filter(|name| !is_read(name));
     let refusal =
         |name: &String| format!("{}, which is not supported: {}", brief(name), advice(name));
     let refusals: Vec<_> = unread.take(MOST_NAMED).map(refusal).collect();

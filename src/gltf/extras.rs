@@ -1,9 +1,9 @@
 //! What a file says to other programs, kept as text.
 
 use super::extensions;
-use super::json::Json;
+use super::json::{Json, Raw};
 use super::load::Load;
-use super::schema::{Document, Raw};
+use super::schema::Document;
 use alloc::{boxed::Box, format, string::String, vec::Vec};
 use framemill_core::assets::{AssetError, BoxError};
 

@@ -4,6 +4,7 @@ use super::accessor::Buffers;
 use super::load::{Load, within};
 use super::schema::{self, Document};
 use super::slots::{Role, Slots};
+use super::texture::ImageIds;
 use super::uri;
 use crate::image::{Image, ImageSettings, PixelFormat};
 use alloc::{format, vec::Vec};
@@ -11,12 +12,6 @@ use framemill_core::assets::{AssetId, BoxError, Part, Request};
 
 /// The work of setting up an image decoder, as so many bytes of pixels.
 const DECODER_WORK: u64 = 16 << 10;
-
-/// One image of the file, in each form that its materials need.
-pub(super) struct ImageIds<I> {
-    pub(super) color: Option<AssetId<I>>,
-    pub(super) data: Option<AssetId<I>>,
-}
 
 /// The forms in which an image is wanted.
 #[derive(Clone, Copy, Default, PartialEq)]

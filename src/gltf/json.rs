@@ -4,9 +4,12 @@
 //! serde has checked the text's syntax. Each call passes over a value once, so take an object's
 //! members together with [`Json::fields`].
 
-use super::schema::Raw;
-use alloc::{format, string::String};
+use alloc::{boxed::Box, format, string::String};
 use core::str::Chars;
+use serde_json::value::RawValue;
+
+/// The text of a member, which is valid JSON of any type.
+pub(super) type Raw = Option<Box<RawValue>>;
 
 /// One value, or the lack of one.
 #[derive(Clone, Copy)]

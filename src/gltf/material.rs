@@ -1,11 +1,11 @@
 //! Materials.
 
 use super::extensions::{EMISSIVE_STRENGTH, SPECULAR_GLOSSINESS, UNLIT};
-use super::images::ImageIds;
 use super::json::Json;
 use super::load::Load;
 use super::schema::{self, Document};
 use super::slots::{Role, Slots};
+use super::texture::ImageIds;
 use super::{Extras, Texture};
 use crate::image::Image;
 use crate::parse::brief;

@@ -31,7 +31,9 @@ mod scene;
 mod schema;
 mod settings;
 mod skin;
+mod skipping;
 mod slots;
+mod stages;
 mod texture;
 mod uri;
 
@@ -108,7 +110,7 @@ impl<M: 'static, I: 'static> Loader for GltfLoader<M, I> {
     }
 
     async fn load(&self, bytes: Bytes, cx: &mut LoadContext) -> Result<Model<M, I>, BoxError> {
-        load::model(bytes, cx).await
+        stages::model(bytes, cx).await
     }
 }
 

@@ -6,13 +6,9 @@
 //! so the rest is [`Raw`], and is read later, where a fault costs one item.
 
 use super::extensions::{BASIS, is_read};
-use super::json::Json;
-use alloc::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};
+use super::json::{Json, Raw};
+use alloc::{collections::BTreeMap, string::String, vec::Vec};
 use serde::Deserialize;
-use serde_json::value::RawValue;
-
-/// The text of a member, which is valid JSON of any type.
-pub(super) type Raw = Option<Box<RawValue>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,19 +1,14 @@
 //! The places where a material names a texture. Images, UVs and materials are all made from these.
 
 use super::extensions::TEXTURE_TRANSFORM;
-use super::images::ImageIds;
 use super::json::Json;
 use super::load::Load;
 use super::schema::{self, Document, TextureUse};
+use super::texture::{IDENTITY, ImageIds, UvTransform};
 use super::{MinFilter, Texture, Wrap, item};
 use crate::parse::brief;
 use alloc::{format, string::String, vec::Vec};
 use framemill_core::assets::BoxError;
-
-/// The columns of a matrix for UVs.
-pub(super) type UvTransform = [[f32; 2]; 3];
-
-pub(super) const IDENTITY: UvTransform = [[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]];
 
 #[derive(Clone, Copy)]
 pub(super) enum Role<'a> {

@@ -4,6 +4,17 @@ use crate::image::Image;
 use core::fmt;
 use framemill_core::assets::AssetId;
 
+/// The columns of a matrix for UVs.
+pub(super) type UvTransform = [[f32; 2]; 3];
+
+pub(super) const IDENTITY: UvTransform = [[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]];
+
+/// One image of the file, in each form that its materials need.
+pub(super) struct ImageIds<I> {
+    pub(super) color: Option<AssetId<I>>,
+    pub(super) data: Option<AssetId<I>>,
+}
+
 /// An image and how to sample it.
 #[non_exhaustive]
 pub struct Texture<I = Image> {
@@ -29,7 +40,7 @@ pub struct Texture<I = Image> {
 impl<I> Texture<I> {
     /// Whether [`transform`](Self::transform) is other than the identity.
     pub fn has_transform(&self) -> bool {
-        self.transform != super::slots::IDENTITY
+        self.transform != IDENTITY
     }
 
     pub(super) fn copy(&self) -> Self {

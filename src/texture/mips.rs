@@ -2,7 +2,7 @@
 
 use super::TextureSettings;
 use super::header::Header;
-use super::loader::Reading;
+use super::settings::Reading;
 use crate::reservation::Reservation;
 use alloc::string::String;
 use alloc::vec::Vec;

@@ -13,6 +13,7 @@ mod image;
 mod ktx;
 mod loader;
 mod mips;
+mod settings;
 mod unpack;
 
 #[cfg(feature = "basis")]
@@ -20,7 +21,8 @@ pub use basis::BasisTarget;
 pub use format::TextureFormat;
 #[cfg(all(feature = "basis", feature = "image"))]
 pub(crate) use image::basis_as_image;
-pub use loader::{TextureLoader, TextureSettings};
+pub use loader::TextureLoader;
+pub use settings::TextureSettings;
 
 use core::fmt;
 use header::Header;

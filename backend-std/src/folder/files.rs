@@ -1,7 +1,7 @@
 //! Opening, reading, listing and saving the files under a root.
 
 use super::append::append;
-use super::names::Names;
+use super::names::{Names, is_missing};
 use super::replace::{UNFINISHED, replace};
 use framemill_core::assets::{AssetPath, Bytes, ErrorKind, Read, ReadAt, Reader, SourceError};
 use std::fs::{self, File, FileType, Metadata};
@@ -251,12 +251,6 @@ fn failed_to_open(error: io::Error) -> SourceError {
         return SourceError::new(ErrorKind::Transient, error.to_string());
     }
     error.into()
-}
-
-/// It includes names that the file system cannot hold: too long, or with a `?` on Windows.
-pub(super) fn is_missing(error: &io::Error) -> bool {
-    use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
-    matches!(error.kind(), NotFound | NotADirectory | InvalidFilename)
 }
 
 /// Streams, devices, and names that lose their last dots and spaces, such as `.. `.

@@ -1,7 +1,6 @@
 //! Finds a file whose name differs by letter case or Unicode form.
 
 use super::file_time::FileTime;
-use super::files::is_missing;
 use framemill_core::assets::{SourceError, fold_name};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -17,6 +16,12 @@ const REUSE_FACTOR: u32 = 20;
 
 /// Names by their folded form.
 type Listing = HashMap<String, Vec<String>>;
+
+/// It includes names that the file system cannot hold: too long, or with a `?` on Windows.
+pub(super) fn is_missing(error: &io::Error) -> bool {
+    use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
+    matches!(error.kind(), NotFound | NotADirectory | InvalidFilename)
+}
 
 /// Remembers listings, because a mod over a base game misses most names it is asked for.
 #[derive(Default)]

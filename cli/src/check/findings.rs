@@ -1,6 +1,5 @@
 //! What a check has found, and how that is shown.
 
-use super::formats::extension;
 use crate::output::{Report, count, size};
 use framemill::assets::{AssetError, AssetPath, fold_name};
 use serde::Serialize;
@@ -156,4 +155,10 @@ impl Report for Findings {
     fn has_faults(&self) -> bool {
         !self.faults.is_empty()
     }
+}
+
+/// A file's extension in lower case, and empty if the file has none.
+pub(super) fn extension(path: &str) -> String {
+    let extension = std::path::Path::new(path).extension().unwrap_or_default();
+    extension.to_string_lossy().to_ascii_lowercase()
 }

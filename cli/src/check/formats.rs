@@ -1,6 +1,6 @@
 //! The formats that `check` knows, and the load of one file.
 
-use super::findings::Findings;
+use super::findings::{Findings, extension};
 use super::model;
 use framemill::assets::{AssetPath, Assets, AssetsBuilder, Handle, Memory, Request, UntypedId};
 use framemill::data::DataLoader;
@@ -25,12 +25,6 @@ pub(super) enum Format {
     Image,
     Texture,
     Data,
-}
-
-/// In lower case, and empty if the file has none.
-pub(super) fn extension(path: &str) -> String {
-    let extension = std::path::Path::new(path).extension().unwrap_or_default();
-    extension.to_string_lossy().to_ascii_lowercase()
 }
 
 impl Format {

@@ -16,7 +16,7 @@ pub struct Overrun {
     pub place: Point,
     /// What is required there; under a strict budget, as much of it as could be loaded.
     pub required: Size,
-    /// By how much that is over the budget.
+    /// By how much that is over the budget, which is zero under a strict one.
     pub excess: Size,
 }
 
@@ -24,6 +24,9 @@ impl fmt::Display for Overrun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { place, required, excess } = self;
         let place = place.display();
+        if *excess == Size::ZERO {
+            return write!(f, "at {place} the strict budget refuses some of the required assets");
+        }
         write!(f, "at {place} the required assets take {required}, which is {excess} too many")
     }
 }
@@ -60,7 +63,8 @@ impl Streamer {
         radius: f32,
     ) -> Result<Vec<Overrun>, AssetError> {
         let name = AssetPath::unchecked("a survey");
-        let (mut overruns, mut held) = (Vec::new(), None);
+        let mut overruns = Vec::new();
+        let mut held = None;
         for place in places.into_iter().map(Into::into) {
             let cells = self.cells_within(place, radius)?;
             let listed = self.regions.within(place, radius).into_iter().map(|id| &self.regions[id]);
@@ -79,6 +83,10 @@ impl Streamer {
                 Err(error) if !is_refusal(&error) => return Err(error),
                 result => result.is_err(),
             };
+            // The wait reports only the first failure, and a refusal must not hide a missing file.
+            if let Some(error) = group.errors(assets).find(|error| !is_refusal(error)) {
+                return Err(error.clone());
+            }
             let required = group.size(assets);
             let excess = required - assets.stats().budget;
             if refused || excess != Size::ZERO {

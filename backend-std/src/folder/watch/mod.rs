@@ -171,7 +171,7 @@ impl Watch {
         self.events = None;
         // A folder that vanished in the middle of a checkout is no reason to give up on events.
         let vanished = match &error.kind {
-            notify::ErrorKind::Io(error) => super::files::is_missing(error),
+            notify::ErrorKind::Io(error) => super::names::is_missing(error),
             kind => matches!(kind, notify::ErrorKind::PathNotFound),
         };
         if !vanished && std::mem::take(&mut self.wants_events) {

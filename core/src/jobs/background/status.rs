@@ -19,8 +19,8 @@ pub(super) struct Prerequisite {
 
 pub(super) struct Status {
     is_finished: AtomicBool,
-    /// Whether it finished with a result. It is set before `is_finished`.
-    has_returned: AtomicBool,
+    /// Whether it returned without having been cancelled. It is set before `is_finished`.
+    has_completed: AtomicBool,
     is_cancelled: AtomicBool,
     /// The bits of an `f32`.
     progress: AtomicU32,
@@ -43,7 +43,7 @@ impl Links {
     /// Forgets finished prerequisites from the back, and returns the last that is left.
     fn unfinished_prerequisite(&mut self) -> Option<&Prerequisite> {
         while let Some(last) = self.prerequisites.pop_if(|job| job.status.is_finished()) {
-            self.has_failed_prerequisite |= !last.status.has_returned.load(Relaxed);
+            self.has_failed_prerequisite |= !last.status.has_completed.load(Relaxed);
         }
         self.prerequisites.last()
     }
@@ -53,7 +53,7 @@ impl Status {
     pub(super) fn new(pool: &Pool, prerequisites: Vec<Prerequisite>, is_future: bool) -> Arc<Self> {
         Arc::new(Self {
             is_finished: AtomicBool::new(false),
-            has_returned: AtomicBool::new(false),
+            has_completed: AtomicBool::new(false),
             is_cancelled: AtomicBool::new(false),
             progress: AtomicU32::new(0),
             wakes_owed: AtomicUsize::new(prerequisites.len()),
@@ -97,12 +97,12 @@ impl Status {
         self.links.with(|links| links.unfinished_prerequisite().cloned())
     }
 
-    /// Once the prerequisites have finished: whether they all returned.
+    /// Once the prerequisites have finished: whether they all completed.
     pub(super) fn may_start(&self) -> bool {
-        let all_returned = |links: &mut Links| {
+        let all_completed = |links: &mut Links| {
             links.unfinished_prerequisite().is_none() && !links.has_failed_prerequisite
         };
-        !self.can_suspend || self.links.with(all_returned)
+        !self.can_suspend || self.links.with(all_completed)
     }
 
     /// Wakes `listener` once: when the job finishes, or now if it has.
@@ -120,7 +120,8 @@ impl Status {
     }
 
     pub(super) fn set_finished(&self, has_returned: bool) {
-        self.has_returned.store(has_returned, Relaxed);
+        // A job that sees its cancellation returns early, and others must not build on half its work.
+        self.has_completed.store(has_returned && !self.is_cancelled(), Relaxed);
         self.is_finished.store(true, Release);
     }
 
@@ -149,8 +150,8 @@ impl Status {
     }
 
     pub(super) fn progress(&self) -> f32 {
-        let has_returned = self.is_finished() && self.has_returned.load(Relaxed);
-        if has_returned { 1.0 } else { f32::from_bits(self.progress.load(Relaxed)) }
+        let has_completed = self.is_finished() && self.has_completed.load(Relaxed);
+        if has_completed { 1.0 } else { f32::from_bits(self.progress.load(Relaxed)) }
     }
 }
 

@@ -5,10 +5,11 @@
 
 #![allow(unsafe_code)]
 
+use super::current_joins::ThreadWordFn;
 use super::current_joins::{JoinsGuard, thread_tag};
 use super::meter::{Cost, Meter};
 use super::queue::{JobPosition, Queue, Urgency};
-use super::scheduler::{Scheduler, ThreadWordFn};
+use super::scheduler::Scheduler;
 use super::sleep::Reason;
 use crate::platform::ThreadWord;
 use crate::sync::AtomicU32;

@@ -8,8 +8,10 @@
 
 #![allow(unsafe_code)]
 
-use super::scheduler::ThreadWordFn;
+use crate::platform::ThreadWord;
 use core::cell::Cell;
+
+pub(crate) type ThreadWordFn = fn() -> *const ThreadWord;
 
 #[cfg(all(feature = "std", not(loom)))]
 #[inline(always)]

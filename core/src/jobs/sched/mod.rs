@@ -22,11 +22,11 @@ mod wake;
 mod work;
 
 pub(crate) use context::Context;
-pub(crate) use current_joins::current_joins;
+pub(crate) use current_joins::{ThreadWordFn, current_joins};
 pub(crate) use meter::{Cost, Meter};
 pub(crate) use offer::{Meanwhile, Offer, OwnSlot, Reservation, WakeHints};
 pub(crate) use queue::{MAX_PIECES, MAX_SLOTS, Urgency};
-pub(crate) use scheduler::{Scheduler, Settings, ThreadWordFn};
+pub(crate) use scheduler::{Scheduler, Settings};
 pub(crate) use seats::{Role, SeatCounts};
 pub(crate) use spin::{LearnedSpin, Spin};
 pub(crate) use steal::{Search, Thief, Wanted};

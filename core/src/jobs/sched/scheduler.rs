@@ -1,16 +1,14 @@
 //! What the threads of a pool share in order to hand each other frame work.
 
-use super::current_joins::thread_tag;
+use super::current_joins::{ThreadWordFn, thread_tag};
 use super::permits::Permits;
 use super::seats::{SeatCounts, Seats};
 use super::sleep::Sleepers;
-use crate::platform::{Panic, Services, ThreadWord};
+use crate::platform::{Panic, Services};
 use crate::sync::Arc;
 use crate::trace::Trace;
 use alloc::boxed::Box;
 use core::time::Duration;
-
-pub(crate) type ThreadWordFn = fn() -> *const ThreadWord;
 
 pub(crate) struct Settings {
     /// `None` if work is never shared.

@@ -219,6 +219,14 @@ fn overruns_are_found(backend: &dyn Backend) {
         let places = [35.0, 45.0, 55.0].map(|x| Point::from([x, 5.0]));
         assert!(overruns.iter().map(|overrun| overrun.place).eq(places), "{overruns:?}");
         assert!(strict || overruns[0].excess == Size::ram(200));
+        assert_eq!(overruns[0].to_string().contains("strict budget refuses"), strict);
+
+        rig.write("huge", "size 100000");
+        let (world, _) =
+            row(1, (6.0, 6.0), |region, _| region.asset::<Thing>("huge").asset::<Thing>("absent"));
+        let result =
+            world.find_overruns(&mut rig.assets, &mut Gpu(&mut rig.gpu), world.centers(), 6.0);
+        assert_eq!(result.unwrap_err().path(), "absent");
     }
 }
 

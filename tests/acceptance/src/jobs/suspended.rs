@@ -9,10 +9,12 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::task::Poll;
 use core::time::Duration;
 use framemill_core::jobs::{Config, Job, JobContext, Pool};
+use spin::mutex::SpinMutex;
 
 pub(crate) const CASES: &[Case] = cases![
     a_job_starts_after_others,
     cancellation_reaches_dependents,
+    a_job_that_gives_up_starts_no_other,
     futures_run_only_when_woken,
     a_job_reports_its_progress,
     a_long_loop_keeps_its_steps_short,
@@ -71,6 +73,31 @@ fn cancellation_reaches_dependents(_: &dyn Backend) {
     drop(pool);
     assert!(first.wait().is_err() && second.wait().is_err());
     assert_eq!(Arc::strong_count(&held), 1);
+}
+
+fn a_job_that_gives_up_starts_no_other(_: &dyn Backend) {
+    let (pool, _) = pool_with_clock(Config::new());
+    let handle = Arc::new(SpinMutex::<Option<Job<bool>>>::new(None));
+    let own_handle = handle.clone();
+    let save = pool.background(0).run(move |job| {
+        job.set_progress(0.5);
+        own_handle.lock().as_ref().unwrap().cancel();
+        job.is_cancelled()
+    });
+    let save = save.unwrap();
+    let upload = pool.background(0).after(&save).run(|_| ()).unwrap();
+    *handle.lock() = Some(save);
+    pool.pump(Duration::MAX);
+    let save = handle.lock().take().unwrap();
+    assert_eq!(save.progress(), 0.5);
+    assert_eq!(save.wait(), Ok(true));
+    assert!(upload.wait().is_err());
+
+    // Cancelling a job that has finished takes nothing back.
+    let save = pool.background(0).run(|_| ()).unwrap();
+    pool.pump(Duration::MAX);
+    save.cancel();
+    assert_eq!(pool.background(0).after(&save).run(|_| ()).unwrap().wait(), Ok(()));
 }
 
 fn futures_run_only_when_woken(backend: &dyn Backend) {
