@@ -44,10 +44,12 @@ impl Flight {
 
     /// To and fro in lanes, as a field is mown, and at the end the whole way back.
     fn position(&self, seconds: f32) -> [f32; 2] {
-        let (length, lanes) = (self.columns as f32 - LANE, (self.rows as f32 / LANE).floor());
+        let length = self.columns as f32 - LANE;
+        let lanes = (self.rows as f32 / LANE).floor();
         let whole = lanes * (length + LANE) - LANE;
         let flown = whole - (seconds * SPEED % (2.0 * whole) - whole).abs();
-        let (lane, along) = ((flown / (length + LANE)).floor(), flown % (length + LANE));
+        let lane = (flown / (length + LANE)).floor();
+        let along = flown % (length + LANE);
         let x = if lane % 2.0 == 0.0 { along.min(length) } else { (length - along).max(0.0) };
         [LANE / 2.0 + x, LANE / 2.0 + lane * LANE + (along - length).max(0.0)]
     }
@@ -65,7 +67,8 @@ impl Flight {
     }
 
     fn run(&self) -> Result<Report, BoxError> {
-        let (pool, clock) = (PoolBuilder::new().workers(0).build()?, SimClock::new());
+        let pool = PoolBuilder::new().workers(0).build()?;
+        let clock = SimClock::new();
         let disk = SimDisk::new(&clock);
         disk.set_bandwidth(self.bytes_per_second);
         disk.set_latency(Duration::from_micros(200));
@@ -84,7 +87,9 @@ impl Flight {
         assets.wait_until_idle(&mut ())?;
 
         let mut seen = vec![false; self.assets()];
-        let (mut frames_with_placeholder, mut reloads, mut ticks) = (0, 0, Vec::new());
+        let mut frames_with_placeholder = 0;
+        let mut reloads = 0;
+        let mut ticks = Vec::new();
         for frame in 0..self.seconds * 60 {
             let [now, next] = [frame, frame + 1].map(|frame| self.position(frame as f32 / 60.0));
             world.move_observer(camera, now, [0, 1].map(|axis| (next[axis] - now[axis]) * 60.0))?;

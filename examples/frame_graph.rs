@@ -38,7 +38,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let pool = framemill::pool();
     let mut xs: Vec<f32> = (0..100_000).map(|at| (at % 100) as f32).collect();
-    let (mut angles, mut seen) = (vec![0.0; xs.len()], Vec::new());
+    let mut angles = vec![0.0; xs.len()];
+    let mut seen = Vec::new();
     let mut gpu = Renderer { device: "a pretend GPU".into(), drawn: 0 };
     for number in 0..100 {
         let minimised = number % 10 == 9;

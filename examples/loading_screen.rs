@@ -42,7 +42,8 @@ fn slow_disk() -> SimDisk {
 }
 
 fn main() -> Result<(), BoxError> {
-    let (pool, disk) = (framemill::pool(), slow_disk());
+    let pool = framemill::pool();
+    let disk = slow_disk();
     let mut assets = Assets::builder(&pool).mount("", disk.clone()).loader(LevelLoader).build();
 
     let list = AssetList::new().with::<Level>("harbour.level").with::<Bytes>("gulls.ogg");

@@ -13,8 +13,10 @@ fn simulate(pool: &Pool) -> f32 {
     let mut height: Vec<f32> = (0..COUNT).map(|at| (at % 997) as f32 / 10.0).collect();
     let mut speed = vec![0.0_f32; COUNT];
     // Both are kept between frames, so a frame allocates nothing.
-    let (tuner, mut airborne) = (Tuner::new(), Vec::new());
-    let (mut energy, began) = (0.0, Instant::now());
+    let tuner = Tuner::new();
+    let mut airborne = Vec::new();
+    let mut energy = 0.0;
+    let began = Instant::now();
     for _ in 0..300 {
         pool.for_each((&mut height, &mut speed), &tuner, |(height, speed)| {
             *speed = if *height < 0.0 { speed.abs() * 0.8 } else { *speed - 9.81 * DT };
@@ -26,7 +28,9 @@ fn simulate(pool: &Pool) -> f32 {
         let of_chunk = |speeds: &[f32]| speeds.iter().map(|v| v * v / 2.0).sum::<f32>();
         energy = pool.reduce(&speed, 16_384, of_chunk, |a, b| a + b);
     }
-    let (workers, frame, airborne) = (pool.workers(), began.elapsed() / 300, airborne.len());
+    let workers = pool.workers();
+    let frame = began.elapsed() / 300;
+    let airborne = airborne.len();
     println!("{workers} workers: {frame:.2?} a frame, {airborne} airborne, energy {energy:e}");
     energy
 }

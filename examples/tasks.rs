@@ -62,7 +62,8 @@ struct PathFinder {
 
 impl Task<Chase> for PathFinder {
     fn update(&mut self, cx: &mut Context<Chase>) -> Result<(), Denied> {
-        let (walls, player) = (cx.world()?, cx.get::<Player>(Which::Kind(Kind::Player))?);
+        let walls = cx.world()?;
+        let player = cx.get::<Player>(Which::Kind(Kind::Player))?;
         self.steps.clear();
         self.steps.resize(walls.len(), 0);
         self.frontier.extend(player.map(|player| player.cell));
@@ -87,7 +88,8 @@ struct Enemy {
 
 impl Task<Chase> for Enemy {
     fn update(&mut self, cx: &mut Context<Chase>) -> Result<(), Denied> {
-        let (walls, player) = (cx.world()?, cx.get::<Player>(Which::Kind(Kind::Player))?);
+        let walls = cx.world()?;
+        let player = cx.get::<Player>(Which::Kind(Kind::Player))?;
         for _ in 0..100 {
             self.whim = self.whim.wrapping_mul(69_069).wrapping_add(1);
             let next = neighbours(self.cell)[(self.whim >> 30) as usize];
@@ -114,7 +116,8 @@ impl Task<Chase> for Status {
 }
 
 fn play(parallel: bool) -> Result<u64, TaskError> {
-    let (pool, mut tasks) = (framemill::pool(), TaskList::new(2000));
+    let pool = framemill::pool();
+    let mut tasks = TaskList::new(2000);
     let mut walls: Vec<bool> =
         (0..SIDE * SIDE).map(|cell| cell * cell % 1009 < 150 && cell > 1).collect();
     tasks.spawn(Kind::Player, Player { cell: 0, bites: 0 })?;
@@ -127,7 +130,9 @@ fn play(parallel: bool) -> Result<u64, TaskError> {
         tasks.set_async(finder, join_before(Kind::Status).reads(Kind::Player).reads_world())?;
     }
 
-    let (mut status, mut hash, began) = (String::new(), DefaultHasher::new(), Instant::now());
+    let mut status = String::new();
+    let mut hash = DefaultHasher::new();
+    let began = Instant::now();
     tasks.start_report();
     for _ in 0..300 {
         tasks.run(&pool, Stage::UPDATE, &mut walls, &mut status)?;

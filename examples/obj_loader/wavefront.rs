@@ -26,7 +26,8 @@ impl Loader for ObjLoader {
         cx.set_size(kept);
 
         let mut obj = Obj { vertices: Vec::with_capacity(count), libraries: Vec::new() };
-        let (mut positions, mut coordinates) = (Vec::new(), Vec::new());
+        let mut positions = Vec::new();
+        let mut coordinates = Vec::new();
         for (line, keyword, rest) in statements(&text) {
             let invalid = || format!("line {line}: cannot read `{keyword} {rest}`");
             match keyword {
@@ -74,7 +75,8 @@ fn statements(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
 }
 
 fn numbers<const N: usize>(text: &str) -> Option<[f32; N]> {
-    let (mut words, mut numbers) = (text.split_whitespace(), [0.0; N]);
+    let mut words = text.split_whitespace();
+    let mut numbers = [0.0; N];
     for number in &mut numbers {
         *number = words.next()?.parse().ok()?;
     }

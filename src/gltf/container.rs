@@ -21,14 +21,17 @@ pub(super) fn split(file: Bytes) -> Result<(Bytes, Option<Bytes>), String> {
         Some(bytes) => Ok(u32::from_le_bytes(*bytes) as usize),
         None => Err(cut(at + 4)),
     };
-    let (version, length) = (word(4)?, word(8)?);
+    let version = word(4)?;
+    let length = word(8)?;
     if version != 2 {
         return Err(format!("the file is a GLB of version {version}; only 2 is supported"));
     }
     if length > file.len() {
         return Err(cut(length));
     }
-    let (mut at, mut json, mut binary) = (12, None, None);
+    let mut at = 12;
+    let mut json = None;
+    let mut binary = None;
     while at + 8 <= length {
         let end = word(at)?.saturating_add(at + 8);
         if end > file.len() {

@@ -310,7 +310,8 @@ impl Primitive {
 
 impl fmt::Debug for Primitive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (vertices, indices) = (self.positions.len(), self.indices.len());
+        let vertices = self.positions.len();
+        let indices = self.indices.len();
         write!(f, "Primitive({:?}, {vertices} vertices, {indices} indices)", self.topology)
     }
 }

@@ -116,7 +116,9 @@ impl Entry {
             return if is_done { Ok((wanted.into(), crc)) } else { Err(broken()) };
         }
         // The file passes through a window, and only the span is kept.
-        let (mut window, mut crc, mut position) = (vec![0; WINDOW], crc32fast::Hasher::new(), 0);
+        let mut window = vec![0; WINDOW];
+        let mut crc = crc32fast::Hasher::new();
+        let mut position = 0;
         loop {
             let (status, used, made) = decompress(&mut inflater, data, &mut window, 0, 0);
             data = &data[used..];

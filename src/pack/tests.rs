@@ -23,7 +23,8 @@ fn the_index_agrees_with_a_list() {
             state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(0x9e37_79b9);
             (state >> 33) as usize % below
         };
-        let (mut index, mut list) = (Index::default(), Vec::<(String, Vec<usize>, u64)>::new());
+        let mut index = Index::default();
+        let mut list = Vec::<(String, Vec<usize>, u64)>::new();
         for header in 0..random(60) as u64 {
             let (path, groups) = any_path(random);
             let method = rawzip::CompressionMethod::STORE;

@@ -40,7 +40,8 @@ impl Names {
     pub(super) fn find(&self, root: &Path, name: &str) -> Result<Option<String>, SourceError> {
         let mut found = vec![String::new()];
         for part in name.split('/') {
-            let (key, mut deeper) = (fold_name(part), Vec::new());
+            let key = fold_name(part);
+            let mut deeper = Vec::new();
             for folder in found {
                 let listing = match self.list(&root.join(&folder)) {
                     Err(error) if is_missing(&error) => continue,

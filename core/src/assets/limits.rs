@@ -74,7 +74,8 @@ impl Limits {
     }
 
     pub(crate) fn check_path(&self, path: &str) -> Result<(), AssetError> {
-        let (length, limit) = (path.len(), self.path_length);
+        let length = path.len();
+        let limit = self.path_length;
         if length <= limit {
             return Ok(());
         }

@@ -29,7 +29,8 @@ fn play() -> Result<(), Box<dyn Error>> {
         Assets::builder(&pool).mount("", Pack::new(PACK)?).budget(Memory::Ram, 4096).build();
 
     let mut graph = Graph::builder();
-    let (maze_key, tasks_key) = (graph.key::<Maze>("maze"), graph.key::<TaskList<Maze>>("tasks"));
+    let maze_key = graph.key::<Maze>("maze");
+    let tasks_key = graph.key::<TaskList<Maze>>("tasks");
     let coins_key = graph.key::<usize>("coins");
     graph.node("robots").run_on_caller(
         (tasks_key.write(), maze_key.write()),
@@ -65,7 +66,8 @@ fn play() -> Result<(), Box<dyn Error>> {
         for (at, _) in text.match_indices('@') {
             tasks.spawn(0, Robot { at })?;
         }
-        let (mut frames, mut coins) = (0, usize::MAX);
+        let mut frames = 0;
+        let mut coins = usize::MAX;
         while coins > 0 {
             let frame = graph.frame().lend(maze_key, &mut maze).lend(tasks_key, &mut tasks);
             frame.lend(coins_key, &mut coins).run(&pool)?;

@@ -101,7 +101,8 @@ impl Game {
 
     /// Asks for what the camera needs, and publishes what has arrived.
     pub fn tick(&mut self) {
-        let (focus, streamer) = (self.focus(), &mut self.world.map.streamer);
+        let focus = self.focus();
+        let streamer = &mut self.world.map.streamer;
         let velocity = self.world.camera.velocity.xz().to_array();
         streamer.move_observer(self.observer, focus, velocity).expect("the camera is in the city");
         streamer.update(&self.assets);

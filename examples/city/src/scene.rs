@@ -116,7 +116,8 @@ impl Visible {
             });
         }
         // Fields, for whoever flies to the edge of the city.
-        let (side, green) = (layout::CITY, Vec3::new(0.42, 0.6, 0.32));
+        let side = layout::CITY;
+        let green = Vec3::new(0.42, 0.6, 0.32);
         for (x, z) in (0..9).filter(|&cell| cell != 4).map(|cell| (cell % 3, cell / 3)) {
             let centre = Vec3::new(x as f32 - 0.5, 0.0, z as f32 - 0.5) * side;
             draws.push(Draw { color: green, ..flat(centre, side) });
@@ -147,7 +148,8 @@ fn add_model<'a>(
     let model = instance.model.and_then(|model| assets.get(model));
     let [low, high] = model.and_then(Model::bounds).unwrap_or([CUBE[0], CUBE[7]]).map(Vec3::from);
     let around = |scale: f32| {
-        let (size, foot) = ((high - low) * scale, low.midpoint(high).with_y(low.y));
+        let size = (high - low) * scale;
+        let foot = low.midpoint(high).with_y(low.y);
         cube(
             instance.to_world
                 * Affine3A::from_scale_rotation_translation(size, Quat::IDENTITY, foot),

@@ -33,7 +33,8 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn listen() -> Rc<Self> {
         let input = Rc::new(Self::default());
-        let (window, view) = (window(), element("view"));
+        let window = window();
+        let view = element("view");
         input.on(&window, "keydown", |input, key: KeyboardEvent| {
             // Arrows belong to a focused slider, and shortcuts to the browser.
             let on_control =

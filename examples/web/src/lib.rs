@@ -55,7 +55,9 @@ async fn run(pool: &Pool) -> Result<(), BoxError> {
     show("threads", pool.workers() + 1);
     let pack = StreamedPack::new(Folder::new("."), "city.pak")?;
     let mut game = Game::new(Game::assets(Assets::builder(pool).mount(MOUNT, pack)))?;
-    let (mut frames, mut panel, input) = (Frames::new(), Panel::new(), Input::listen());
+    let mut frames = Frames::new();
+    let mut panel = Panel::new();
+    let input = Input::listen();
     let view = Canvas::new("view");
 
     loop {
@@ -71,7 +73,9 @@ async fn run(pool: &Pool) -> Result<(), BoxError> {
     }
     let _ = element("loading").set_attribute("hidden", "");
 
-    let (mut unsimulated, mut pixels, mut usual_work) = (0.0, 3e5_f32, *WORK.start());
+    let mut unsimulated = 0.0;
+    let mut pixels = 3e5_f32;
+    let mut usual_work = *WORK.start();
     loop {
         let frame = frames.next().await;
         let began = pool.now();

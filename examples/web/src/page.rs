@@ -21,7 +21,8 @@ pub(crate) fn control(id: &str) -> HtmlInputElement {
 
 /// Sets an element's text, which is never read as markup.
 pub(crate) fn show(id: &str, text: impl Display) {
-    let (element, text) = (element(id), text.to_string());
+    let element = element(id);
+    let text = text.to_string();
     if element.text_content().as_ref() != Some(&text) {
         element.set_text_content(Some(&text));
     }

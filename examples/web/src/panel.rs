@@ -28,7 +28,8 @@ pub(crate) struct Panel {
 
 impl Panel {
     pub(crate) fn new() -> Self {
-        let (map, graph) = (Canvas::new("map"), Canvas::new("graph"));
+        let map = Canvas::new("map");
+        let graph = Canvas::new("graph");
         Self {
             map,
             graph,
@@ -96,7 +97,8 @@ impl Panel {
 
     fn draw_map(&self, game: &Game) {
         let [side, _] = self.map.size();
-        let (cell, mut active) = (side / REGIONS as f32, 0);
+        let cell = side / REGIONS as f32;
+        let mut active = 0;
         self.map.fill(BACKGROUND, [[0.0, 0.0, side, side]]);
         for ([x, z], (state, level)) in layout::regions().zip(game.regions()) {
             let color = match (state, level) {
@@ -110,7 +112,8 @@ impl Panel {
         }
         show("regions", active);
 
-        let (at, ahead) = (game.camera().position * (side / CITY), game.camera().heading());
+        let at = game.camera().position * (side / CITY);
+        let ahead = game.camera().heading();
         let arrow = [[9.0, 0.0], [-6.0, 6.0], [-3.0, 0.0], [-6.0, -6.0]];
         let turned = arrow.map(|[along, across]| {
             [at.x + ahead.x * along - ahead.z * across, at.z + ahead.z * along + ahead.x * across]
@@ -120,7 +123,8 @@ impl Panel {
 
     fn draw_graph(&self) {
         let [width, height] = self.graph.size();
-        let (bar, top) = (width / FRAMES_KEPT as f32, |ms: f32| height * (1.0 - ms / GRAPH_MS));
+        let bar = width / FRAMES_KEPT as f32;
+        let top = |ms: f32| height * (1.0 - ms / GRAPH_MS);
         let bars = (1..)
             .zip(&self.times)
             .map(|(age, time)| [width - age as f32 * bar, top(time[0]).max(0.0), bar, height]);

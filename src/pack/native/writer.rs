@@ -355,7 +355,8 @@ fn copy(
         // Full chunks, so that the compressed bytes do not depend on how the reads fell.
         let limit = buffer.len() as u64;
         let count = io::copy(&mut input.by_ref().take(limit), &mut &mut *buffer)?;
-        let (chunk, is_last) = (&buffer[..count as usize], count < limit);
+        let chunk = &buffer[..count as usize];
+        let is_last = count < limit;
         crc.update(chunk);
         size += count;
         packed_size += match &mut compressor {

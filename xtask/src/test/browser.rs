@@ -12,7 +12,8 @@ pub(super) const RUNNER: &str = "framemill-browser-tests";
 /// The program in `CHROMIUM`, or one on `PATH`.
 fn chromium() -> Result<PathBuf> {
     if cfg!(windows) {
-        let (what, mend) = ("Linux or macOS".into(), "run this leg under WSL".into());
+        let what = "Linux or macOS".into();
+        let mend = "run this leg under WSL".into();
         return Err(Missing { what, mend }.into());
     }
     let installed =

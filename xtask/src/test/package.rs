@@ -60,7 +60,8 @@ fn packaged(folder: &Path) -> Result<String> {
 
 /// Commits the working tree to a new repository, and returns the line that depends on it.
 fn from_git(folder: &Path) -> Result<String> {
-    let (git, repository) = (setup::program("git", "git")?, folder.join("framemill.git"));
+    let git = setup::program("git", "git")?;
+    let repository = folder.join("framemill.git");
     run(Command::new(&git).args(["init", "-q", "--bare"]).arg(&repository))?;
     let identity = "-c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false";
     for step in ["add --all", &format!("{identity} commit -q -m snapshot")] {

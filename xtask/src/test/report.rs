@@ -263,8 +263,11 @@ impl fmt::Display for Report {
         }
         writeln!(f, "\nleg          cases  passed  failed  seconds  result")?;
         for leg in &self.legs {
-            let (name, cases, passed) = (leg.name, leg.cases.len(), leg.passed);
-            let (failed, seconds) = (leg.failures.len(), leg.took.as_secs());
+            let name = leg.name;
+            let cases = leg.cases.len();
+            let passed = leg.passed;
+            let failed = leg.failures.len();
+            let seconds = leg.took.as_secs();
             let result = match &leg.not_run {
                 Some(why) => format!("not run: {why}"),
                 None if failed > 0 => "FAILED".into(),

@@ -24,10 +24,12 @@ fn run(
     options: (&str, &str),
 ) -> Result<()> {
     if cfg!(windows) {
-        let (what, mend) = ("Linux or macOS".into(), "run this leg under WSL".into());
+        let what = "Linux or macOS".into();
+        let mend = "run this leg under WSL".into();
         return Err(Missing { what, mend }.into());
     }
-    let (host, runner) = (setup::host()?, native::RUNNER);
+    let host = setup::host()?;
+    let runner = native::RUNNER;
     let mut build = toolchain.unstable_cargo(&format!(
         "build -q {flags} --profile sanitize --target {host} -p {runner}"
     ));

@@ -96,7 +96,8 @@ pub(crate) fn open(page: &mut Browser, url: &str, [width, height]: [u32; 2]) -> 
 
 fn autopilot(page: &mut Browser, url: &str, frames: &str, pictures: &Path) -> Result<()> {
     open(page, &format!("{url}?frames={frames}"), [1280, 720])?;
-    let (started, first) = (Instant::now(), number(page, "drawn")?);
+    let started = Instant::now();
+    let first = number(page, "drawn")?;
     page.wait("the flight to end", |page| Ok(!text(page, "hash")?.is_empty()))?;
     let rate = (number(page, "drawn")? - first) / started.elapsed().as_secs_f64();
     println!("measured the web demo: {rate:.0} frames a second, ending at {}", text(page, "size")?);

@@ -34,7 +34,8 @@ fn bind(module: &Path, folder: &Path) -> Result<()> {
     let size = |suffix| -> Result<f64> {
         Ok(gzip(&std::fs::read(folder.join(format!("{name}{suffix}")))?)?.len() as f64 / 1000.0)
     };
-    let (wasm, script) = (size("_bg.wasm")?, size(".js")?);
+    let wasm = size("_bg.wasm")?;
+    let script = size(".js")?;
     println!("measured {name}, gzipped: {wasm:.1} KB of wasm and {script:.1} KB of JavaScript");
     Ok(())
 }

@@ -40,7 +40,8 @@ impl Index {
     pub(crate) fn insert(&mut self, slot: u32, hash: KeyHash, hash_of: impl Fn(u32) -> KeyHash) {
         // Removals can leave a table full with few entries, so this may also shrink it.
         if self.table.len() == self.table.capacity() && self.outgrown.is_empty() {
-            let (len, steps) = (self.table.len(), self.table.num_buckets().div_ceil(MOVES));
+            let len = self.table.len();
+            let steps = self.table.num_buckets().div_ceil(MOVES);
             let larger = HashTable::with_capacity(len + len.max(steps));
             self.outgrown = core::mem::replace(&mut self.table, larger);
             self.cursor = 0;
@@ -83,7 +84,8 @@ mod tests {
     fn it_grows_in_small_steps_and_loses_nothing() {
         let hash =
             |slot: u32| KeyHash::new((slot + 1).wrapping_mul(0x9E37_79B9).rotate_left(15)).unwrap();
-        let (mut index, hashed) = (Index::with_capacity(0), Cell::new(0));
+        let mut index = Index::with_capacity(0);
+        let hashed = Cell::new(0);
         let has = |index: &Index, slot| index.find(hash(slot), |at| at == slot).is_some();
         // Slots come and go, while a third of them stay.
         for slot in 0..20_000 {
@@ -106,7 +108,8 @@ mod tests {
     fn a_table_that_is_full_of_removals_shrinks_in_small_steps() {
         // Neighbouring buckets, whose removal leaves marks that count against the capacity.
         let hash = |slot: u32| KeyHash::new(slot + 1).unwrap();
-        let (mut index, hashed) = (Index::with_capacity(10_000), Cell::new(0));
+        let mut index = Index::with_capacity(10_000);
+        let hashed = Cell::new(0);
         let full = index.table.capacity() as u32;
         (0..full).for_each(|slot| index.insert(slot, hash(slot), hash));
         (40..full - 40).for_each(|slot| index.remove(slot, hash(slot)));

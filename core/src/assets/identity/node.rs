@@ -121,7 +121,8 @@ impl Nodes {
         } else {
             (key.path.as_str(), self.plain.push_mut(shape(Identity::Plain(key.ty))).clone())
         };
-        let (word, held_rank) = (AtomicU32::new(0), AtomicU32::new(Rank::LOWEST.0));
+        let word = AtomicU32::new(0);
+        let held_rank = AtomicU32::new(Rank::LOWEST.0);
         Node::new(name, Head { shape, id, word, held_rank, next: AtomicPtr::new(ptr::null_mut()) })
     }
 }

@@ -293,9 +293,12 @@ mod tests {
             seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
             (seed >> 16) as usize % below
         };
-        let (mut accepted, mut escapes) = (0, 0);
+        let mut accepted = 0;
+        let mut escapes = 0;
         for _ in 0..20_000 {
-            let (mut text, mut stack, mut escaped) = (String::new(), Vec::new(), false);
+            let mut text = String::new();
+            let mut stack = Vec::new();
+            let mut escaped = false;
             for position in 0..=random(6) {
                 let part = parts[random(parts.len())];
                 text.extend((position > 0).then(|| ['/', '\\'][random(2)]));

@@ -148,7 +148,8 @@ impl LoadContext {
         self.took_settings.set(true);
         let Some(given) = self.key.settings() else { return Ok(S::default()) };
         given.as_any().downcast_ref().cloned().ok_or_else(|| {
-            let (takes, given) = (type_name::<S>(), given.type_name());
+            let takes = type_name::<S>();
+            let given = given.type_name();
             self.error(ErrorKind::NoLoader, format!("its loader takes {takes}, not {given}"))
         })
     }

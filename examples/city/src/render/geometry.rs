@@ -158,7 +158,8 @@ impl Batch {
 
 /// The part of a triangle beyond the near plane, and its number of corners.
 fn clip(corners: [(Vec3, Vec2); 3]) -> ([(Vec3, Vec2); 4], usize) {
-    let (mut polygon, mut count) = ([corners[0]; 4], 0);
+    let mut polygon = [corners[0]; 4];
+    let mut count = 0;
     for (from, to) in [(0, 1), (1, 2), (2, 0)].map(|(from, to)| (corners[from], corners[to])) {
         if from.0.z >= NEAR {
             polygon[count] = from;

@@ -54,7 +54,8 @@ impl Tile {
 
     /// Claims the pixels where a triangle is the nearest so far, four at a time.
     fn cover(&mut self, triangle: &Triangle, id: f32, corner: Vec2) {
-        let (nearest, owners) = (self.nearness.as_chunks_mut().0, self.owners.as_chunks_mut().0);
+        let nearest = self.nearness.as_chunks_mut().0;
+        let owners = self.owners.as_chunks_mut().0;
         spans(triangle, corner, |span, first| {
             let mut along = Vec4::new(0.0, 1.0, 2.0, 3.0) - (span.start % 4) as i32 as f32;
             let (at_first, length) =
@@ -73,14 +74,16 @@ impl Tile {
 
     fn shade_row(&mut self, view: &View, corner: Vec2, row: usize, all: &[Batch], draws: &[Draw]) {
         let y = corner.y + row as f32 + 0.5;
-        let (middle, scale) = (view.middle(), view.focal.recip());
+        let middle = view.middle();
+        let scale = view.focal.recip();
         let ray = |x: f32| ((Vec2::new(x, y) - middle) * scale).extend(1.0);
         let rise = ray(middle.x).dot(view.from_world.transform_vector3(Vec3::Y));
         let sky = HORIZON.lerp(ZENITH, (rise * 2.6 + 0.36).clamp(0.0, 1.0));
         let ray_squared = |x: usize| ray(corner.x + x as i32 as f32).length_squared();
 
         let (line, mut start) = (row * TILE..(row + 1) * TILE, 0);
-        let (pixels, shadowed) = (&mut self.pixels[line.clone()], &self.shadowed[line.clone()]);
+        let pixels = &mut self.pixels[line.clone()];
+        let shadowed = &self.shadowed[line.clone()];
         let nearness = &self.nearness[line.clone()];
         for run in self.owners[line].chunk_by(|a, b| a == b) {
             let span = start..start + run.len();
@@ -161,7 +164,8 @@ fn blend(Texture { width, height, texels }: Texture, uv: Vec2) -> [u8; 4] {
     let axis = |coordinate: f32, side: u32| {
         // In 256ths of a texel, from the centre of the texel before the first.
         let at = (fraction(coordinate).wrapping_mul(side) >> 8) + 128;
-        let (next, weight) = (at >> 8, at & 255);
+        let next = at >> 8;
+        let weight = at & 255;
         (if next == 0 { side } else { next } - 1, if next == side { 0 } else { next }, weight)
     };
     let ((left, right, across), (top, bottom, down)) = (axis(uv.x, width), axis(uv.y, height));

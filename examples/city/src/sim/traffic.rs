@@ -68,7 +68,8 @@ impl Task<Streets> for Car {
 
 impl Car {
     fn pose(&self) -> Pose {
-        let (back, lane) = (CITY - self.along, 0.42);
+        let back = CITY - self.along;
+        let lane = 0.42;
         let [x, z] = [
             [self.along, self.road + lane],
             [self.road - lane, self.along],

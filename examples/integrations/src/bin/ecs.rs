@@ -20,7 +20,8 @@ struct Schedule {
 
 fn schedule(movement_waits: bool) -> Result<Schedule, BuildError> {
     let mut graph = Graph::builder();
-    let (world, commands) = (graph.key::<World>("world"), graph.key::<CommandBuffer>("commands"));
+    let world = graph.key::<World>("world");
+    let commands = graph.key::<CommandBuffer>("commands");
     let [positions, velocities, lives] =
         ["positions", "velocities", "lives"].map(|name| graph.key::<()>(name));
 
@@ -53,7 +54,8 @@ fn schedule(movement_waits: bool) -> Result<Schedule, BuildError> {
 
 fn simulate(pool: &Pool) -> Result<World, Box<dyn std::error::Error>> {
     let Schedule { mut graph, world: world_key, commands: commands_key } = schedule(true)?;
-    let (mut world, mut commands) = (World::new(), CommandBuffer::new());
+    let mut world = World::new();
+    let mut commands = CommandBuffer::new();
     for spark in 0..SPARKS {
         world.spawn((Position(0), Velocity(30), Life(1 + spark % (2 * FRAMES))));
     }

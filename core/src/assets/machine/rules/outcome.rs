@@ -103,7 +103,8 @@ pub(crate) fn check_awaited(owners: &mut Owners, parent: RecordId, child: Record
         (Stage::Ready(_), _) | (_, Some(Step::Staged)) => {
             // What is built on a staged value is shown with it, or not at all.
             owners.reloads.join(parent, child);
-            let (records, dependencies) = (&mut owners.records, &mut owners.dependencies);
+            let records = &mut owners.records;
+            let dependencies = &mut owners.dependencies;
             links::edit(records, dependencies, parent, child, |kinds| {
                 kinds.without(EdgeKinds::AWAITED)
             });

@@ -106,7 +106,8 @@ fn number(
     range: RangeInclusive<u64>,
 ) -> Result<u64, lexopt::Error> {
     let text = parser.value()?.string()?;
-    let (least, most) = (range.start(), range.end());
+    let least = range.start();
+    let most = range.end();
     let refusal = || format!("--{flag} takes a whole number from {least} to {most}, not {text:?}");
     Ok(text.parse().ok().filter(|number| range.contains(number)).ok_or_else(refusal)?)
 }

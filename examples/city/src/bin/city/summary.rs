@@ -56,7 +56,8 @@ impl Summary {
     }
 
     pub(crate) fn text(&self, game: &mut Game) -> Result<String, std::fmt::Error> {
-        let (mut text, stats) = (String::new(), game.assets.stats());
+        let mut text = String::new();
+        let stats = game.assets.stats();
         let ms = |time: Duration| time.as_secs_f64() * 1e3;
         writeln!(text, "frames         {} (workers: {})", self.frames.len(), self.workers)?;
         for (name, times) in [("frame", &self.frames), ("asset tick", &self.ticks)] {
@@ -70,7 +71,9 @@ impl Summary {
             text,
             "memory         {peak:.1} MiB at the peak, of a budget of {budget:.0}{verdict}"
         )?;
-        let (loads, evictions, failed) = (stats.loads, stats.evictions, self.failed().count());
+        let loads = stats.loads;
+        let evictions = stats.evictions;
+        let failed = self.failed().count();
         writeln!(text, "assets         {loads} loaded, {evictions} evicted, {failed} failed")?;
         let levels =
             [2, 1, 0].map(|level| game.regions().filter(|region| region.1 == Some(level)).count());
@@ -81,7 +84,8 @@ impl Summary {
         )?;
         if let Some(profile) = game.profile() {
             let path: Vec<_> = profile.critical_path().map(|(node, _)| node).collect();
-            let (span, work) = (ms(profile.span()), ms(profile.work()));
+            let span = ms(profile.span());
+            let work = ms(profile.work());
             writeln!(
                 text,
                 "critical path  {}: {span:.2} ms of {work:.2} ms of work",

@@ -31,7 +31,8 @@ pub(crate) fn find(path: &Path) -> Result<(Vec<String>, Option<Pack>), BoxError>
 }
 
 fn walk(root: &Path) -> Result<Vec<String>, String> {
-    let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut files = Vec::new();
+    let mut seen = BTreeSet::new();
     let mut folders = VecDeque::from([(root.to_owned(), String::new())]);
     while let Some((folder, prefix)) = folders.pop_front() {
         let named = |error| format!("{}: {error}", folder.display());
@@ -88,7 +89,8 @@ pub(crate) fn measure(
     quiet: bool,
 ) -> Vec<Result<Measures, (AssetError, Handle<Model>)>> {
     let progress = Progress::new("measuring the models", paths.len(), quiet);
-    let (mut results, mut loading) = (Vec::new(), VecDeque::new());
+    let mut results = Vec::new();
+    let mut loading = VecDeque::new();
     loop {
         let next = paths[results.len() + loading.len()..].iter().take(AHEAD - loading.len());
         loading

@@ -45,7 +45,8 @@ impl Game {
             .finisher(MakeAtlas)
             .build();
         let (level, phase) = load(&assets, LEVELS[0]);
-        let (scores, freed) = (Vec::new(), Vec::new());
+        let scores = Vec::new();
+        let freed = Vec::new();
         Self { pool, assets, screen, level, previous: None, phase, scores, freed }
     }
 

@@ -67,7 +67,8 @@ pub(super) fn tree(index: u32) -> Shape {
 }
 
 pub(super) fn fountain() -> Shape {
-    let (mut shape, stone) = (Shape::default(), [222, 218, 208]);
+    let mut shape = Shape::default();
+    let stone = [222, 218, 208];
     shape.lathe(&[stone], 16, Vec3::ZERO, &[[1.3, 0.0], [1.3, 0.14], [1.18, 0.14], [1.18, 0.06]]);
     shape.lathe(&[[72, 156, 206]], 16, Vec3::ZERO, &[[1.18, 0.06], [0.0, 0.06]]);
     shape.lathe(&[stone], 8, Vec3::ZERO, &[[0.14, 0.0], [0.08, 0.2], [0.22, 0.3], [0.0, 0.3]]);
@@ -86,7 +87,8 @@ const BRIGHT: [Color; 6] = [
 /// A car that faces +X.
 pub(super) fn car(index: u32) -> Shape {
     let mut shape = Shape::default();
-    let (body, dark) = (Paint::plain(BRIGHT[index as usize]), Paint::plain([40, 48, 62]));
+    let body = Paint::plain(BRIGHT[index as usize]);
+    let dark = Paint::plain([40, 48, 62]);
     for x in [-0.2, 0.2] {
         shape.block(&dark, &dark, vec3(x, 0.0, 0.0), vec3(0.12, 0.1, 0.33), Vec2::ONE);
     }

@@ -32,7 +32,8 @@ pub(crate) fn shrink<const N: usize>(pixels: &[[u8; N]], width: usize, by: usize
 
 /// The ground of a region. No two are alike, so none can stand in for another.
 pub(super) fn ground(region: [u32; 2]) -> impl Fn(f32, f32) -> Color {
-    let (seed, is_park) = (random(region[0], region[1]), layout::is_park(region));
+    let seed = random(region[0], region[1]);
+    let is_park = layout::is_park(region);
     move |u, v| {
         let (x, z) = (u * REGION, v * REGION);
         let cell = |size: f32| (x * (1.0 / size)) as u32 * 1000 + (z * (1.0 / size)) as u32;
@@ -41,9 +42,12 @@ pub(super) fn ground(region: [u32; 2]) -> impl Fn(f32, f32) -> Color {
         let stripe =
             |at: f32, period: f32, part: f32| at / period - ((at / period) as u32 as f32) < part;
         // Distances from the middles of the two nearest roads.
-        let (from_x, from_z) = (x.min(REGION - x), z.min(REGION - z));
-        let (across, along) = (from_x.min(from_z), from_x.max(from_z));
-        let (from_middle, from_path) = ((x - 4.5).powi(2) + (z - 4.5).powi(2), 4.5 - along);
+        let from_x = x.min(REGION - x);
+        let from_z = z.min(REGION - z);
+        let across = from_x.min(from_z);
+        let along = from_x.max(from_z);
+        let from_middle = (x - 4.5).powi(2) + (z - 4.5).powi(2);
+        let from_path = 4.5 - along;
         if across < 0.9 {
             let crossing = (1.05..1.5).contains(&along) && stripe(across + 0.06, 0.25, 0.5);
             let edge = along > 1.7 && (0.78..0.81).contains(&across);

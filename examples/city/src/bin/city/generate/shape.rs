@@ -33,7 +33,8 @@ impl Shape {
             self.0.len() - 1
         });
         let part = &mut self.0[index].1;
-        let (right, slant) = (corners[1] - corners[0], corners[corners.len() - 1] - corners[0]);
+        let right = corners[1] - corners[0];
+        let slant = corners[corners.len() - 1] - corners[0];
         let up = slant.reject_from(right).normalize_or_zero();
         let repeat = paint.1.as_ref().map_or(Vec2::ONE, |(_, repeat)| *repeat);
         // A whole number of half repeats fits the width, so that no window is cut.
